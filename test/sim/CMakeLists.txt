@@ -8,7 +8,7 @@ option(GNOMON_SIM_NATIVE "Build the simulator for this machine's vector instruct
 # The flags come after the build type's own, so the simulator is fast in a debug build too.
 function(gnomon_sim_library target optimisation)
   add_library(${target} STATIC ${ARGN})
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${target} PUBLIC include PRIVATE src)
   target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
