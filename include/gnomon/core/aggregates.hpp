@@ -1,0 +1,85 @@
+#pragma once
+
+#include <utility>
+
+#include <gnomon/core/config.hpp>
+
+// Device code cannot use std::array, std::span or std::tuple without a compiler flag.
+namespace gnomon::detail {
+
+template <class T, int N>
+struct Array {
+  T items[N];
+
+  GNOMON_XINLINE constexpr T& operator[](int i) { return items[i]; }
+  GNOMON_XINLINE constexpr const T& operator[](int i) const { return items[i]; }
+  GNOMON_XINLINE constexpr T* data() { return items; }
+  GNOMON_XINLINE constexpr const T* data() const { return items; }
+};
+
+template <class T>
+struct Array<T, 0> {
+  GNOMON_XINLINE T& operator[](int /*i*/) const { __builtin_unreachable(); }
+  GNOMON_XINLINE constexpr T* data() const { return nullptr; }
+};
+
+template <class T>
+struct Span {
+  T* first = nullptr;
+  int size = 0;
+
+  T& operator[](int i) const { return first[i]; }
+  T* begin() const { return first; }
+  T* end() const { return first + size; }
+  Span part(int from, int to) const { return {first + from, to - from}; }
+};
+
+template <class T, int N>
+Span<T> span_of(Array<T, N>& array) {
+  return {array.data(), N};
+}
+
+template <int I, class T>
+struct TupleItem {
+  T value;
+};
+
+template <class Indices, class... T>
+struct IndexedTuple;
+
+template <int... I, class... T>
+struct IndexedTuple<std::integer_sequence<int, I...>, T...> : TupleItem<I, T>... {
+  static constexpr int size = sizeof...(T);
+};
+
+template <int N>
+using Indices = std::make_integer_sequence<int, N>;
+
+template <class... T>
+using Tuple = IndexedTuple<Indices<sizeof...(T)>, T...>;
+
+template <class... T>
+GNOMON_XINLINE Tuple<T...> tuple_of(const T&... values) {
+  return {{values}...};
+}
+
+template <int I, class T>
+GNOMON_XINLINE const T& item(const TupleItem<I, T>& tuple) {
+  return tuple.value;
+}
+
+template <int I>
+struct Constant {
+  static constexpr int value = I;
+};
+
+/// Calls `body(Constant<I>{})` for each I in [From, To).
+template <int From, int To, class Body>
+GNOMON_XINLINE void unrolled(const Body& body) {
+  if constexpr (From < To) {
+    body(Constant<From>{});
+    unrolled<From + 1, To>(body);
+  }
+}
+
+}  // namespace gnomon::detail

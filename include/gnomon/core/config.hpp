@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+
+#if defined(__CUDACC__)
+/// Marks a function that both devices run.
+#define GNOMON_XINLINE __host__ __device__ inline __attribute__((always_inline))
+#define GNOMON_DETAIL_DEVICE __device__ inline __attribute__((always_inline))
+#define GNOMON_DETAIL_COLD __host__ __device__ __noinline__ inline
+#else
+#define GNOMON_XINLINE inline __attribute__((always_inline))
+#define GNOMON_DETAIL_COLD __attribute__((noinline, cold)) inline
+#endif
+
+// Code that handles SIMD packs must end up inside the loop compiled for their instruction set.
+#define GNOMON_DETAIL_LAMBDA __attribute__((always_inline))
+
+#if defined(__CUDA_ARCH__)
+#define GNOMON_DETAIL_UNROLL _Pragma("unroll")
+#define GNOMON_DETAIL_NO_UNROLL _Pragma("unroll 1")
+#else
+#define GNOMON_DETAIL_UNROLL
+#define GNOMON_DETAIL_NO_UNROLL
+#endif
+
+// Arrays of slots stay in registers only if every loop over them is unrolled. nvcc's front end does
+// not know GCC's pragma, but passes it on.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define GNOMON_DETAIL_UNROLL_SLOTS _Pragma("unroll")
+#elif defined(__NVCC__)
+#define GNOMON_DETAIL_UNROLL_SLOTS \
+  _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675") _Pragma("GCC unroll 64") _Pragma("nv_diagnostic pop")
+#else
+#define GNOMON_DETAIL_UNROLL_SLOTS _Pragma("GCC unroll 64")
+#endif
+
+// Lets a function for both devices call a user's host-only code when it is only run on the host.
+#if defined(__NVCC__)
+#define GNOMON_DETAIL_MAY_CALL_HOST _Pragma("nv_exec_check_disable")
+#else
+#define GNOMON_DETAIL_MAY_CALL_HOST
+#endif
+
+namespace gnomon {
+
+using index_t = std::int64_t;
+
+struct cpu {};
+struct gpu {};
+
+namespace detail {
+
+inline constexpr int kMaxRank = 8;
+
+/// The device of an expression that reads no tensor, such as `arange`.
+struct AnyDevice {};
+
+template <class...>
+inline constexpr bool kNever = false;
+
+template <class T>
+GNOMON_XINLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+GNOMON_XINLINE constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+GNOMON_XINLINE constexpr T clamped(T value, T low, T high) {
+  return lesser(greater(value, low), high);
+}
+
+template <class... Rest>
+GNOMON_XINLINE constexpr int largest(int first, Rest... rest) {
+  ((first = greater(first, rest)), ...);
+  return first;
+}
+
+GNOMON_XINLINE constexpr index_t magnitude(index_t value) { return value < 0 ? -value : value; }
+
+GNOMON_XINLINE constexpr index_t divide_up(index_t count, index_t divisor) {
+  return (count + divisor - 1) / divisor;
+}
+
+GNOMON_XINLINE constexpr index_t round_up(index_t count, index_t multiple) {
+  return divide_up(count, multiple) * multiple;
+}
+
+template <class T>
+inline constexpr int kSizeOf = static_cast<int>(sizeof(T));
+
+}  // namespace detail
+}  // namespace gnomon

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+#include <gnomon/core/config.hpp>
+
+namespace gnomon {
+
+/// A line in the user's source. As a defaulted argument, `current()` is the caller's.
+class SourceLocation {
+ public:
+  constexpr SourceLocation() = default;
+
+  GNOMON_XINLINE static constexpr SourceLocation current(const char* file = __builtin_FILE(),
+                                                         int line = __builtin_LINE()) {
+    SourceLocation here;
+    here.file_ = file;
+    here.line_ = line;
+    return here;
+  }
+
+  GNOMON_XINLINE constexpr const char* file_name() const { return file_; }
+  GNOMON_XINLINE constexpr int line() const { return line_; }
+
+ private:
+  const char* file_ = nullptr;
+  int line_ = 0;
+};
+
+/// The base of every exception that the library throws.
+class Error : public std::runtime_error {
+ public:
+  Error(const std::string& message, SourceLocation where)
+      : std::runtime_error(std::string(where.file_name() != nullptr ? where.file_name() : "?") +
+                           ":" + std::to_string(where.line()) + ": " + message),
+        where_(where) {}
+
+  SourceLocation where() const noexcept { return where_; }
+
+ private:
+  SourceLocation where_;
+};
+
+/// Shapes, axes or options do not fit. Nothing was written.
+class ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A label, length or index in the data is out of range. It selected nothing.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An allocation failed. Every tensor is intact.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// CUDA or one of its libraries reported a failure.
+class CudaError : public Error {
+ public:
+  CudaError(const std::string& message, int code, bool recoverable, SourceLocation where)
+      : Error(message, where), code_(code), recoverable_(recoverable) {}
+
+  /// The `cudaError_t`.
+  int code() const noexcept { return code_; }
+  /// False if the context is lost, and device memory with it.
+  bool recoverable() const noexcept { return recoverable_; }
+
+ private:
+  int code_;
+  bool recoverable_;
+};
+
+namespace detail {
+
+template <class T>
+void append_text(std::string& text, const T& part) {
+  if constexpr (std::is_floating_point_v<T>) {
+    char digits[32];
+    const int length = std::snprintf(digits, sizeof digits, "%.9g", static_cast<double>(part));
+    text.append(digits, static_cast<std::size_t>(greater(length, 0)));
+  } else if constexpr (std::is_integral_v<T>) {
+    text += std::to_string(part);
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    text += part;
+  } else {
+    text += to_string(part);
+  }
+}
+
+template <class... Parts>
+__attribute__((noinline, cold)) std::string text_of(Parts... parts) {
+  std::string text;
+  (append_text(text, parts), ...);
+  return text;
+}
+
+/// A public call, as its errors name it.
+struct Call {
+  const char* name = nullptr;
+  SourceLocation caller;
+
+  template <class Failure = ShapeError, class... Parts>
+  [[noreturn]] __attribute__((noinline, cold)) void fail(Parts... parts) const {
+    throw Failure(text_of(name, ": ", parts...), caller);
+  }
+};
+
+/// An argument that learns the caller's line, for operators, which cannot have a defaulted one.
+template <class T>
+struct Located {
+  template <class U>
+    requires std::is_convertible_v<U, T>
+  GNOMON_XINLINE constexpr Located(U given, SourceLocation where = SourceLocation::current())
+      : value(static_cast<T>(given)), caller(where) {}
+
+  T value;
+  SourceLocation caller;
+};
+
+}  // namespace detail
+}  // namespace gnomon

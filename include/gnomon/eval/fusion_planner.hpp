@@ -1,0 +1,154 @@
+#pragma once
+
+#include <gnomon/eval/launch_planner.hpp>
+
+namespace gnomon::detail {
+
+/// Decides which statistics the launch that uses them can compute, and computes the others first.
+/// Those earlier launches run the same kernel with its other parts turned off, so an expression
+/// needs no more kernels for being hard to fuse.
+template <class xpu>
+class FusionPlanner {
+ public:
+  explicit FusionPlanner(Statement& statement) : statement_(statement) {}
+
+  /// Gives the space of some results its reduced axes. `row_axis` is the one that they must be,
+  /// or -1. Returns whether the stores run along them, as softmax does and a sum does not.
+  bool settle_results(Space& space, unsigned chosen, int row_axis) {
+    for (StatisticPlan& statistic : statement_.statistics) statistic.fused = false;
+    for_each_outermost(chosen, [&](int index) { simplify_hidden_axes(index); });
+    if (row_axis < 0) {
+      for_each_outermost(chosen, [&](int index) { row_axis = greater(row_axis, row_axis_of(index, space)); });
+    }
+    if (row_axis >= 0) {
+      space.move_to_back(row_axis);
+      space.reduced = 1;
+    } else {
+      for_each_outermost(chosen, [&](int index) {
+        if (space.reduced == 0 && varies_with_every_output(index, space)) append_hidden_axes(index, space);
+      });
+    }
+    for_each_outermost(chosen, [&](int index) { settle(index, space); });
+    return row_axis >= 0;
+  }
+
+ private:
+  template <class Body>
+  void for_each_child(int first, int end, const Body& body) {
+    for (int index = end - 1; index >= first; index = statement_.statistics[index].first_inner - 1) body(index);
+  }
+
+  template <class Body>
+  void for_each_outermost(unsigned chosen, const Body& body) {
+    for (int index = 0; index < statement_.results.size; ++index) {
+      const ResultPlan& result = statement_.results[index];
+      if (((chosen >> index) & 1U) != 0) for_each_child(result.statistic, result.statistic_end, body);
+    }
+  }
+
+  void simplify_hidden_axes(int index) {
+    StatisticPlan& statistic = statement_.statistics[index];
+    Space& hidden = statistic.hidden;
+    if (hidden.size(0, hidden.rank) == 0) {
+      // Nothing is read, so the input's layout must not matter.
+      hidden.rank = 1;
+      hidden.extent[0] = 0;
+    }
+    hidden.simplify(statement_.leading_input(hidden));
+    for_each_child(statistic.first_inner, index, [&](int inner) { simplify_hidden_axes(inner); });
+  }
+
+  Space input_of(int index, const Space& space) const {
+    const StatisticPlan& statistic = statement_.statistics[index];
+    return space.part(statistic.input_slot, statistic.slot_end);
+  }
+
+  bool varies_with_every_output(int index, const Space& space) const {
+    const Space input = input_of(index, space);
+    for (int axis = 0; axis < space.kept(); ++axis) {
+      if (!input.varies_along(axis)) return false;
+    }
+    return true;
+  }
+
+  /// The one axis that the statistic is broadcast along, if it reduced as many elements; else -1.
+  int row_axis_of(int index, const Space& space) const {
+    const Space& hidden = statement_.statistics[index].hidden;
+    const Space input = input_of(index, space);
+    int found = -1;
+    for (int axis = 0; axis < space.rank; ++axis) {
+      if (input.varies_along(axis)) continue;
+      if (found >= 0 || hidden.rank != 1 || hidden.extent[0] != space.extent[axis]) return -1;
+      found = axis;
+    }
+    return found;
+  }
+
+  void append_hidden_axes(int index, Space& space) const {
+    const Space& hidden = statement_.statistics[index].hidden;
+    for (int axis = 0; axis < hidden.rank; ++axis) space.append_reduced(hidden.extent[axis]);
+  }
+
+  /// Whether sweeping the space's reduced axes computes the statistic once for each of its values.
+  bool fits(int index, const Space& space) const {
+    const Space& hidden = statement_.statistics[index].hidden;
+    const Space input = input_of(index, space);
+    bool same = hidden.rank == space.reduced && varies_with_every_output(index, space);
+    for (int axis = 0; same && axis < hidden.rank; ++axis) {
+      const int swept = space.kept() + axis;
+      same = hidden.extent[axis] == space.extent[swept] && !input.varies_along(swept);
+    }
+    return same;
+  }
+
+  void settle(int index, const Space& space) {
+    fits(index, space) ? fuse(index, space) : compute_first(index, space);
+  }
+
+  void fuse(int index, const Space& space) {
+    StatisticPlan& statistic = statement_.statistics[index];
+    statistic.fused = true;
+    for (int slot = statistic.input_slot; slot < statistic.slot_end; ++slot) {
+      for (int axis = 0; axis < space.reduced; ++axis) {
+        space.of_slot(slot)[space.kept() + axis] = statistic.hidden.of_slot(slot)[axis];
+      }
+    }
+    for_each_child(statistic.first_inner, index, [&](int inner) { settle(inner, space); });
+  }
+
+  /// Leaves the statistic in scratch memory, where its output slots then point.
+  void compute_first(int index, const Space& space) {
+    StatisticPlan& statistic = statement_.statistics[index];
+    const Space input = input_of(index, space);
+    Extents layout{};
+    const int element_bytes = statement_.slots[statistic.slot].operand.element_bytes;
+    const index_t bytes = space.pack(layout, element_bytes, [&](int axis) { return input.varies_along(axis); });
+    if (space.size(0, space.rank) > 0) {
+      for (int slot = statistic.slot; slot < statistic.input_slot; ++slot) {
+        SlotPlan& output = statement_.slots[slot];
+        output.scratch = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
+        output.operand.origin = address_of(output.scratch.get());
+        space.of_slot(slot) = layout;
+      }
+      Space own = space.part(statistic.slot, statistic.slot_end);
+      own.reduced = 0;
+      for (int axis = 0; axis < own.rank; ++axis) {
+        if (layout[axis] == 0) own.extent[axis] = 1;
+      }
+      own.simplify(nullptr);
+      append_hidden_axes(index, own);
+      fuse(index, own);
+      LaunchPlanner<xpu>(statement_, own, 0, 0).reduce(statistic.first_inner, index + 1);
+    }
+    for (int inner = statistic.first_inner; inner <= index; ++inner) statement_.statistics[inner].fused = false;
+    for (int slot = statistic.slot; slot < statistic.slot_end; ++slot) {
+      const bool is_output = slot < statistic.input_slot;
+      space.of_slot(slot) = is_output ? layout : Extents{};
+      if (!is_output) statement_.slots[slot].operand = {};
+    }
+  }
+
+  Statement& statement_;
+};
+
+}  // namespace gnomon::detail

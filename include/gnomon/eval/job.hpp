@@ -1,0 +1,94 @@
+#pragma once
+
+#include <gnomon/eval/space.hpp>
+#include <gnomon/runtime/index_check.hpp>
+#include <gnomon/runtime/runtime.hpp>
+
+// What the planner hands to a kernel. The work is a list of *tasks*; each is a sheet of rows by
+// lanes, which one team works through: a CPU thread, or a group of GPU threads.
+namespace gnomon::detail {
+
+/// How one slot moves. `outer` is for the axes that number the tasks, fastest first.
+struct Track {
+  index_t origin = 0;
+  index_t lane_step = 0;
+  index_t row_step = 0;
+  Extents outer{};
+};
+
+/// Tracks after the slots', by which a task learns its own place.
+enum Counter { kFirstLane, kFirstRow, kOutput, kPart, kCounters };
+
+struct Schedule {
+  index_t tasks = 1;
+  int outer_rank = 0;
+  Extents outer{};
+
+  /// The whole extents, and one task's share.
+  index_t lanes = 1;
+  index_t rows = 1;
+  index_t lane_section = 1;
+  index_t row_section = 1;
+
+  /// Each lane has its own statistics, over the rows. Otherwise the sheet has one.
+  bool columns = false;
+  /// The results of a statistic, and the tasks that share each.
+  index_t outputs = 1;
+  index_t parts = 1;
+  /// The launch reads saved parts and not the input.
+  bool only_merges = false;
+
+  /// The stores to run at every position, and those to run once for each output.
+  unsigned each_element = 0;
+  unsigned each_output = 0;
+
+  /// Full packs may use a dense cursor.
+  bool dense = false;
+  bool streaming = false;
+  FaultSlot faults;
+
+  // The rest is for the GPU.
+  /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
+  bool interleaved = false;
+  /// A team has 2^width_bits threads along the lanes, and 2^height_bits along the rows.
+  int width_bits = 0;
+  int height_bits = 0;
+  /// Shared memory for each team.
+  int staged_bytes = 0;
+};
+
+/// What a launch does for one statistic.
+struct Step {
+  enum Action : int { skip, finish, save_part, merge_parts };
+
+  Action action = skip;
+  index_t parts_address = 0;
+};
+
+/// Where in its team's shared memory a slot's row is kept. Slots that show one tensor share a copy.
+struct Staging {
+  int offset = -1;
+  bool fetches = false;
+};
+
+template <int kSlots, int kStatistics>
+struct Job {
+  Schedule schedule;
+  Array<Track, kSlots + kCounters> tracks;
+  Array<Step, kStatistics> steps;
+  Array<Staging, (kStatistics > 0 ? kSlots : 0)> staging;
+};
+
+/// A Job of any size, and the means to launch it.
+struct JobView {
+  Schedule& schedule;
+  Span<Track> tracks;
+  Span<Step> steps;
+  Span<Staging> staging;
+  /// The lanes of a GPU pack.
+  int pack_lanes;
+  const void* context;
+  void (*launch)(const void* context, StreamRef stream, const Call& call);
+};
+
+}  // namespace gnomon::detail

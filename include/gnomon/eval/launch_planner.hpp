@@ -1,0 +1,326 @@
+#pragma once
+
+#include <gnomon/eval/statement.hpp>
+#include <gnomon/eval/tiling.hpp>
+#include <gnomon/runtime/stream.hpp>
+#include <gnomon/simd/walk.hpp>
+
+namespace gnomon::detail {
+
+/// Turns one space, whose statistics are settled, into launches: one, unless the space is split.
+template <class xpu>
+class LaunchPlanner {
+ public:
+  LaunchPlanner(Statement& statement, const Space& space, unsigned each_element, unsigned each_output)
+      : statement_(statement), space_(space), schedule_(statement.job.schedule),
+        each_element_(each_element), each_output_(each_output) {}
+
+  /// For a statement with no statistics.
+  void map() {
+    if (kGpu && space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
+    lane_axis_ = space_.rank - 1;
+    row_axis_ = kGpu ? -1 : transposed_axis();
+    const bool transposed = row_axis_ >= 0;
+    if (!kGpu && !transposed) row_axis_ = greater(space_.rank - 2, -1);
+    measure();
+    if (!kGpu) tile_cpu_map(schedule_, transposed);
+    launch(each_element_, 0, true);
+  }
+
+  /// Computes the fused ones among statistics [first, end), then runs the stores.
+  void reduce(int first, int end) {
+    choose_form(first, end);
+    measure();
+    set_steps(first, end, [](int) { return Step::finish; });
+    schedule_.each_element = each_element_;
+    tile_rows(xpu{}, schedule_, workload());
+    const index_t parts = count_parts();
+    if (parts == 1) return launch(each_element_, each_output_, true);
+
+    // A split statistic saves its parts in one launch, and later launches merge them.
+    int tallest = 0;
+    for (int index = first; index < end; ++index) {
+      StatisticPlan& statistic = statement_.statistics[index];
+      if (!statistic.fused) continue;
+      const index_t bytes = parts * space_.size(0, space_.kept()) * statistic.state_bytes;
+      statistic.parts = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
+      tallest = greater(tallest, height(index));
+    }
+    for (int level = 1; level <= tallest; ++level) {
+      set_steps(first, end, [&](int index) {
+        if (height(index) == level) return Step::save_part;
+        return height(index) < level ? Step::merge_parts : Step::skip;
+      });
+      launch(0, 0, true);
+    }
+    set_steps(first, end, [](int) { return Step::merge_parts; });
+    launch(each_element_, each_output_, each_element_ != 0);
+  }
+
+ private:
+  static constexpr bool kGpu = std::is_same_v<xpu, gpu>;
+
+  /// GPU maps index with 32 bits.
+  void map_in_halves() {
+    int axis = 0;
+    while (space_.extent[axis] == 1) ++axis;
+    const index_t extent = space_.extent[axis];
+    const index_t half = extent > 128 ? round_up(extent / 2, 64) : extent / 2;
+    const auto advance = [&](index_t steps) {
+      for (int slot = 0; space_.holds(slot); ++slot) {
+        statement_.slots[slot].operand.origin += steps * space_.of_slot(slot)[axis];
+      }
+    };
+    space_.extent[axis] = half;
+    LaunchPlanner(*this).map();
+    advance(half);
+    space_.extent[axis] = extent - half;
+    LaunchPlanner(*this).map();
+    advance(-half);
+  }
+
+  /// An axis along which an input is adjacent in memory while its lanes are not, or -1.
+  int transposed_axis() const {
+    for (int slot = 0; lane_axis_ > 0 && space_.holds(slot); ++slot) {
+      const Operand& operand = statement_.slots[slot].operand;
+      const Extents& stride = space_.of_slot(slot);
+      if (!operand.is_input() || magnitude(stride[lane_axis_]) < 64) continue;
+      for (int axis = 0; axis < lane_axis_; ++axis) {
+        if (magnitude(stride[axis]) == operand.element_bytes) return axis;
+      }
+    }
+    return -1;
+  }
+
+  /// Lanes follow the axis along which the main input is closest in memory.
+  void choose_form(int first, int end) {
+    const Extents* key = nullptr;
+    for (int index = first; index < end && key == nullptr; ++index) {
+      const StatisticPlan& statistic = statement_.statistics[index];
+      if (statistic.fused) key = statement_.leading_input(space_.part(statistic.input_slot, statistic.slot_end));
+    }
+    const auto distance = [&](int axis) { return Space::distance(key != nullptr ? (*key)[axis] : 0); };
+    lane_axis_ = space_.rank - 1;
+    for (int axis = space_.kept() - 1; axis >= 0; --axis) {
+      if (distance(axis) < distance(lane_axis_)) lane_axis_ = axis;
+    }
+    columns_ = lane_axis_ < space_.kept();
+    for (int axis = space_.kept(); axis < space_.rank; ++axis) {
+      if (axis == lane_axis_) continue;
+      if (row_axis_ < 0 || space_.extent[axis] > space_.extent[row_axis_]) row_axis_ = axis;
+    }
+  }
+
+  void measure() {
+    const FaultSlot faults = schedule_.faults;
+    schedule_ = {};
+    schedule_.faults = faults;
+    schedule_.columns = columns_;
+    schedule_.lanes = schedule_.lane_section = lane_axis_ >= 0 ? space_.extent[lane_axis_] : 1;
+    schedule_.rows = schedule_.row_section = row_axis_ >= 0 ? space_.extent[row_axis_] : 1;
+  }
+
+  Workload workload() {
+    Workload work{.sweeps_back = each_element_ != 0 && space_.reduced > 0, .pack_lanes = statement_.job.pack_lanes};
+    for (int axis = 0; axis < space_.rank; ++axis) {
+      if (axis != lane_axis_ && axis != row_axis_) work.sheets *= space_.extent[axis];
+    }
+    if constexpr (kGpu) {
+      // The rest is for the team's own exchanges.
+      constexpr int kReservedBytes = 3072;
+      const auto& card = Runtime<xpu>::card(statement_.stream, statement_.call);
+      work.multiprocessors = card.multiprocessors();
+      work.shared_bytes = lesser<index_t>(card.shared_bytes() - kReservedBytes, thresholds.staged_bytes);
+      shared_bytes_ = work.shared_bytes;
+      work.reread_bytes = static_cast<int>(stage(16) / 16);
+    }
+    return work;
+  }
+
+  static index_t sections(index_t extent, index_t section) {
+    return extent <= section ? 1 : divide_up(extent, section);
+  }
+
+  index_t count_parts() const {
+    index_t parts = sections(schedule_.rows, schedule_.row_section);
+    if (!columns_) parts *= sections(schedule_.lanes, schedule_.lane_section);
+    for (int axis = space_.kept(); axis < space_.rank; ++axis) {
+      if (axis != lane_axis_ && axis != row_axis_) parts *= space_.extent[axis];
+    }
+    return parts;
+  }
+
+  /// How many fused statistics wait on each other, up to this one.
+  int height(int index) const {
+    const StatisticPlan& statistic = statement_.statistics[index];
+    int below = 0;
+    for (int inner = statistic.first_inner; inner < index; ++inner) {
+      if (statement_.statistics[inner].fused) below = greater(below, height(inner));
+    }
+    return below + 1;
+  }
+
+  template <class Action>
+  void set_steps(int first, int end, const Action& action) {
+    for (int index = 0; index < statement_.statistics.size; ++index) {
+      const StatisticPlan& statistic = statement_.statistics[index];
+      const bool runs = index >= first && index < end && statistic.fused;
+      statement_.job.steps[index] = {runs ? action(index) : Step::skip, address_of(statistic.parts.get())};
+    }
+  }
+
+  /// How often this launch goes through a slot's whole sheet.
+  int sweeps_of(int slot) const {
+    const SlotPlan& plan = statement_.slots[slot];
+    if (plan.owner < 0) return static_cast<int>((schedule_.each_element >> plan.result) & 1U);
+    const Step::Action action = statement_.job.steps[plan.owner].action;
+    const bool reads = action == Step::finish || action == Step::save_part;
+    return reads ? statement_.statistics[plan.owner].passes : 0;
+  }
+
+  /// Gives shared memory to the rows that are read more than once. Returns the bytes for a team.
+  index_t stage(index_t lanes) {
+    const Span<Staging> staging = statement_.job.staging;
+    for (Staging& place : staging) place = {};
+    if (columns_ || row_axis_ >= 0 || lane_axis_ < 0) return 0;
+    const auto same_rows = [&](int a, int b) {
+      const Operand& first = statement_.slots[a].operand;
+      const Operand& second = statement_.slots[b].operand;
+      bool same = second.role == Role::direct && sweeps_of(b) > 0 && first.origin == second.origin &&
+                  first.element_bytes == second.element_bytes;
+      for (int axis = 0; axis < space_.rank; ++axis) same &= space_.of_slot(a)[axis] == space_.of_slot(b)[axis];
+      return same;
+    };
+    index_t bytes = 0;
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      if (staging[slot].offset >= 0 || !same_rows(slot, slot) || !is_own_row(slot)) continue;
+      int sweeps = 0;
+      for (int other = slot; space_.holds(other); ++other) sweeps += same_rows(slot, other) ? sweeps_of(other) : 0;
+      if (sweeps < 2) continue;
+      for (int other = slot; space_.holds(other); ++other) {
+        if (same_rows(slot, other)) staging[other] = {static_cast<int>(bytes), other == slot};
+      }
+      bytes += round_up(lanes * statement_.slots[slot].operand.element_bytes, 16);
+    }
+    return bytes;
+  }
+
+  /// A row that all teams read, such as a bias, stays in the cache without our help.
+  bool is_own_row(int slot) const {
+    const Extents& stride = space_.of_slot(slot);
+    bool own = space_.kept() == 0;
+    for (int axis = 0; axis < space_.kept(); ++axis) own |= stride[axis] != 0;
+    return own && stride[lane_axis_] != 0;
+  }
+
+  void stage_if_it_fits() {
+    const index_t bytes = stage(lesser(schedule_.lanes, schedule_.lane_section));
+    const index_t teams = greater(128 >> (schedule_.width_bits + schedule_.height_bits), 1);
+    schedule_.staged_bytes = bytes * teams <= shared_bytes_ ? static_cast<int>(bytes) : 0;
+    if (schedule_.staged_bytes > 0) return;
+    for (Staging& place : statement_.job.staging) place = {};
+  }
+
+  Track& counter(Counter which) const { return statement_.job.tracks[statement_.slots.size + which]; }
+
+  /// Makes `axis`, in steps of `section`, the next slower digit of the task number.
+  void add_outer_axis(int axis, index_t section, bool with_parts, const Extents& output) {
+    const index_t count = sections(space_.extent[axis], section);
+    if (count == 1) return;
+    const bool is_part = axis >= space_.kept();
+    const index_t part_stride = schedule_.parts;
+    if (is_part) schedule_.parts *= count;
+    if (is_part && !with_parts) return;
+    const int digit = schedule_.outer_rank++;
+    schedule_.outer[digit] = count;
+    schedule_.tasks *= count;
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      statement_.job.tracks[slot].outer[digit] = space_.of_slot(slot)[axis] * section;
+    }
+    counter(kFirstLane).outer[digit] = axis == lane_axis_ ? section : 0;
+    counter(kFirstRow).outer[digit] = axis == row_axis_ ? section : 0;
+    counter(kOutput).outer[digit] = output[axis] * section;
+    counter(kPart).outer[digit] = is_part ? part_stride : 0;
+  }
+
+  void lay_tracks(bool with_parts) {
+    for (Track& track : statement_.job.tracks) track = {};
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      Track& track = statement_.job.tracks[slot];
+      track.origin = statement_.slots[slot].operand.origin;
+      if (lane_axis_ >= 0) track.lane_step = space_.of_slot(slot)[lane_axis_];
+      if (row_axis_ >= 0) track.row_step = space_.of_slot(slot)[row_axis_];
+    }
+    // Outputs are numbered with a column's neighbours first, so that their parts load as packs.
+    Extents output{};
+    schedule_.outputs = space_.pack(output, columns_ ? schedule_.lanes : 1,
+                                    [&](int axis) { return axis < space_.kept() && axis != lane_axis_; });
+    if (columns_ && lane_axis_ >= 0) output[lane_axis_] = 1;
+
+    schedule_.tasks = schedule_.parts = 1;
+    schedule_.outer_rank = 0;
+    if (lane_axis_ >= 0) add_outer_axis(lane_axis_, schedule_.lane_section, with_parts, output);
+    if (row_axis_ >= 0) add_outer_axis(row_axis_, schedule_.row_section, with_parts, output);
+    for (int axis = space_.rank - 1; axis >= 0; --axis) {
+      if (axis != lane_axis_ && axis != row_axis_) add_outer_axis(axis, 1, with_parts, output);
+    }
+  }
+
+  void choose_access() {
+    schedule_.dense = true;
+    schedule_.interleaved = schedule_.streaming = false;
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      const Operand& operand = statement_.slots[slot].operand;
+      const Track& track = statement_.job.tracks[slot];
+      if (sweeps_of(slot) == 0) continue;
+      if (operand.role == Role::statistic && operand.origin != 0) schedule_.dense = false;
+      if (operand.role != Role::direct && operand.role != Role::destination) continue;
+      if (kGpu && track.lane_step == 0 && operand.role == Role::direct) continue;
+      bool adjacent = track.lane_step == operand.element_bytes;
+      if constexpr (kGpu) {
+        const index_t low_bits = lesser(operand.element_bytes * statement_.job.pack_lanes, 16) - 1;
+        index_t strides = track.row_step;
+        for (int digit = 0; digit < schedule_.outer_rank; ++digit) strides |= track.outer[digit];
+        adjacent &= (strides & low_bits) == 0;
+        schedule_.interleaved |= !adjacent;
+        adjacent &= (track.origin & low_bits) == 0;
+      } else if (operand.role == Role::destination) {
+        schedule_.streaming = is_only_written(slot) &&
+                              space_.size(0, space_.rank) * operand.element_bytes >= streaming_threshold();
+      }
+      schedule_.dense &= adjacent;
+    }
+  }
+
+  /// A line that was just read is in the cache, where a streaming store would only evict it.
+  bool is_only_written(int destination) const {
+    const SlotPlan& plan = statement_.slots[destination];
+    bool only = !statement_.results[plan.result].accumulate;
+    for (const SlotPlan& other : statement_.slots) {
+      only &= !other.operand.is_input() || !other.operand.shares_range_with(plan.operand);
+    }
+    return only;
+  }
+
+  void launch(unsigned each_element, unsigned each_output, bool with_parts) {
+    schedule_.each_element = each_element;
+    schedule_.each_output = each_output;
+    schedule_.only_merges = !with_parts;
+    lay_tracks(with_parts);
+    choose_access();
+    if (kGpu && statement_.statistics.size > 0) stage_if_it_fits();
+    statement_.job.launch(statement_.job.context, statement_.stream, statement_.call);
+  }
+
+  Statement& statement_;
+  Space space_;
+  Schedule& schedule_;
+  unsigned each_element_;
+  unsigned each_output_;
+  int lane_axis_ = -1;
+  int row_axis_ = -1;
+  bool columns_ = false;
+  index_t shared_bytes_ = 0;
+};
+
+}  // namespace gnomon::detail

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <gnomon/core/aggregates.hpp>
+#include <gnomon/runtime/index_check.hpp>
+#include <gnomon/simd/lanes.hpp>
+
+// A node is the part of an expression that runs in the kernel. It knows nothing of shapes: each
+// address or coordinate that it needs is a *slot*, whose Walk the evaluator supplies through a
+// Cursor. A node's own slots come first, then each child's. `load(cursor)` gives one pack.
+namespace gnomon::detail {
+
+template <class xpu>
+using LaneIndex = std::conditional_t<std::is_same_v<xpu, gpu>, int, index_t>;
+
+/// One pack's place. Lane k is element `first + k * spacing` of each walk, and only lanes
+/// [begin, end) exist. If dense, all do, and tensors read directly have adjacent elements.
+template <class PackUnit, bool kDense>
+struct Cursor {
+  using Unit = PackUnit;
+  template <class T>
+  using Pack = typename Unit::template Pack<T>;
+  static constexpr bool dense = kDense;
+
+  const Walk* walks;
+  /// The finished statistics of the whole assignment, in which this node's begin at `slot`.
+  const typename Unit::Cell* cells;
+  int slot;
+  const FaultSlot* faults;
+  LaneIndex<typename Unit::Device> first = 0;
+  int spacing = 1;
+  int begin = 0;
+  int end = Unit::lanes;
+
+  GNOMON_XINLINE Cursor after(int slots) const {
+    return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end};
+  }
+
+  /// A slot's walk from lane to lane of this pack.
+  GNOMON_XINLINE Walk located(int own) const {
+    return {walks[own].at(first), walks[own].step * spacing};
+  }
+
+  template <class T>
+  GNOMON_XINLINE Pack<Lane<T>> read(int own) const {
+    if constexpr (kDense) {
+      return Unit::template load_dense<T>(walks[own], first);
+    } else {
+      return Unit::template load<T>(located(own), begin, end);
+    }
+  }
+
+  template <class T>
+  GNOMON_XINLINE void write(int own, const Pack<Lane<T>>& pack, bool streaming = false) const {
+    if constexpr (kDense) {
+      Unit::template store_dense<T>(walks[own], first, pack, streaming);
+    } else {
+      Unit::template store<T>(located(own), begin, end, pack);
+    }
+  }
+};
+
+template <class At, class T>
+using PackOf = typename At::template Pack<T>;
+
+/// Where a node's slots, statistics and hidden axes begin in those of the whole assignment.
+template <int kSlot = 0, int kStatistic = 0, int kHidden = 0>
+struct Place {
+  static constexpr int slot = kSlot;
+  static constexpr int statistic = kStatistic;
+  static constexpr int hidden = kHidden;
+
+  template <class Node>
+  using After = Place<kSlot + Node::slots, kStatistic + Node::statistics, kHidden + Node::hidden_rows>;
+  template <int kSlots>
+  using Skip = Place<kSlot + kSlots, kStatistic, kHidden>;
+};
+
+/// The place of the I-th of some sibling nodes.
+template <int I, class Start, class First, class... Rest>
+GNOMON_XINLINE constexpr auto place_of() {
+  if constexpr (I == 0) {
+    return Start{};
+  } else {
+    return place_of<I - 1, typename Start::template After<First>, Rest...>();
+  }
+}
+
+/// What the evaluators know of a node at compile time. A node overrides what it adds to.
+template <class T, int kOwnSlots, int kOwnCost, class... Children>
+struct NodeOver {
+  using Value = T;
+  static constexpr int slots = (kOwnSlots + ... + Children::slots);
+  static constexpr int statistics = (0 + ... + Children::statistics);
+  static constexpr int hidden_rows = (0 + ... + Children::hidden_rows);
+  /// The widest lane, which sets the width of the CPU's packs.
+  static constexpr int lane_bytes = largest(4, kSizeOf<T>, Children::lane_bytes...);
+  /// The widest element in memory, which sets the width of the GPU's.
+  static constexpr int stored_bytes = largest(1, Children::stored_bytes...);
+  /// Roughly, instructions for each pack.
+  static constexpr int cost = (kOwnCost + ... + Children::cost);
+  static constexpr bool checks_indices = (false || ... || Children::checks_indices);
+
+  /// Calls `visitor(node, place)` for each Leaf that is read directly and each Statistic,
+  /// children first.
+  template <class Start, class Visitor>
+  GNOMON_XINLINE void visit(const Visitor& /*visitor*/) const {}
+};
+
+template <class T>
+struct Leaf : NodeOver<Lane<T>, 1, 1> {
+  using Element = T;
+  static constexpr int stored_bytes = kSizeOf<T>;
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    return at.template read<T>(0);
+  }
+
+  template <class Start, class Visitor>
+  GNOMON_XINLINE void visit(const Visitor& visitor) const {
+    visitor(*this, Start{});
+  }
+};
+
+template <class Node>
+inline constexpr bool kIsLeaf = false;
+
+template <class T>
+inline constexpr bool kIsLeaf<Leaf<T>> = true;
+
+}  // namespace gnomon::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <gnomon/eval/space.hpp>
+#include <gnomon/runtime/runtime.hpp>
+
+namespace gnomon::detail {
+
+/// A result that is not computed element by element, such as a matrix product. It is made before
+/// the assignment that reads it, in scratch memory or, if it can be, in the destination itself.
+class Producer {
+ public:
+  struct Target {
+    void* data;
+    /// In elements.
+    Extents strides;
+    StreamRef stream;
+    double scale = 1;
+    bool accumulate = false;
+  };
+
+  Producer(const Producer&) = delete;
+  Producer& operator=(const Producer&) = delete;
+  virtual ~Producer() = default;
+
+  /// Whether `produce` can take a target other than fresh contiguous memory.
+  virtual bool accepts(const Target& /*target*/) const { return false; }
+  virtual void produce(const Target& target, const Call& call) const = 0;
+
+  int rank = 0;
+  Extents extents{};
+  Extents packed_strides{};
+  index_t bytes = 0;
+  bool on_host = true;
+
+ protected:
+  Producer() = default;
+};
+
+enum class Role : unsigned char {
+  /// Not memory: a position that a node needs to know.
+  coordinate,
+  /// Read at the place where its walk points.
+  direct,
+  /// Read at places that a node computes, anywhere in [low, high).
+  indirect,
+  /// A reduction's result: in registers, or in scratch memory if its origin is not 0.
+  statistic,
+  destination
+};
+
+/// What the host knows of a slot, besides its strides.
+struct Operand {
+  Role role = Role::coordinate;
+  int element_bytes = 0;
+  index_t origin = 0;
+  index_t low = 0;
+  index_t high = 0;
+  StreamRef stream{};
+  /// If set, `origin` counts from the start of what this makes.
+  const Producer* producer = nullptr;
+
+  bool is_input() const { return role == Role::direct || role == Role::indirect; }
+  bool shares_range_with(const Operand& other) const { return low < other.high && other.low < high; }
+};
+
+}  // namespace gnomon::detail

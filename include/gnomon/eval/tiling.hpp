@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cmath>
+
+#include <gnomon/eval/job.hpp>
+#include <gnomon/runtime/settings.hpp>
+
+// Cuts the work into sections and sizes the teams. The choices depend on shapes and strides alone,
+// never on addresses or the number of threads, because they fix the order of every sum.
+namespace gnomon::detail {
+
+struct Workload {
+  /// The product of the axes that are neither lanes nor rows.
+  index_t sheets = 1;
+  /// Statistics are broadcast back over their rows.
+  bool sweeps_back = false;
+  /// Bytes for each element of the inputs that are read more than once.
+  int reread_bytes = 0;
+  int pack_lanes = 1;
+  int multiprocessors = 1;
+  index_t shared_bytes = 0;
+};
+
+/// When sweeping back, every part merges all the partial results, so there must be few.
+inline index_t shortest_sweep_section(index_t length) {
+  return 8 * static_cast<index_t>(std::sqrt(static_cast<double>(length)));
+}
+
+inline void tile_cpu_map(Schedule& schedule, bool transposed) {
+  // A transposed operand's lines stay in L1 for the rows that share them.
+  constexpr index_t kTile = 64;
+  schedule.lane_section = lesser(schedule.lanes, transposed ? kTile : thresholds.map_section);
+  schedule.row_section = greater<index_t>(thresholds.map_section / schedule.lane_section, 1);
+}
+
+inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) {
+  const index_t section = thresholds.reduce_section;
+  const index_t lanes = greater<index_t>(schedule.lanes, 1);
+  if (!schedule.columns) {
+    constexpr index_t kEnoughForThreads = 32;
+    const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
+    schedule.lane_section = lanes <= longest ? lanes : section;
+    schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
+    return;
+  }
+  schedule.lane_section = lesser<index_t>(lanes, 1024);
+  const bool in_cache = work.sheets * lanes * schedule.rows <= 4 * section;
+  // Beyond cache, a task reads few enough rows for the prefetchers to follow each.
+  schedule.row_section = greater<index_t>(in_cache ? section / 16 : section / 4 / lanes, 32);
+  if (work.sweeps_back) {
+    schedule.row_section = greater(section / 32, shortest_sweep_section(schedule.rows));
+  }
+  if (schedule.rows <= 2 * schedule.row_section) schedule.row_section = schedule.rows;
+}
+
+/// The smallest b with 2^b >= count.
+inline int bits_for(index_t count) {
+  return count <= 1 ? 0 : 64 - __builtin_clzll(static_cast<unsigned long long>(count - 1));
+}
+
+/// How many sections make the launch fill the card, or 1 if it does or the work is small.
+inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, const Workload& work) {
+  if (elements <= thresholds.split_from) return 1;
+  const index_t wanted = divide_up(index_t{work.multiprocessors} * 2048, tasks << team_bits);
+  // The upper bound on a section also bounds the rounding error of a thread's running sum.
+  return greater(lesser(wanted, elements * 4 / thresholds.split_from), divide_up(elements, index_t{1} << 20));
+}
+
+inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
+  constexpr int kBlockBits = 8;
+  schedule.width_bits = lesser(bits_for(divide_up(schedule.lanes, work.pack_lanes)), 5);
+  schedule.height_bits = lesser(bits_for(divide_up(schedule.rows, 4)), kBlockBits - schedule.width_bits);
+  schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
+  const index_t tasks = work.sheets * divide_up(schedule.lanes, schedule.lane_section);
+  const index_t parts = parts_to_fill(tasks, schedule.width_bits + schedule.height_bits,
+                                      schedule.rows * schedule.lane_section, work);
+  schedule.row_section = divide_up(schedule.rows, parts);
+  if (work.sweeps_back) {
+    schedule.row_section = greater(schedule.row_section, shortest_sweep_section(schedule.rows));
+  }
+}
+
+inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) {
+  if (schedule.columns) return tile_gpu_columns(schedule, work);
+  constexpr int kPacksPerThread = 4;
+  const index_t lanes = greater<index_t>(schedule.lanes, 1);
+  const index_t elements = lanes * schedule.rows;
+  index_t parts = parts_to_fill(work.sheets, 8, elements, work);
+  if (work.sweeps_back) {
+    // A row that fits on chip is read once, even if that leaves part of the card idle.
+    const index_t row_bytes = round_up(lanes, 16) * work.reread_bytes;
+    const bool whole = row_bytes <= work.shared_bytes && lanes <= index_t{1} << 20;
+    parts = whole ? 1 : greater(parts, divide_up(4 * row_bytes, work.shared_bytes));
+  }
+  const index_t row_parts = clamped<index_t>(schedule.rows, 1, parts);
+  schedule.row_section = divide_up(schedule.rows, row_parts);
+  schedule.lane_section = round_up(divide_up(lanes, divide_up(parts, row_parts)), 64);
+  if (work.sweeps_back) {
+    schedule.lane_section = greater(schedule.lane_section, round_up(shortest_sweep_section(lanes), 64));
+  }
+
+  const index_t packs = divide_up(lesser(lanes, schedule.lane_section), work.pack_lanes);
+  const int largest_bits = packs * schedule.row_section >= 4096 ? 9 : 8;
+  // Eight threads side by side use whole cache lines.
+  const int team_bits = clamped(bits_for(divide_up(packs * schedule.row_section, kPacksPerThread)),
+                                lesser(bits_for(packs), 3), largest_bits);
+  schedule.width_bits = lesser(bits_for(packs), team_bits);
+  schedule.height_bits = team_bits - schedule.width_bits;
+}
+
+}  // namespace gnomon::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <gnomon/expr/gather.hpp>
+
+namespace gnomon {
+namespace detail {
+
+/// Its slot is the position along the joined axis, counted from the seam.
+template <class First, class Second>
+struct Concat : NodeOver<typename First::Value, 1, 6, First, Second> {
+  First first;
+  Second second;
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    const LaneRange before = lanes_within(at, at.located(0), -kMaxElements, 0);
+    const LaneRange after = lanes_within(at, at.located(0), 0, kMaxElements);
+    PackOf<At, typename First::Value> result = typename First::Value{};
+    if (after.begin < after.end) {
+      result = Probe<Second, At>(at.after(1 + First::slots)).load(second, after.begin, after.end);
+    }
+    if (before.begin == before.end) return result;
+    const auto values = Probe<First, At>(at.after(1)).load(first, before.begin, before.end);
+    return choose(At::Unit::between(before.begin, before.end), values, result);
+  }
+};
+
+}  // namespace detail
+
+/// Joins two expressions that agree on every other axis.
+template <Expression A, Expression B>
+[[nodiscard]] auto concat(A&& a, B&& b, int axis = 0, SourceLocation caller = SourceLocation::current()) {
+  constexpr int kRank = detail::kRankOf<A>;
+  static_assert(kRank == detail::kRankOf<B> && kRank > 0, "gnomon: wrong rank: concat needs operands of one rank, at least 1");
+  const detail::Call call{"concat", caller};
+  using T = detail::ResultOf<A, B>;
+  const auto first = detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<A>(a)), call);
+  auto second = detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<B>(b)), call);
+  axis = detail::checked_axis(axis, first.extents, call);
+  if (!(detail::without_axis(first.extents, axis) == detail::without_axis(second.extents, axis))) {
+    call.fail("shapes ", first.extents, " and ", second.extents, " may differ only along axis ", axis);
+  }
+  const index_t seam = first.extents[axis];
+  Shape<kRank> shape = first.extents;
+  shape[axis] += second.extents[axis];
+  detail::check_extents(shape, call);
+  detail::advance_origin(second, axis, -seam);
+
+  using Node = detail::Concat<detail::NodeOf<decltype(first)>, detail::NodeOf<decltype(second)>>;
+  const auto axes = detail::trailing_axes<kRank>(kRank);
+  return detail::Builder<detail::CommonDevice<A, B>, kRank, T, Node>({{}, first.node, second.node}, shape)
+      .add_coordinate(axis, -seam)
+      .add_child(first, axes, detail::Role::indirect)
+      .add_child(second, axes, detail::Role::indirect)
+      .finish();
+}
+
+template <Expression A, Expression B, Expression C>
+[[nodiscard]] auto concat(A&& a, B&& b, C&& c, int axis = 0, SourceLocation caller = SourceLocation::current()) {
+  return concat(concat(std::forward<A>(a), std::forward<B>(b), axis, caller), std::forward<C>(c), axis, caller);
+}
+
+}  // namespace gnomon

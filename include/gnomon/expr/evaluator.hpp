@@ -1,0 +1,197 @@
+#pragma once
+
+#include <cmath>
+
+#include <gnomon/eval/execute.hpp>
+#include <gnomon/expr/operators.hpp>
+
+namespace gnomon {
+namespace detail {
+
+/// Recognises a leaf times or over numbers, whose factor a Producer may be able to apply itself.
+template <class Node>
+struct Scaled {
+  using Element = void;
+};
+
+template <class T>
+struct Scaled<Leaf<T>> {
+  using Element = T;
+  static double factor(const Leaf<T>& /*leaf*/) { return 1; }
+};
+
+template <class T, class Node>
+struct Scaled<MapNode<T, op::Negate, Node>> : Scaled<Node> {
+  static double factor(const auto& node) { return -Scaled<Node>::factor(item<0>(node.children)); }
+};
+
+template <class T, class Node>
+  requires(Node::slots > 0)
+struct Scaled<MapNode<T, op::Multiply, Node, Scalar<T>>> : Scaled<Node> {
+  static double factor(const auto& node) { return Scaled<Node>::factor(item<0>(node.children)) * item<1>(node.children).value; }
+};
+
+template <class T, class Node>
+  requires(Node::slots > 0)
+struct Scaled<MapNode<T, op::Multiply, Scalar<T>, Node>> : Scaled<Node> {
+  static double factor(const auto& node) { return item<0>(node.children).value * Scaled<Node>::factor(item<1>(node.children)); }
+};
+
+template <class T, class Node>
+struct Scaled<MapNode<T, op::Divide, Node, Scalar<T>>> : Scaled<Node> {
+  static double factor(const auto& node) { return Scaled<Node>::factor(item<0>(node.children)) / item<1>(node.children).value; }
+};
+
+/// Lets a Producer write the destination itself, if that is all that the expression asks.
+template <class xpu, int N, class T, class E>
+bool produce_in_place(const Tensor<xpu, N, T>& destination, const E& source, double sign, bool accumulate, const Call& call) {
+  using Form = Scaled<NodeOf<E>>;
+  if constexpr (std::is_same_v<typename Form::Element, T> && kFloating<T> && E::rank == N && std::is_same_v<DeviceOf<E>, xpu>) {
+    const Slot<N>& slot = source.slots[0];
+    const Producer* producer = slot.operand.producer;
+    if (producer == nullptr || slot.operand.origin != 0 || !(source.extents == destination.shape())) return false;
+    source.baggage.check(call);
+    bool whole = producer->rank == N && destination.size() > 0;
+    for (int axis = 0; whole && axis < N; ++axis) {
+      whole = producer->extents[axis] == source.extents[axis] &&
+              (source.extents[axis] == 1 || slot.stride[axis] == producer->packed_strides[axis] * kSizeOf<T>);
+    }
+    // BLAS does not read its operands for a factor of 0, and would hide their NaNs.
+    const double scale = sign * Form::factor(source.node);
+    if (!whole || !std::isnormal(static_cast<compute_t<T>>(scale))) return false;
+    const Producer::Target target{destination.data(), widened(TensorAccess::strides(destination)),
+                                  Runtime<xpu>::resolved(TensorAccess::stream(destination), call), scale, accumulate};
+    if (repeats_an_element(N, producer->extents, target.strides) || !producer->accepts(target)) return false;
+    const WholeAssignment assignment;
+    producer->produce(target, call);
+    WholeAssignment::finish();
+    return true;
+  }
+  return false;
+}
+
+/// Gives one short error for each misuse, and false so that no long one follows.
+template <class xpu, int N, class T, class E>
+constexpr bool can_store() {
+  using Value = ResultOf<E>;
+  constexpr bool same_device = kOneOf<DeviceOf<E>, xpu, AnyDevice>;
+  constexpr bool lossless = kFloating<std::remove_const_t<T>> || !kFloating<Value>;
+  static_assert(!std::is_const_v<T>, "gnomon: cannot write to a tensor of const elements");
+  static_assert(same_device, "gnomon: mixed devices: use copy, to_cpu or to_gpu");
+  static_assert(kRankOf<E> <= N, "gnomon: wrong rank: the expression has more axes than the destination");
+  static_assert(lossless, "gnomon: storing floating values in an integer tensor needs cast<T>");
+#if !defined(__CUDACC__)
+  static_assert(std::is_same_v<xpu, cpu>, "gnomon: work on the gpu must be in a file that nvcc compiles");
+  if (!std::is_same_v<xpu, cpu>) return false;
+#endif
+  return !std::is_const_v<T> && same_device && kRankOf<E> <= N && lossless;
+}
+
+/// The right side as an Expr. A number takes the destination's type.
+template <class T, class E>
+decltype(auto) stored_expr(const E& source) {
+  if constexpr (Number<E>) {
+    return in_lanes<Lane<T>>(source);
+  } else if constexpr (TensorLike<E>) {
+    return as_expr(source);
+  } else {
+    return source;
+  }
+}
+
+/// Enters a result, its destinations and its expression in the tables of an Execution.
+template <int I, class AnyExecution, int N, class E, class... Views>
+void enter_result(AnyExecution& execution, const Shape<N>& shape, const E& source, const Call& call,
+                  const Views&... destinations) {
+  source.baggage.check(call);
+  if (!broadcasts_to(source.extents, shape)) {
+    call.fail("a value of shape ", source.extents, " does not broadcast to the destination's ", shape);
+  }
+  if (N == 0 && ((destinations.data() == nullptr) || ...)) call.fail("the destination has no memory yet");
+  using Start = typename AnyExecution::AnyProgram::template PlaceOf<I>;
+  execution.results[I].rank = N;
+  execution.results[I].extent = widened(shape);
+  int next = Start::slot;
+  const auto enter = [&]<int M>(const Slot<M>& slot) {
+    SlotPlan& plan = execution.slots[next++];
+    plan.operand = slot.operand;
+    for (int axis = 0; axis < M; ++axis) plan.stride[axis + N - M] = slot.stride[axis];
+  };
+  (enter(slot_of(destinations, Role::destination)), ...);
+  for (int slot = 0; slot < E::Node::slots; ++slot) enter(source.slots[slot]);
+  for (int row = 0; row < E::Node::hidden_rows; ++row) execution.hidden[Start::hidden + row] = source.hidden[row];
+}
+
+template <class xpu>
+struct Evaluator {
+  template <Update kUpdate, int N, class T, class E>
+  static void update(const Tensor<xpu, N, T>& destination, const E& source, SourceLocation caller) {
+    if constexpr (can_store<xpu, N, T, E>()) {
+      const Call call{"assignment", caller};
+      if constexpr (kUpdate == Update::write || kUpdate == Update::add) {
+        store(destination, stored_expr<T>(source), kUpdate == Update::add, call);
+      } else if constexpr (kUpdate == Update::subtract) {
+        if (produce_in_place(destination, stored_expr<T>(source), -1, true, call)) return;
+        store(destination, destination - source, false, call);
+      } else if constexpr (kUpdate == Update::multiply) {
+        store(destination, destination * source, false, call);
+      } else {
+        store(destination, destination / source, false, call);
+      }
+    }
+  }
+
+  template <Update kUpdate, int N, class T, class E>
+  static void update(TensorContainer<xpu, N, T>& destination, const E& source, SourceLocation caller) {
+    if constexpr (can_store<xpu, N, T, E>()) {
+      const Call call{"assignment", caller};
+      if (kUpdate != Update::write && !destination.has_shape_) call.fail("the container has no shape or values yet");
+      give_shape(destination, stored_expr<T>(source), call);
+      update<kUpdate>(static_cast<const Tensor<xpu, N, T>&>(destination), source, caller);
+    }
+  }
+
+  /// A container that has no shape takes that of the first thing assigned to it.
+  template <int N, class T, class E>
+  static void give_shape(TensorContainer<xpu, N, T>& destination, const E& source, const Call& call) {
+    if (destination.has_shape_) return;
+    source.baggage.check(call);
+    if constexpr (E::rank == N) {
+      destination.allocate(source.extents, source.template first_stream<xpu>(), call);
+    } else {
+      call.fail("a container of rank ", N, " cannot take its shape from ", source.extents);
+    }
+  }
+
+  template <int N, class T, class E>
+  static void give_shape(const Tensor<xpu, N, T>& /*view*/, const E& /*source*/, const Call& /*call*/) {}
+
+  template <int N, class T, class E>
+  static void store(const Tensor<xpu, N, T>& destination, const E& source, bool accumulate, const Call& call) {
+    if (produce_in_place(destination, source, 1, accumulate, call)) return;
+    Execution<xpu, Store<NodeOf<E>, T>> execution({{}, source.node, accumulate});
+    enter_result<0>(execution, destination.shape(), source, call, destination);
+    execution.run(call);
+  }
+};
+
+}  // namespace detail
+
+/// Writes or adds an expression, or does nothing, as `req` says at run time.
+template <detail::TensorLike Destination, detail::ExpressionOrNumber E>
+void assign(Destination&& destination, OpReq req, const E& source, SourceLocation caller = SourceLocation::current()) {
+  using Evaluator = detail::Evaluator<detail::DeviceOf<Destination>>;
+  if (req == kAddTo) {
+    Evaluator::template update<detail::Update::add>(destination, source, caller);
+  } else if (req != kNullOp) {
+    Evaluator::template update<detail::Update::write>(destination, source, caller);
+  }
+}
+
+/// A new contiguous container with the expression's values, on its device.
+template <Expression E>
+[[nodiscard]] detail::ContainerFor<E> eval(const E& source, SourceLocation caller = SourceLocation::current()) {
+  return detail::ContainerFor<E>(source, caller);
+}
+
+}  // namespace gnomon

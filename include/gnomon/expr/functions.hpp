@@ -1,0 +1,251 @@
+#pragma once
+
+#include <cmath>
+
+#include <gnomon/expr/operators.hpp>
+
+namespace gnomon {
+
+struct GeluOptions {
+  /// The form with `tanh` in place of `erf`.
+  bool approximate = false;
+};
+
+namespace detail::op {
+
+template <class P>
+GNOMON_XINLINE P logistic(const P& x) {
+  using T = typename P::Value;
+  const P small = exp_of_negative(-fabs(x));
+  return choose(x >= T{0}, P(1), small) / (small + T{1});
+}
+
+template <class P>
+GNOMON_XINLINE P absolute(const P& x) {
+  if constexpr (kFloating<typename P::Value>) {
+    return fabs(x);
+  } else {
+    return choose(x < 0, -x, x);
+  }
+}
+
+/// These two give NaN if either operand is NaN.
+struct Maximum {
+  static constexpr int cost = 2;
+
+  template <class T>
+  GNOMON_XINLINE static T identity() {
+    return kBottom<T>;
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& a, const P& b) const {
+    return choose(b != b, b, choose(b > a, b, a));  // NOLINT(misc-redundant-expression)
+  }
+};
+
+struct Minimum {
+  static constexpr int cost = 2;
+
+  template <class T>
+  GNOMON_XINLINE static T identity() {
+    return kTop<T>;
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& a, const P& b) const {
+    return choose(b != b, b, choose(b < a, b, a));  // NOLINT(misc-redundant-expression)
+  }
+};
+
+struct Clip {
+  static constexpr int cost = 4;
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& x, const P& low, const P& high) const {
+    return Minimum{}(Maximum{}(x, low), high);
+  }
+};
+
+struct Where {
+  static constexpr int cost = 1;
+
+  template <class Mask, class P>
+  GNOMON_XINLINE P operator()(const Mask& condition, const P& a, const P& b) const {
+    return choose(condition, a, b);
+  }
+};
+
+struct Power {
+  static constexpr int cost = 100;
+
+  template <class T>
+  GNOMON_XINLINE static T of(T base, T exponent) {
+    if constexpr (kFloating<T>) {
+      return std::pow(base, exponent);
+    } else {
+      // A negative power is a fraction, cut to 0 like a quotient.
+      if (exponent < 0 && base != 1 && base != -1) return 0;
+      using Bits = std::make_unsigned_t<T>;
+      Bits result = 1;
+      auto square = static_cast<Bits>(base);
+      for (auto rest = static_cast<Bits>(exponent < 0 ? exponent & 1 : exponent); rest != 0; rest /= 2) {
+        if (rest % 2 != 0) result *= square;
+        square *= square;
+      }
+      return static_cast<T>(result);
+    }
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& base, const P& exponent) const {
+    using T = typename P::Value;
+    return lanewise<T>([](T x, T y) { return of(x, y); }, base, exponent);
+  }
+};
+
+/// `x * weight(x)`, where the weight is the normal distribution function or its approximation.
+struct Gelu {
+  static constexpr int cost = 30;
+  static constexpr double kSlope = 1.5957691216057308;  // 2 sqrt(2 / pi)
+  static constexpr double kCubic = 0.044715;
+
+  bool approximate;
+
+  template <class P>
+  GNOMON_XINLINE P weight(const P& x) const {
+    using T = typename P::Value;
+    if (approximate) return logistic(x * (x * x * static_cast<T>(kSlope * kCubic) + static_cast<T>(kSlope)));
+    return erf(x * static_cast<T>(0.7071067811865476)) * T{0.5} + T{0.5};
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& x) const {
+    using T = typename P::Value;
+    return choose(x == -kInfinity<T>, P(0), x * weight(x));
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& dy, const P& x) const {
+    using T = typename P::Value;
+    // Further out the density is 0, and its other factors could overflow.
+    const P near = choose(fabs(x) > T{40}, P(0), x);
+    const P w = weight(x);
+    const P density =
+        approximate ? w * (T{1} - w) * (near * near * static_cast<T>(3 * kSlope * kCubic) + static_cast<T>(kSlope))
+                    : exp_of_negative(near * near * T{-0.5}) * static_cast<T>(0.3989422804014327);
+    return dy * (w + near * density);
+  }
+};
+
+}  // namespace detail::op
+
+// Defines the function `name(e)`. `kind` says in which type; `formula` is of the pack `x`.
+#define GNOMON_DETAIL_FUNCTION(name, kind, instructions, formula)                      \
+  namespace detail::op {                                                               \
+  struct name##_of {                                                                   \
+    static constexpr int cost = instructions;                                          \
+    template <class P, class T = typename P::Value>                                    \
+    GNOMON_XINLINE auto operator()(const P& x) const {                                 \
+      return formula;                                                                  \
+    }                                                                                  \
+  };                                                                                   \
+  }                                                                                    \
+  template <Expression E>                                                              \
+  [[nodiscard]] auto name(E&& source) {                                                \
+    return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source));      \
+  }
+
+namespace detail {
+
+/// Integers are whole already.
+template <class Op, class E>
+auto rounding(const char* name, const Op& op, E&& source) {
+  if constexpr (kFloating<ValueOf<E>>) {
+    return floating(name, op, std::forward<E>(source));
+  } else {
+    return as_expr(std::forward<E>(source));
+  }
+}
+
+}  // namespace detail
+
+// NOLINTBEGIN(misc-redundant-expression): `x != x` finds NaN
+GNOMON_DETAIL_FUNCTION(exp, floating, 16, exp(x))
+GNOMON_DETAIL_FUNCTION(expm1, floating, 22, expm1(x))
+GNOMON_DETAIL_FUNCTION(log, floating, 28, log(x))
+GNOMON_DETAIL_FUNCTION(log1p, floating, 38, log1p(x))
+GNOMON_DETAIL_FUNCTION(sqrt, floating, 8, sqrt(x))
+GNOMON_DETAIL_FUNCTION(rsqrt, floating, 12, rsqrt(x))
+GNOMON_DETAIL_FUNCTION(tanh, floating, 24, tanh(x))
+GNOMON_DETAIL_FUNCTION(sigmoid, floating, 22, logistic(x))
+GNOMON_DETAIL_FUNCTION(erf, floating, 32, erf(x))
+GNOMON_DETAIL_FUNCTION(sin, floating, 100, lanewise<T>([](T angle) { return std::sin(angle); }, x))
+GNOMON_DETAIL_FUNCTION(cos, floating, 100, lanewise<T>([](T angle) { return std::cos(angle); }, x))
+GNOMON_DETAIL_FUNCTION(floor, rounding, 6, floor(x))
+GNOMON_DETAIL_FUNCTION(ceil, rounding, 6, ceil(x))
+GNOMON_DETAIL_FUNCTION(round, rounding, 10, round(x))
+GNOMON_DETAIL_FUNCTION(abs, arithmetic, 1, absolute(x))
+GNOMON_DETAIL_FUNCTION(square, arithmetic, 1, Multiply{}(x, x))
+GNOMON_DETAIL_FUNCTION(relu, arithmetic, 1, choose(x < T{0}, P(0), x))
+GNOMON_DETAIL_FUNCTION(sign, arithmetic, 2, choose(x > T{0}, P(1), choose(x < T{0}, P(-1), x)))
+GNOMON_DETAIL_FUNCTION(isnan, predicate, 1, x != x)
+GNOMON_DETAIL_FUNCTION(isfinite, predicate, 2, x - x == T{0})
+// NOLINTEND(misc-redundant-expression)
+#undef GNOMON_DETAIL_FUNCTION
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+[[nodiscard]] auto maximum(A&& a, B&& b) {
+  return detail::arithmetic("maximum", detail::op::Maximum{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+[[nodiscard]] auto minimum(A&& a, B&& b) {
+  return detail::arithmetic("minimum", detail::op::Minimum{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+[[nodiscard]] auto pow(A&& base, B&& exponent) {
+  return detail::arithmetic("pow", detail::op::Power{}, std::forward<A>(base), std::forward<B>(exponent));
+}
+
+template <class E, class Low, class High>
+  requires detail::Operands<E, Low, High>
+[[nodiscard]] auto clip(E&& source, Low&& low, High&& high) {
+  return detail::arithmetic("clip", detail::op::Clip{}, std::forward<E>(source), std::forward<Low>(low),
+                            std::forward<High>(high));
+}
+
+/// `a` where the condition is not 0, else `b`. The other one has no effect, even if NaN.
+template <class Condition, class A, class B>
+  requires detail::Operands<Condition, A, B>
+[[nodiscard]] auto where(Condition&& condition, A&& a, B&& b) {
+  using T = detail::ResultOf<A, B>;
+  auto chosen = detail::map_of<T>("where", detail::op::Where{}, detail::in_lanes<bool>(std::forward<Condition>(condition)),
+                                  detail::in_lanes<detail::Lane<T>>(std::forward<A>(a)),
+                                  detail::in_lanes<detail::Lane<T>>(std::forward<B>(b)));
+  if constexpr (detail::kOneOf<T, std::int8_t, std::uint8_t>) {
+    return detail::map_of<T>("where", detail::ConvertTo<T>{}, chosen);
+  } else {
+    return chosen;
+  }
+}
+
+template <Expression E>
+[[nodiscard]] auto gelu(E&& x, GeluOptions options = {}) {
+  return detail::floating("gelu", detail::op::Gelu{options.approximate}, std::forward<E>(x));
+}
+
+template <Expression Dy, Expression E>
+[[nodiscard]] auto gelu_grad(Dy&& dy, E&& x, GeluOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+  const detail::Call call{"gelu_grad", caller};
+  auto slope = detail::checked_expr(std::forward<Dy>(dy), call);
+  auto input = detail::checked_expr(std::forward<E>(x), call);
+  detail::check_same_shape("dy", slope.extents, "x", input.extents, call);
+  return detail::floating(call.name, detail::op::Gelu{options.approximate}, slope, input);
+}
+
+}  // namespace gnomon

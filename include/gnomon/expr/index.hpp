@@ -1,0 +1,103 @@
+#pragma once
+
+#include <gnomon/expr/gather.hpp>
+
+// Labels, lengths and indices come from data, so each is checked where it is read.
+namespace gnomon {
+
+enum class IndexMode { raise, clip, wrap };
+
+namespace detail {
+
+struct IndexRule {
+  /// Valid values are in [0, end).
+  index_t end;
+  IndexMode mode = IndexMode::raise;
+  bool ignores = false;
+  index_t ignored = 0;
+};
+
+inline constexpr index_t kBadIndex = -1;
+inline constexpr index_t kIgnoredIndex = -2;
+
+/// Its slot is the index's row-major position, for the error.
+template <class Child>
+struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
+  static constexpr bool checks_indices = true;
+
+  Child child;
+  IndexRule rule;
+  IndexSite site;
+
+  template <class At>
+  GNOMON_XINLINE bool same_in_all_lanes(const At& at) const {
+    return at.walks[0].step == 0;
+  }
+
+  template <class At>
+  GNOMON_XINLINE index_t get(const At& at, int lane) const {
+    const auto given = Probe<Child, At>(at.after(1)).fixed_at(lane).value(child);
+    index_t index = 0;
+    if (__builtin_expect(to_whole(given, index), 1)) {
+      if (rule.ignores && index == rule.ignored) return kIgnoredIndex;
+      if (__builtin_expect(index >= 0 && index < rule.end, 1)) return index;
+      if (rule.mode == IndexMode::clip && rule.end > 0) return index < 0 ? 0 : rule.end - 1;
+      if (rule.mode == IndexMode::wrap && rule.end > 0) return (index % rule.end + rule.end) % rule.end;
+    }
+    record_fault(*at.faults, site, given, at.located(0).at(lane), 0, rule.end);
+    return kBadIndex;
+  }
+};
+
+/// Only other nodes can read this expression, through `get`.
+template <Expression E>
+auto checked_indices(E&& source, const IndexRule& rule, const char* noun, const Call& call) {
+  const auto expr = gatherable(std::forward<E>(source), call);
+  constexpr int kRank = kRankOf<E>;
+  using Node = CheckedIndex<NodeOf<decltype(expr)>>;
+  return Builder<DeviceOf<E>, kRank, index_t, Node>({{}, expr.node, rule, index_site(call, noun, expr.extents)}, expr.extents)
+      .add({}, row_major_strides(expr.extents))
+      .add_child(expr, trailing_axes<kRank>(kRank), Role::indirect)
+      .finish();
+}
+
+/// What `IndexLead` gives in every lane of an ignored index.
+inline constexpr std::int32_t kIgnoredLead = kBottom<std::int32_t>;
+
+/// Has the sign of `index - position`, where the position is its slot: 0 marks a label's class, and
+/// above 0 a step within a length. A bad index is below every position.
+template <class Index>
+struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
+  Index index;
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    constexpr index_t kFar = index_t{1} << 30;
+    const Walk position = at.located(0);
+    const bool one_lookup = index.same_in_all_lanes(at.after(1)) && magnitude(position.step) < kFar / 32;
+    const auto lead_from = [&](int lane) GNOMON_DETAIL_LAMBDA -> PackOf<At, std::int32_t> {
+      const index_t value = index.get(at.after(1), lane);
+      if (value == kIgnoredIndex) return kIgnoredLead;
+      const auto lead = static_cast<std::int32_t>(clamped(value - position.at(lane), -kFar, kFar));
+      return lead - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
+    };
+    if (__builtin_expect(one_lookup, 1)) return lead_from(at.begin);
+    return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
+      end = begin + 1;
+      return lead_from(begin);
+    });
+  }
+};
+
+/// Compares checked indices, laid along `axes` of `shape`, with the position along `axis`.
+template <class Indices, int N>
+auto index_lead(const Indices& indices, const Shape<N>& shape, const AxisMap<N>& axes, int axis) {
+  using Node = IndexLead<NodeOf<Indices>>;
+  return Builder<DeviceOf<Indices>, N, std::int32_t, Node>({{}, indices.node}, shape)
+      .add_coordinate(axis)
+      .add_child(indices, axes)
+      .finish();
+}
+
+}  // namespace detail
+}  // namespace gnomon

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gnomon/expr/index.hpp>
+
+namespace gnomon {
+
+struct OneHotOptions {
+  double on = 1;
+  double off = 0;
+};
+
+namespace detail {
+
+template <class T>
+struct OnOrOff {
+  static constexpr int cost = 2;
+
+  T on;
+  T off;
+
+  template <class P>
+  GNOMON_XINLINE auto operator()(const P& lead) const {
+    using Result = decltype(convert<T>(lead));
+    return choose(lead == 0, Result(on), Result(off));
+  }
+};
+
+/// `IndexLead` along a new last axis of classes.
+template <Expression E>
+auto class_lead(E&& labels, const IndexRule& rule, const char* noun, const Call& call) {
+  const auto checked = checked_indices(std::forward<E>(labels), rule, noun, call);
+  constexpr int kClassAxis = kRankOf<E>;
+  const auto shape = with_axis(checked.extents, kClassAxis, rule.end);
+  check_extents(shape, call);
+  // With no class there is no element whose evaluation could notice.
+  if (rule.end == 0 && checked.extents.size() > 0) call.fail<IndexError>("no ", noun, " is valid when there are no classes");
+  return index_lead(checked, shape, all_axes_but<kClassAxis + 1>(kClassAxis), kClassAxis);
+}
+
+}  // namespace detail
+
+/// Appends an axis of extent `depth`. Each index must be in [0, depth).
+template <class T = float, Expression E>
+[[nodiscard]] auto one_hot(E&& indices, index_t depth, OneHotOptions options = {},
+                           SourceLocation caller = SourceLocation::current()) {
+  const detail::OnOrOff<detail::Lane<T>> values{detail::constant_as<T>(options.on), detail::constant_as<T>(options.off)};
+  return detail::map_of<T>("one_hot", values, detail::class_lead(std::forward<E>(indices), {depth}, "index", {"one_hot", caller}));
+}
+
+}  // namespace gnomon

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <gnomon/expr/evaluator.hpp>
+
+namespace gnomon::detail {
+
+/// A Producer of `Stored` elements in a given shape.
+template <class xpu, int N, class Stored>
+class TensorProducer : public Producer {
+ public:
+  using Element = Stored;
+
+  explicit TensorProducer(const Shape<N>& result) : shape(result) {
+    rank = N;
+    extents = widened(result);
+    packed_strides = widened(row_major_strides(result));
+    bytes = result.size() * kSizeOf<Stored>;
+    on_host = std::is_same_v<xpu, cpu>;
+  }
+
+  Tensor<xpu, N, Stored> view_of(const Target& target) const {
+    Shape<N> strides;
+    for (int axis = 0; axis < N; ++axis) strides[axis] = target.strides[axis];
+    return {static_cast<Stored*>(target.data), shape, strides, target.stream};
+  }
+
+  /// Whether writing the target could change what an expression reads.
+  template <class E>
+  bool overwrites(const Target& target, const E& input) const {
+    const Operand written = slot_of(view_of(target), Role::destination).operand;
+    for (int slot = 0; slot < E::Node::slots; ++slot) {
+      if (input.slots[slot].operand.shares_range_with(written)) return true;
+    }
+    return false;
+  }
+
+  const Shape<N> shape;
+};
+
+/// An expression of element type T that reads what a producer makes, and owns the producer.
+template <class xpu, class T, class Maker>
+auto produced(std::shared_ptr<Maker> producer, StreamRef stream) {
+  using Stored = typename Maker::Element;
+  constexpr int kRank = decltype(producer->shape)::rank;
+  Shape<kRank> strides = row_major_strides(producer->shape);
+  for (int axis = 0; axis < kRank; ++axis) strides[axis] *= kSizeOf<Stored>;
+  auto expr = Builder<xpu, kRank, T, Leaf<Stored>>({}, producer->shape)
+                  .add({.role = Role::direct, .element_bytes = kSizeOf<Stored>, .stream = stream, .producer = producer.get()}, strides)
+                  .finish();
+  expr.baggage = Baggage::owning(std::move(producer));
+  return expr;
+}
+
+template <class E>
+class Deferred : public TensorProducer<HomeOf<E>, E::rank, compute_t<ValueOf<E>>> {
+ public:
+  explicit Deferred(E expr) : Deferred::TensorProducer(expr.extents), expr_(std::move(expr)) {}
+
+  void produce(const Producer::Target& target, const Call& call) const override {
+    Evaluator<HomeOf<E>>::store(this->view_of(target), expr_, false, call);
+  }
+
+ private:
+  E expr_;
+};
+
+/// An input for a node that reads it at places of its own choosing. A reduction cannot follow such
+/// a node, so an expression with one is computed first.
+template <Expression E>
+auto gatherable(E&& source, const Call& call) {
+  auto expr = checked_expr(std::forward<E>(source), call);
+  using Plain = decltype(expr);
+  if constexpr (Plain::Node::statistics == 0) {
+    return expr;
+  } else {
+    const StreamRef stream = expr.template first_stream<HomeOf<E>>();
+    return produced<DeviceOf<E>, ValueOf<E>>(std::make_shared<Deferred<Plain>>(std::move(expr)), stream);
+  }
+}
+
+/// An expression's values in memory: where they are already, if that is usable, or else in scratch.
+template <class xpu, int N, class T>
+class InMemory {
+ public:
+  template <class E, class Usable>
+  InMemory(const E& source, StreamRef stream, const Call& call, const Usable& usable) {
+    if constexpr (std::is_same_v<NodeOf<E>, Leaf<T>>) {
+      const Slot<N>& slot = source.slots[0];
+      Shape<N> strides;
+      for (int axis = 0; axis < N; ++axis) strides[axis] = slot.stride[axis] / kSizeOf<T>;
+      if (slot.operand.producer == nullptr) {
+        view_.rebind({pointer_at<const T>(slot.operand.origin), source.extents, strides, slot.operand.stream});
+        if (usable(view_)) return;
+      }
+    }
+    scratch_ = Runtime<xpu>::scratch(source.extents.size() * kSizeOf<T>, stream, call);
+    const Tensor<xpu, N, T> packed(static_cast<T*>(scratch_.get()), source.extents, stream);
+    Evaluator<xpu>::store(packed, source, false, call);
+    view_.rebind(packed);
+  }
+
+  const Tensor<xpu, N, const T>& view() const { return view_; }
+  StreamRef stream() const { return TensorAccess::stream(view_); }
+
+ private:
+  Memory scratch_;
+  Tensor<xpu, N, const T> view_;
+};
+
+}  // namespace gnomon::detail

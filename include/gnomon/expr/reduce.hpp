@@ -1,0 +1,192 @@
+#pragma once
+
+#include <concepts>
+
+#include <gnomon/expr/arange.hpp>
+#include <gnomon/expr/reducers.hpp>
+#include <gnomon/expr/statistic.hpp>
+
+namespace gnomon {
+
+struct VarOptions {
+  /// The divisor is `n - ddof`.
+  index_t ddof = 0;
+};
+
+namespace detail {
+
+struct KeepDims {
+  explicit KeepDims() = default;
+};
+
+struct Pair {
+  static constexpr int cost = 0;
+
+  template <class A, class B>
+  GNOMON_XINLINE auto operator()(const A& a, const B& b) const {
+    return tuple_of(a, b);
+  }
+};
+
+/// An input, and what to reduce of it.
+template <class E, class Over>
+struct Reducing {
+  E input;
+  Over over;
+  Call call;
+
+  using T = ValueOf<E>;
+  using Real = AsFloating<T>;
+  using Total = std::conditional_t<kFloating<T>, T, std::int64_t>;
+
+  template <class Result, class Op, class L = Lane<Result>>
+  auto fold() const {
+    return statistic_of<Result>(Fold<L, Op>{}, in_lanes<L>(input), over);
+  }
+
+  void check_not_empty() const {
+    if (over.count == 0) call.fail("shape ", input.extents, " has no elements to choose from");
+  }
+
+  template <class Op>
+  auto extreme() const {
+    check_not_empty();
+    if constexpr (std::is_same_v<T, bool>) {
+      return cast<bool>(fold<std::int32_t, Op>());
+    } else {
+      return fold<T, Op>();
+    }
+  }
+
+  /// Counts in row-major order over the reduced axes.
+  template <class Op>
+  auto position_of() const {
+    check_not_empty();
+    Shape<E::rank> strides;
+    index_t step = 1;
+    for (int axis = E::rank - 1; axis >= 0; --axis) {
+      if (over.reduced[axis]) strides[axis] = std::exchange(step, step * input.extents[axis]);
+    }
+    using L = NumericLane<T>;
+    const auto entries = map_of<L>(call.name, Pair{}, in_lanes<L>(input), coordinates(input.extents, strides));
+    return statistic_of<index_t>(ArgBest<L, Op>{}, entries, over);
+  }
+
+  template <class Op>
+  auto extreme_truth() const {
+    return statistic_of<std::int32_t>(Fold<std::int32_t, Op>{}, in_lanes<std::int32_t>(in_lanes<bool>(input)), over);
+  }
+
+  auto sum() const { return fold<Total, Plus>(); }
+  auto prod() const { return fold<Total, Times>(); }
+  auto mean() const { return fold<Real, Plus>() / static_cast<Lane<Real>>(over.count); }
+  auto max() const { return extreme<op::Maximum>(); }
+  auto min() const { return extreme<op::Minimum>(); }
+  auto argmax() const { return position_of<op::Maximum>(); }
+  auto argmin() const { return position_of<op::Minimum>(); }
+  auto any() const { return extreme_truth<op::Maximum>() > 0; }
+  auto all() const { return extreme_truth<op::Minimum>() > 0; }
+  auto logsumexp() const { return statistic_of<Real>(LogSumExp<Lane<Real>>{}, in_lanes<Lane<Real>>(input), over); }
+
+  auto var(VarOptions options) const {
+    using L = Lane<Real>;
+    if (options.ddof < 0) call.fail("ddof is ", options.ddof, ", but cannot be negative");
+    const L scale = over.count > options.ddof ? static_cast<L>(1.0 / static_cast<double>(over.count - options.ddof)) : kNan<L>;
+    return statistic_of<Real>(Variance<L>{scale}, in_lanes<L>(input), over);
+  }
+
+  template <class Reducer>
+  auto reduce() const {
+    using Result = std::conditional_t<sizeof(T) == 1, std::int32_t, T>;
+    return fold<Result, UserJoin<Reducer, DeviceOf<E>>>();
+  }
+};
+
+template <bool kKeep, class E, int K>
+auto reducing(E expr, const Array<int, K>& axes, const Call& call) {
+  const auto over = reduction_over<kKeep>(expr.extents, axes);
+  return Reducing<E, std::remove_const_t<decltype(over)>>{std::move(expr), over, call};
+}
+
+template <bool kKeep, class E>
+auto reducing_all(E&& source, const Call& call) {
+  return reducing<kKeep>(checked_expr(std::forward<E>(source), call), reversed_axes<kRankOf<E>>(), call);
+}
+
+template <bool kKeep, class E, int K>
+auto reducing_axes(E&& source, const int (&axes)[K], const Call& call) {
+  auto expr = checked_expr(std::forward<E>(source), call);
+  const auto checked = checked_axes(axes, expr.extents, call);
+  return reducing<kKeep>(std::move(expr), checked, call);
+}
+
+template <bool kKeep, class E>
+auto reducing_axis(E&& source, index_t axis, const Call& call) {
+  auto expr = checked_expr(std::forward<E>(source), call);
+  const Array<int, 1> checked{{checked_axis(axis, expr.extents, call)}};
+  return reducing<kKeep>(std::move(expr), checked, call);
+}
+
+}  // namespace detail
+
+/// Keeps each reduced axis, with extent 1.
+inline constexpr detail::KeepDims keepdims;
+
+// Each reduction takes no axes (for all of them), one, or a braced list, and then `keepdims`.
+// `head` and `options` are extra template and function parameters, each in parentheses.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GNOMON_DETAIL_OPEN(...) __VA_ARGS__
+#define GNOMON_DETAIL_FORMS(name, keep, head, options, finish) \
+  template <GNOMON_DETAIL_OPEN head Expression E> \
+  [[nodiscard]] auto name(E&& source, GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
+    return detail::reducing_all<keep>(std::forward<E>(source), {#name, caller}).finish; \
+  } \
+  template <GNOMON_DETAIL_OPEN head Expression E, std::integral Axis> \
+  [[nodiscard]] auto name(E&& source, Axis axis, GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
+    return detail::reducing_axis<keep>(std::forward<E>(source), static_cast<index_t>(axis), {#name, caller}).finish; \
+  } \
+  template <GNOMON_DETAIL_OPEN head Expression E, int K> \
+  [[nodiscard]] auto name(E&& source, const int (&axes)[K], GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
+    return detail::reducing_axes<keep>(std::forward<E>(source), axes, {#name, caller}).finish; \
+  }
+#define GNOMON_DETAIL_REDUCTION(name, head, options, finish) \
+  GNOMON_DETAIL_FORMS(name, false, head, options, finish) \
+  GNOMON_DETAIL_FORMS(name, true, head, (detail::KeepDims /*tag*/, GNOMON_DETAIL_OPEN options), finish)
+// NOLINTEND(bugprone-macro-parentheses)
+
+GNOMON_DETAIL_REDUCTION(sum, (), (), sum())
+GNOMON_DETAIL_REDUCTION(prod, (), (), prod())
+GNOMON_DETAIL_REDUCTION(mean, (), (), mean())
+GNOMON_DETAIL_REDUCTION(max, (), (), max())
+GNOMON_DETAIL_REDUCTION(min, (), (), min())
+GNOMON_DETAIL_REDUCTION(argmax, (), (), argmax())
+GNOMON_DETAIL_REDUCTION(argmin, (), (), argmin())
+GNOMON_DETAIL_REDUCTION(any, (), (), any())
+GNOMON_DETAIL_REDUCTION(all, (), (), all())
+GNOMON_DETAIL_REDUCTION(logsumexp, (), (), logsumexp())
+GNOMON_DETAIL_REDUCTION(var, (), (VarOptions options = {}, ), var(options))
+/// `Reducer` has `SetInitValue(T& total)` and `Reduce(T& total, T value)`, as in mshadow. Totals are
+/// joined with `Reduce` too, in any order, so it must be associative and commutative.
+GNOMON_DETAIL_REDUCTION(reduce, (class Reducer, ), (), template reduce<Reducer>())
+#undef GNOMON_DETAIL_REDUCTION
+#undef GNOMON_DETAIL_FORMS
+#undef GNOMON_DETAIL_OPEN
+
+/// The gradient of a broadcast: sums the extra leading axes, and those where `shape` is 1.
+template <Expression E, int M>
+[[nodiscard]] auto sum_to(E&& source, Shape<M> shape, SourceLocation caller = SourceLocation::current()) {
+  constexpr int kRank = detail::kRankOf<E>;
+  static_assert(M <= kRank, "gnomon: wrong rank: sum_to cannot add axes");
+  const detail::Call call{"sum_to", caller};
+  auto expr = detail::checked_expr(std::forward<E>(source), call);
+  if (!detail::broadcasts_to(shape, expr.extents)) call.fail("shape ", shape, " does not broadcast to ", expr.extents);
+  detail::Reduction<kRank, M> over{.shape = shape};
+  for (int axis = 0; axis < kRank; ++axis) {
+    const int kept = axis - (kRank - M);
+    over.reduced[axis] = kept < 0 || shape[kept] == 1;
+    if (kept >= 0) over.axes[kept] = over.reduced[axis] ? -1 : axis;
+  }
+  return detail::Reducing<decltype(expr), decltype(over)>{std::move(expr), over, call}.sum();
+}
+
+}  // namespace gnomon

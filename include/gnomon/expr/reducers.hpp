@@ -1,0 +1,202 @@
+#pragma once
+
+#include <gnomon/expr/elementwise.hpp>
+#include <gnomon/expr/functions.hpp>
+
+// A reducer turns a sweep of its input into a state (`reduce`), a sweep of the states of parts into
+// one (`merge`), and a state into its outputs (`finish`). States and outputs are Tuples of packs.
+namespace gnomon::detail {
+
+struct Plus : op::Add {
+  template <class T>
+  GNOMON_XINLINE static T identity() {
+    return 0;
+  }
+};
+
+struct Times : op::Multiply {
+  template <class T>
+  GNOMON_XINLINE static T identity() {
+    return 1;
+  }
+};
+
+/// A maximum that passes over NaN, which takes one instruction.
+struct LargestNumber {
+  template <class T>
+  GNOMON_XINLINE static T identity() {
+    return kBottom<T>;
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& total, const P& value) const {
+    return choose(value > total, value, total);
+  }
+};
+
+/// A user's reducer, in mshadow's form.
+template <class Reducer, class xpu>
+struct UserJoin {
+  GNOMON_DETAIL_MAY_CALL_HOST
+  template <class T>
+  GNOMON_XINLINE static T identity() {
+    T value{};
+    Reducer::SetInitValue(value);
+    return value;
+  }
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& total, const P& value) const {
+    using T = typename P::Value;
+    return lanewise<T>([](T a, T b) GNOMON_DETAIL_LAMBDA { return UserCall<xpu>::template reduce<Reducer>(a, b); }, total, value);
+  }
+};
+
+template <int I>
+struct Field {
+  template <class State>
+  GNOMON_XINLINE auto operator()(const State& state) const {
+    return item<I>(state);
+  }
+};
+
+template <class T, class Op>
+struct Fold {
+  using Value = T;
+  using Fields = Tuple<T>;
+  static constexpr int outputs = 1;
+  static constexpr int passes = 1;
+
+  template <class Sweep>
+  GNOMON_XINLINE auto reduce(const Sweep& sweep) const {
+    return tuple_of(sweep.template fold<Op>());
+  }
+
+  template <class Sweep>
+  GNOMON_XINLINE auto merge(const Sweep& parts) const {
+    return tuple_of(parts.template fold<Op>(Field<0>{}));
+  }
+
+  template <class State>
+  GNOMON_XINLINE State finish(const State& state) const {
+    return state;
+  }
+};
+
+/// Its input, like its state, is a value and an index. The first NaN, or else the first best, wins.
+template <class T, class Best>
+struct ArgBest {
+  using Value = index_t;
+  using Fields = Tuple<T, index_t>;
+  static constexpr int outputs = 1;
+  static constexpr int passes = 2;
+
+  template <class Sweep>
+  GNOMON_XINLINE auto reduce(const Sweep& sweep) const {
+    const auto best = sweep.template fold<Best>(Field<0>{});
+    return tuple_of(best, sweep.template fold<op::Minimum, 10>([&](const auto& entry) GNOMON_DETAIL_LAMBDA {
+      const auto value = item<0>(entry);
+      const auto index = item<1>(entry);
+      // NOLINTNEXTLINE(misc-redundant-expression)
+      return choose((value == best) | (value != value), index, decltype(index)(kTop<index_t>));
+    }));
+  }
+
+  template <class Sweep>
+  GNOMON_XINLINE auto merge(const Sweep& parts) const {
+    return reduce(parts);
+  }
+
+  template <class State>
+  GNOMON_XINLINE auto finish(const State& state) const {
+    return tuple_of(item<1>(state));
+  }
+};
+
+/// Two passes. The state is a count, a mean, and the sum of squares about that mean.
+template <class T>
+struct Variance {
+  using Value = T;
+  using Fields = Tuple<T, T, T>;
+  static constexpr int outputs = 1;
+  static constexpr int passes = 2;
+
+  /// 1 / (n - ddof), or NaN.
+  T scale;
+
+  template <class Sweep>
+  GNOMON_XINLINE auto reduce(const Sweep& sweep) const {
+    const auto total = sweep.template fold<Plus>();
+    const decltype(total) count = static_cast<T>(sweep.count());
+    const auto mean = total / count;
+    return tuple_of(count, mean, sweep.template fold<Plus>([&](const auto& x) GNOMON_DETAIL_LAMBDA { return (x - mean) * (x - mean); }));
+  }
+
+  template <class Sweep>
+  GNOMON_XINLINE auto merge(const Sweep& parts) const {
+    const auto count = parts.template fold<Plus>(Field<0>{});
+    const auto mean = parts.template fold<Plus>([](const auto& part) GNOMON_DETAIL_LAMBDA { return item<0>(part) * item<1>(part); }) / count;
+    return tuple_of(count, mean, parts.template fold<Plus>([&](const auto& part) GNOMON_DETAIL_LAMBDA {
+      return item<2>(part) + item<0>(part) * (item<1>(part) - mean) * (item<1>(part) - mean);
+    }));
+  }
+
+  template <class State>
+  GNOMON_XINLINE auto finish(const State& state) const {
+    return tuple_of(item<2>(state) * scale);
+  }
+};
+
+/// The state is the largest number m, and the sum of `exp((x - m) * scale)`. A NaN reaches the sum.
+/// Without `kExactAtInfinity`, which costs an instruction, the sum means nothing where m is +inf.
+template <class T, bool kExactAtInfinity>
+struct SumOfExponentials {
+  using Value = T;
+  using Fields = Tuple<T, T>;
+  static constexpr int passes = 2;
+
+  T scale = 1;
+
+  /// What to subtract: never an infinity, which would turn itself into NaN.
+  template <class P>
+  GNOMON_XINLINE static P shift_for(const P& largest) {
+    return choose(fabs(largest) == kInfinity<T>, P(0), largest);
+  }
+
+  template <class P>
+  GNOMON_XINLINE P term(const P& x, const P& shift) const {
+    if constexpr (kExactAtInfinity) {
+      return exp((x - shift) * scale);
+    } else {
+      return exp_of_negative((x - shift) * scale);
+    }
+  }
+
+  template <class Sweep>
+  GNOMON_XINLINE auto reduce(const Sweep& sweep) const {
+    const auto largest = sweep.template fold<LargestNumber>();
+    const auto shift = shift_for(largest);
+    return tuple_of(largest, sweep.template fold<Plus, 16>([&](const auto& x) GNOMON_DETAIL_LAMBDA { return term(x, shift); }));
+  }
+
+  template <class Sweep>
+  GNOMON_XINLINE auto merge(const Sweep& parts) const {
+    const auto largest = parts.template fold<LargestNumber>(Field<0>{});
+    const auto shift = shift_for(largest);
+    return tuple_of(largest, parts.template fold<Plus>([&](const auto& part) GNOMON_DETAIL_LAMBDA {
+      return item<1>(part) * term(item<0>(part), shift);
+    }));
+  }
+};
+
+template <class T>
+struct LogSumExp : SumOfExponentials<T, true> {
+  static constexpr int outputs = 1;
+
+  template <class State>
+  GNOMON_XINLINE auto finish(const State& state) const {
+    return tuple_of(log(item<1>(state)) + this->shift_for(item<0>(state)));
+  }
+};
+
+}  // namespace gnomon::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gnomon/expr/gather.hpp>
+
+namespace gnomon {
+namespace detail {
+
+/// Usually every tensor in the child has strides for the new shape, and this node does nothing.
+/// Otherwise its slot is the row-major position, which it divides into the child's coordinates.
+template <class Child>
+struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
+  Child child;
+  /// 0 if the strides do the work. The fastest axis is first.
+  int rank = 0;
+  Extents extent{};
+  Array<StridesOf<Child>, kMaxRank> strides{};
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    if (__builtin_expect(rank == 0, 1)) return child.load(at.after(1));
+    const Walk position = at.located(0);
+    return by_runs<typename Child::Value>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
+      Probe<Child, At> probe(at.after(1));
+      index_t rest = position.at(begin);
+      const index_t column = rest % extent[0];
+      end = position.step == 1 ? static_cast<int>(lesser<index_t>(end, begin + extent[0] - column)) : begin + 1;
+      GNOMON_DETAIL_NO_UNROLL
+      for (int axis = 0; axis < rank; ++axis) {
+        probe = probe.moved(strides[axis], rest % extent[axis]);
+        rest /= extent[axis];
+      }
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int slot = 0; slot < Child::slots; ++slot) probe.walks[slot].step = strides[0][slot];
+      return probe.moved(strides[0], -begin).load(child, begin, end);
+    });
+  }
+
+  template <class Start, class Visitor>
+  GNOMON_XINLINE void visit(const Visitor& visitor) const {
+    child.template visit<typename Start::template Skip<1>>(visitor);
+  }
+};
+
+}  // namespace detail
+
+/// The same elements in row-major order. One extent may be -1.
+template <Expression E, int M>
+[[nodiscard]] auto reshape(E&& source, Shape<M> shape, SourceLocation caller = SourceLocation::current()) {
+  const detail::Call call{"reshape", caller};
+  const auto expr = detail::gatherable(std::forward<E>(source), call);
+  shape = detail::resolved_reshape(expr.extents, shape, call);
+  using Child = detail::NodeOf<decltype(expr)>;
+  detail::Reshape<Child> node{{}, expr.node};
+
+  detail::Array<Shape<M>, Child::slots> viewed{};
+  bool has_view = true;
+  for (int slot = 0; slot < Child::slots; ++slot) {
+    has_view &= detail::reshape_strides(expr.extents, expr.slots[slot].stride, shape, viewed[slot]);
+  }
+  for (int axis = expr.rank - 1; axis >= 0 && !has_view; --axis) {
+    if (expr.extents[axis] == 1) continue;
+    node.extent[node.rank] = expr.extents[axis];
+    node.strides[node.rank++] = detail::strides_along(expr, axis);
+  }
+
+  detail::Builder<detail::DeviceOf<E>, M, detail::ValueOf<E>, decltype(node)> builder(node, shape);
+  builder.add({}, has_view ? Shape<M>{} : detail::row_major_strides(shape));
+  for (int slot = 0; slot < Child::slots; ++slot) {
+    detail::Operand operand = expr.slots[slot].operand;
+    if (!has_view && operand.is_input()) operand.role = detail::Role::indirect;
+    builder.add(operand, has_view ? viewed[slot] : Shape<M>{});
+  }
+  auto result = builder.finish();
+  result.baggage = expr.baggage;
+  return result;
+}
+
+}  // namespace gnomon

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <gnomon/expr/map.hpp>
+
+namespace gnomon::detail {
+
+/// A reduction's result. The evaluator computes it before anything loads it, and leaves it in the
+/// cursor's cells, or in memory at its slots if an earlier launch did the work.
+template <class Reducer, class Child>
+struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child> {
+  using Fields = typename Reducer::Fields;
+  static constexpr int outputs = Reducer::outputs;
+  static constexpr int passes = Reducer::passes;
+  static constexpr int statistics = Child::statistics + 1;
+  static constexpr int hidden_rows = Child::hidden_rows + 1 + Child::slots;
+
+  Reducer reducer;
+  Child child;
+
+  template <class At>
+  GNOMON_XINLINE auto output(const At& at, int which) const {
+    using T = typename Reducer::Value;
+    if (At::dense || at.walks[0].offset == 0) return At::Unit::template from_cell<T>(at.cells[at.slot + which]);
+    return at.template read<T>(which);
+  }
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    if constexpr (outputs == 1) {
+      return output(at, 0);
+    } else {
+      return tuple_of(output(at, 0), output(at, 1));
+    }
+  }
+
+  template <class Start, class Visitor>
+  GNOMON_XINLINE void visit(const Visitor& visitor) const {
+    child.template visit<typename Start::template Skip<outputs>>(visitor);
+    visitor(*this, Start{});
+  }
+};
+
+/// Which axes of a rank N input a reduction removes, and the shape of rank M that is left.
+template <int N, int M>
+struct Reduction {
+  Array<bool, N> reduced{};
+  Shape<M> shape{};
+  AxisMap<M> axes{};
+  /// The elements behind each result.
+  index_t count = 1;
+};
+
+template <bool kKeep, int N, int K>
+auto reduction_over(const Shape<N>& shape, const Array<int, K>& axes) {
+  static_assert(K <= N, "gnomon: wrong rank: more axes to reduce than the expression has");
+  Reduction<N, (kKeep ? N : greater(N - K, 0))> result;
+  for (int k = 0; k < K; ++k) result.reduced[axes[k]] = true;
+  for (int axis = 0, kept = 0; axis < N; ++axis) {
+    if (result.reduced[axis]) result.count *= shape[axis];
+    if (result.reduced[axis] && !kKeep) continue;
+    result.shape[kept] = result.reduced[axis] ? 1 : shape[axis];
+    result.axes[kept++] = result.reduced[axis] ? -1 : axis;
+  }
+  return result;
+}
+
+/// T is the result's element type.
+template <class T, class Reducer, class E, int N, int M>
+auto statistic_of(const Reducer& reducer, const E& input, const Reduction<N, M>& reduction) {
+  using Node = Statistic<Reducer, NodeOf<E>>;
+  Builder<DeviceOf<E>, M, T, Node> builder({{}, reducer, input.node}, reduction.shape);
+  for (int output = 0; output < Node::outputs; ++output) {
+    builder.add({.role = Role::statistic, .element_bytes = kSizeOf<typename Node::Value>}, {});
+  }
+  builder.add_child(input, reduction.axes);
+  const auto reduced_part = [&](const Shape<N>& values, index_t otherwise) {
+    Extents row;
+    for (int axis = 0; axis < kMaxRank; ++axis) row[axis] = axis < N && reduction.reduced[axis] ? values[axis] : otherwise;
+    return row;
+  };
+  builder.add_hidden(reduced_part(input.extents, 1));
+  for (int slot = 0; slot < E::Node::slots; ++slot) builder.add_hidden(reduced_part(input.slots[slot].stride, 0));
+  return builder.finish();
+}
+
+}  // namespace gnomon::detail

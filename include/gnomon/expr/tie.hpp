@@ -1,0 +1,97 @@
+#pragma once
+
+#include <tuple>
+
+#include <gnomon/expr/evaluator.hpp>
+
+namespace gnomon {
+namespace detail {
+
+/// Several results of one node, which only `tie` can store.
+template <class E, class... T>
+struct Joint {
+  E expr;
+};
+
+/// `Held` is a temporary view, or a reference to a named view or container.
+template <class... Held>
+class Tied {
+  using xpu = CommonDevice<Held...>;
+
+  template <class H>
+  using Element = std::remove_pointer_t<decltype(std::declval<H>().data())>;
+
+  /// Learns the caller's line, like RightSide.
+  class Results {
+   public:
+    template <class Values>
+    Results(const Values& values, SourceLocation caller = SourceLocation::current())
+        : values_(&values), caller_(caller), store_([](Tied& tied, const void* erased, const Call& call) {
+            tied.store(*static_cast<const Values*>(erased), call, std::index_sequence_for<Held...>{});
+          }) {}
+
+    void store_in(Tied& tied) const { store_(tied, values_, {"tie", caller_}); }
+
+   private:
+    const void* values_;
+    SourceLocation caller_;
+    void (*store_)(Tied&, const void*, const Call&);
+  };
+
+ public:
+  explicit Tied(Held... destinations) : destinations_(destinations...) {}
+
+  /// Takes a `std::tuple` of expressions, all computed from the old values.
+  void operator=(Results results) { results.store_in(*this); }
+
+ private:
+  template <class... E, std::size_t... I>
+  void store(const std::tuple<E...>& values, const Call& call, std::index_sequence<I...> /*each*/) {
+    static_assert(sizeof...(E) == sizeof...(Held), "gnomon: tie needs one value for each destination");
+    if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>, E>() && ...)) {
+      store_each(call, Indices<sizeof...(E)>{}, stored_expr<Element<Held>>(std::get<I>(values))...);
+    }
+  }
+
+  template <int... I, class... E>
+  void store_each(const Call& call, std::integer_sequence<int, I...> /*each*/, const E&... values) {
+    (Evaluator<xpu>::give_shape(std::get<I>(destinations_), values, call), ...);
+    Execution<xpu, Store<NodeOf<E>, Element<Held>>...> execution({{}, values.node, false}...);
+    (enter_result<I>(execution, std::get<I>(destinations_).shape(), values, call, std::get<I>(destinations_)), ...);
+    execution.run(call);
+  }
+
+  template <class E, class... T, std::size_t... I>
+  void store(const Joint<E, T...>& joint, const Call& call, std::index_sequence<I...> /*each*/) {
+    static_assert(sizeof...(T) == sizeof...(Held), "gnomon: tie needs one value for each destination");
+    if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>, ExprOf<DeviceOf<E>, E::rank, T, Leaf<T>>>() && ...)) {
+      (Evaluator<xpu>::give_shape(std::get<I>(destinations_), joint.expr, call), ...);
+      const auto shape = std::get<0>(destinations_).shape();
+      (check_same_shape("destination", std::get<I>(destinations_).shape(), "the first", shape, call), ...);
+      Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution({{}, joint.expr.node, false});
+      enter_result<0>(execution, shape, joint.expr, call, std::get<I>(destinations_)...);
+      execution.run(call);
+    }
+  }
+
+  std::tuple<Held...> destinations_;
+};
+
+}  // namespace detail
+
+/// `tie(a, b) = std::tuple(e1, e2)`. Results of one shape share a kernel, and so does a row
+/// expression with its statistics.
+template <detail::TensorLike... Destinations>
+  requires(sizeof...(Destinations) > 0)
+[[nodiscard]] auto tie(Destinations&&... destinations) {
+  return detail::Tied<Destinations...>(destinations...);
+}
+
+// This form is the one that wins against `std::tie`.
+template <detail::TensorLike... Destinations>
+  requires(sizeof...(Destinations) > 0)
+[[nodiscard]] auto tie(Destinations&... destinations) {
+  return detail::Tied<Destinations&...>(destinations...);
+}
+
+}  // namespace gnomon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <gnomon/expr/arange.hpp>
+#include <gnomon/expr/concat.hpp>
+#include <gnomon/expr/copy.hpp>
+#include <gnomon/expr/elementwise.hpp>
+#include <gnomon/expr/evaluator.hpp>
+#include <gnomon/expr/functions.hpp>
+#include <gnomon/expr/one_hot.hpp>
+#include <gnomon/expr/reduce.hpp>
+#include <gnomon/expr/reshape.hpp>
+#include <gnomon/expr/take.hpp>
+#include <gnomon/expr/tie.hpp>
+#include <gnomon/expr/views.hpp>
+#include <gnomon/launch/kernel.hpp>
+#include <gnomon/launch/kernel_tools.hpp>
+#include <gnomon/nn/cross_entropy.hpp>
+#include <gnomon/nn/pad.hpp>
+#include <gnomon/nn/roi_pool.hpp>
+#include <gnomon/nn/roi_pool_grad.hpp>
+#include <gnomon/nn/sequence.hpp>
+#include <gnomon/nn/softmax.hpp>
+#include <gnomon/nn/svm.hpp>

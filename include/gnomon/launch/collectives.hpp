@@ -1,0 +1,82 @@
+#pragma once
+
+#include <gnomon/simd/lanes.hpp>
+
+#if defined(__CUDACC__)
+#include <cub/block/block_reduce.cuh>
+#include <cub/warp/warp_reduce.cuh>
+
+// Each joins one value from every thread of a team, in a fixed order, and gives the result to all
+// of them. Every thread of the block must make the call. `Op` is commutative and works on packs.
+namespace gnomon::detail {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
+inline constexpr int kMaxTeam = 512;
+inline constexpr int kColumnBlock = 256;
+
+template <class Op>
+struct OnValues {
+  template <class T>
+  GNOMON_DETAIL_DEVICE T operator()(T a, T b) const {
+    return Op{}(serial::Pack<T, 1>(a), serial::Pack<T, 1>(b))[0];
+  }
+};
+
+/// Joins lanes whose numbers differ only in the bits from `first` up to below `end`.
+template <class Op, class T>
+GNOMON_DETAIL_DEVICE T join_lanes(T value, int first, int end) {
+  GNOMON_DETAIL_NO_UNROLL
+  for (int distance = first; distance < end; distance *= 2) {
+    value = OnValues<Op>{}(value, __shfl_xor_sync(kWholeWarp, value, distance));
+  }
+  return value;
+}
+
+template <class Op, class T>
+GNOMON_DETAIL_DEVICE T join_warp(T value) {
+  __shared__ typename cub::WarpReduce<T>::TempStorage storage[kMaxTeam / kWarp];
+  value = cub::WarpReduce<T>(storage[threadIdx.x / kWarp]).Reduce(value, OnValues<Op>{});
+  return __shfl_sync(kWholeWarp, value, 0);
+}
+
+/// Not inlined: it runs once for thousands of elements, and is long.
+template <class Op, class T>
+__device__ __noinline__ T join_block(T value) {
+  using Reduce = cub::BlockReduce<T, kMaxTeam, cub::BLOCK_REDUCE_WARP_REDUCTIONS>;
+  __shared__ typename Reduce::TempStorage storage;
+  __shared__ T result;
+  value = Reduce(storage).Reduce(value, OnValues<Op>{}, static_cast<int>(blockDim.x));
+  // CUB's own barrier lies between this write and the reads of the call before.
+  if (threadIdx.x == 0) result = value;
+  __syncthreads();
+  return result;
+}
+
+/// A team is `threads` neighbours: a power of two up to a warp, or else the whole block.
+template <class Op, class T>
+GNOMON_DETAIL_DEVICE T join_team(T value, int threads) {
+  if (threads < kWarp) return join_lanes<Op>(value, 1, threads);
+  return threads == kWarp ? join_warp<Op>(value) : join_block<Op>(value);
+}
+
+/// A team is `threads` neighbours in rows of `width`, at most a warp. Joins each column.
+template <class Op, class T>
+__device__ __noinline__ T join_column(T value, int width, int threads) {
+  value = join_lanes<Op>(value, width, lesser(threads, kWarp));
+  if (threads <= kWarp) return value;
+  __shared__ T of_thread[kColumnBlock];
+  const int thread = static_cast<int>(threadIdx.x);
+  of_thread[thread] = value;
+  __syncthreads();
+  const int first = (thread & -threads) + thread % kWarp;
+  value = of_thread[first];
+  for (int other = kWarp; other < threads; other += kWarp) {
+    value = OnValues<Op>{}(value, of_thread[first + other]);
+  }
+  __syncthreads();
+  return value;
+}
+
+}  // namespace gnomon::detail
+#endif

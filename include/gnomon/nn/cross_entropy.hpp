@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+
+#include <gnomon/nn/labels.hpp>
+#include <gnomon/nn/softmax.hpp>
+
+namespace gnomon {
+
+struct CrossEntropyOptions {
+  /// Rows with this label have loss 0 and gradient 0.
+  std::optional<index_t> ignore_label{};
+  /// The share of the target, from 0 to 1, that is spread evenly over all classes.
+  double label_smoothing = 0;
+};
+
+namespace detail {
+
+/// One class's share of the loss, from its log-probability; or the gradient, from its probability.
+template <class T, bool kLoss>
+struct AgainstTarget {
+  static constexpr int cost = 5;
+
+  T at_label;
+  T elsewhere;
+
+  template <class P, class Lead>
+  GNOMON_XINLINE P operator()(const P& predicted, const Lead& lead) const {
+    const P target = choose(lead == 0, P(at_label), P(elsewhere));
+    if constexpr (kLoss) {
+      return choose((lead != kIgnoredLead) & (target > T{0}), -target * predicted, P(0));
+    } else {
+      return choose(lead != kIgnoredLead, predicted - target, P(0));
+    }
+  }
+};
+
+template <bool kLoss, class Scores, class Labels>
+auto against_target(Scores&& scores, Labels&& labels, const CrossEntropyOptions& options, const Call& call) {
+  const double smoothing = options.label_smoothing;
+  if (!(smoothing >= 0 && smoothing <= 1)) call.fail("label_smoothing is ", smoothing, ", but must be in [0, 1]");
+  const auto predicted = normalised<kLoss>(std::forward<Scores>(scores), {}, call);
+  using T = ValueOf<decltype(predicted)>;
+  using L = Lane<T>;
+  const double share = smoothing / static_cast<double>(greater<index_t>(predicted.extents[-1], 1));
+  const AgainstTarget<L, kLoss> op{static_cast<L>(1 - smoothing + share), static_cast<L>(share)};
+  return map_of<T>(call.name, op, predicted, label_lead(predicted.extents, std::forward<Labels>(labels), options.ignore_label, call));
+}
+
+}  // namespace detail
+
+/// One loss for each row. `scores` is (..., C); `labels` is (...), each in [0, C).
+template <Expression Scores, Expression Labels>
+[[nodiscard]] auto softmax_cross_entropy(Scores&& scores, Labels&& labels, CrossEntropyOptions options = {},
+                                         SourceLocation caller = SourceLocation::current()) {
+  return sum(detail::against_target<true>(std::forward<Scores>(scores), std::forward<Labels>(labels), options,
+                                          {"softmax_cross_entropy", caller}),
+             -1, caller);
+}
+
+/// The gradient of the sum of the losses.
+template <Expression Scores, Expression Labels>
+[[nodiscard]] auto softmax_cross_entropy_grad(Scores&& scores, Labels&& labels, CrossEntropyOptions options = {},
+                                              SourceLocation caller = SourceLocation::current()) {
+  return detail::against_target<false>(std::forward<Scores>(scores), std::forward<Labels>(labels), options,
+                                       {"softmax_cross_entropy_grad", caller});
+}
+
+}  // namespace gnomon

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include <gnomon/expr/reduce.hpp>
+
+namespace gnomon {
+
+struct SoftmaxOptions {
+  int axis = -1;
+  double temperature = 1;
+};
+
+namespace detail {
+
+/// Gives each row what to subtract, and then the reciprocal or the logarithm of its sum.
+/// A row that is all -inf gets 0 there, so that its result is 0 or -inf and not NaN.
+template <class T, bool kLog>
+struct Normaliser : SumOfExponentials<T, false> {
+  static constexpr int outputs = 2;
+
+  template <class P>
+  GNOMON_XINLINE auto finish(const Tuple<P, P>& state) const {
+    const P largest = item<0>(state);
+    const P total = choose(largest == kInfinity<T>, P(kNan<T>), item<1>(state));
+    if constexpr (kLog) {
+      return tuple_of(this->shift_for(largest), choose(total == T{0}, P(0), log(total)));
+    } else {
+      return tuple_of(this->shift_for(largest), choose(total == T{0}, P(0), T{1} / total));
+    }
+  }
+};
+
+template <class T, bool kLog>
+struct Normalise {
+  static constexpr int cost = kLog ? 18 : 32;
+
+  T scale;
+
+  template <class P>
+  GNOMON_XINLINE P operator()(const P& x, const Tuple<P, P>& row) const {
+    if constexpr (kLog) {
+      return (x - item<0>(row)) * scale - item<1>(row);
+    } else {
+      return exp_of_negative((x - item<0>(row)) * scale) * item<1>(row);
+    }
+  }
+};
+
+/// 1 / temperature, kept above 0 and finite so that its product with 0 or -inf is no NaN.
+template <class T>
+T inverse_temperature(double temperature, const Call& call) {
+  if (!(temperature > 0) || std::isinf(temperature)) call.fail("the temperature is ", temperature, ", but must be finite and above 0");
+  return static_cast<T>(clamped<double>(1 / temperature, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
+
+template <bool kLog, class E>
+auto normalised(E&& source, SoftmaxOptions options, const Call& call) {
+  static_assert(kRankOf<E> > 0, "gnomon: wrong rank: softmax needs an axis");
+  using T = AsFloating<ValueOf<E>>;
+  using L = Lane<T>;
+  const auto rows = reducing_axis<true>(in_lanes<L>(std::forward<E>(source)), options.axis, call);
+  const L scale = inverse_temperature<L>(options.temperature, call);
+  return map_of<T>(call.name, Normalise<L, kLog>{scale}, rows.input,
+                   statistic_of<T>(Normaliser<L, kLog>{{scale}}, rows.input, rows.over));
+}
+
+template <bool kLog, class Y, class Dy>
+auto normalised_grad(Y&& result, Dy&& slope, SoftmaxOptions options, const Call& call) {
+  using T = AsFloating<ResultOf<Y, Dy>>;
+  const auto y = checked_expr(std::forward<Y>(result), call);
+  const auto dy = checked_expr(std::forward<Dy>(slope), call);
+  check_same_shape("dy", dy.extents, "y", y.extents, call);
+  const auto scale = inverse_temperature<Lane<T>>(options.temperature, call);
+  if constexpr (kLog) {
+    return (dy - gnomon::exp(y) * reducing_axis<true>(dy, options.axis, call).sum()) * scale;
+  } else {
+    return y * (dy - reducing_axis<true>(y * dy, options.axis, call).sum()) * scale;
+  }
+}
+
+}  // namespace detail
+
+/// A row that is all -inf gives 0s. A NaN or +inf makes its whole row NaN.
+template <Expression E>
+[[nodiscard]] auto softmax(E&& x, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+  return detail::normalised<false>(std::forward<E>(x), options, {"softmax", caller});
+}
+
+template <Expression E>
+[[nodiscard]] auto log_softmax(E&& x, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+  return detail::normalised<true>(std::forward<E>(x), options, {"log_softmax", caller});
+}
+
+/// `y` is the forward result.
+template <Expression Y, Expression Dy>
+[[nodiscard]] auto softmax_grad(Y&& y, Dy&& dy, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+  return detail::normalised_grad<false>(std::forward<Y>(y), std::forward<Dy>(dy), options, {"softmax_grad", caller});
+}
+
+template <Expression Y, Expression Dy>
+[[nodiscard]] auto log_softmax_grad(Y&& y, Dy&& dy, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+  return detail::normalised_grad<true>(std::forward<Y>(y), std::forward<Dy>(dy), options, {"log_softmax_grad", caller});
+}
+
+}  // namespace gnomon

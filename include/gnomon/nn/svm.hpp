@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cmath>
+
+#include <gnomon/expr/reduce.hpp>
+#include <gnomon/nn/labels.hpp>
+
+namespace gnomon {
+
+struct SvmOptions {
+  double margin = 1;
+  double regularization = 1;
+  /// The hinge itself (L1), not its square (L2).
+  bool linear = false;
+};
+
+namespace detail {
+
+/// One class's share of the one-against-all loss, or its slope.
+template <class T, bool kLoss>
+struct Hinge {
+  static constexpr int cost = 8;
+
+  T margin;
+  T weight;
+  bool linear;
+
+  template <class P, class Lead>
+  GNOMON_XINLINE P operator()(const P& score, const Lead& lead) const {
+    const P sign = choose(lead == 0, P(1), P(-1));
+    const P violation = margin - sign * score;
+    // Written so that a NaN, which fails every comparison, reaches the result.
+    P active;
+    if constexpr (kLoss) {
+      active = linear ? violation : violation * violation;
+    } else {
+      active = -sign * (linear ? choose(violation > T{0}, P(1), violation) : violation + violation);
+    }
+    return choose(violation <= T{0}, P(0), active * weight);
+  }
+};
+
+template <bool kLoss, class Scores, class Labels>
+auto hinge(Scores&& scores, Labels&& labels, const SvmOptions& options, const Call& call) {
+  if (!std::isfinite(options.margin) || !std::isfinite(options.regularization)) {
+    call.fail("margin ", options.margin, " and regularization ", options.regularization, " must be finite");
+  }
+  using T = AsFloating<ValueOf<Scores>>;
+  using L = Lane<T>;
+  const auto x = checked_expr(in_lanes<L>(std::forward<Scores>(scores)), call);
+  const Hinge<L, kLoss> op{static_cast<L>(options.margin), static_cast<L>(options.regularization), options.linear};
+  return map_of<T>(call.name, op, x, label_lead(x.extents, std::forward<Labels>(labels), {}, call));
+}
+
+}  // namespace detail
+
+/// The forward pass of MXNet's SVMOutput, which is the scores themselves.
+template <Expression Scores>
+[[nodiscard]] auto svm_output(Scores&& scores) {
+  return detail::as_expr(std::forward<Scores>(scores));
+}
+
+/// One one-against-all hinge loss for each row. `scores` is (..., C); `labels` is (...), in [0, C).
+template <Expression Scores, Expression Labels>
+[[nodiscard]] auto svm_loss(Scores&& scores, Labels&& labels, SvmOptions options = {},
+                            SourceLocation caller = SourceLocation::current()) {
+  return sum(detail::hinge<true>(std::forward<Scores>(scores), std::forward<Labels>(labels), options, {"svm_loss", caller}), -1, caller);
+}
+
+/// The gradient of the sum of the losses.
+template <Expression Scores, Expression Labels>
+[[nodiscard]] auto svm_output_grad(Scores&& scores, Labels&& labels, SvmOptions options = {},
+                                   SourceLocation caller = SourceLocation::current()) {
+  return detail::hinge<false>(std::forward<Scores>(scores), std::forward<Labels>(labels), options, {"svm_output_grad", caller});
+}
+
+}  // namespace gnomon

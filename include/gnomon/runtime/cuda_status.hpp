@@ -1,0 +1,71 @@
+#pragma once
+
+#include <gnomon/core/error.hpp>
+
+#if defined(__CUDACC__)
+#include <cuda_runtime.h>
+
+namespace gnomon::detail {
+
+/// After these, only a new process can use the device.
+inline bool is_sticky(cudaError_t status) {
+  const int code = status;
+  return code == 214 || code == 226 || code == 700 || code == 702 || code == 710 ||
+         (code >= 714 && code <= 719) || code == 721 || code == 810 || code == 911;
+}
+
+/// Empties CUDA's error slot of a failure that has been dealt with, so no later call is blamed.
+inline void forget_cuda_error() noexcept { static_cast<void>(cudaGetLastError()); }
+
+[[noreturn]] __attribute__((noinline, cold)) inline void raise_cuda(cudaError_t status,
+                                                                    const std::string& what,
+                                                                    const Call& call) {
+  forget_cuda_error();
+  const bool sticky = is_sticky(status);
+  throw CudaError(text_of(call.name, ": ", what, ": ", cudaGetErrorName(status), " (",
+                          cudaGetErrorString(status), ")",
+                          sticky ? "; the CUDA context and its memory are lost" : ""),
+                  status, !sticky, call.caller);
+}
+
+inline void check_cuda(cudaError_t status, const char* what, const Call& call) {
+  if (status != cudaSuccess) raise_cuda(status, what, call);
+}
+
+/// For destructors, which cannot report. A sticky error comes back at the next call anyway.
+inline void check_cuda_quietly(cudaError_t status) noexcept {
+  if (status != cudaSuccess) forget_cuda_error();
+}
+
+/// Makes a device current for a scope.
+class DeviceGuard {
+ public:
+  DeviceGuard(int device, const Call& call) {
+    int current = 0;
+    check_cuda(cudaGetDevice(&current), "cudaGetDevice", call);
+    if (current == device) return;
+    check_cuda(cudaSetDevice(device), "cudaSetDevice", call);
+    previous_ = current;
+  }
+
+  /// For destructors.
+  explicit DeviceGuard(int device) noexcept {
+    int current = device;
+    check_cuda_quietly(cudaGetDevice(&current));
+    if (current == device) return;
+    check_cuda_quietly(cudaSetDevice(device));
+    previous_ = current;
+  }
+
+  DeviceGuard(const DeviceGuard&) = delete;
+  DeviceGuard& operator=(const DeviceGuard&) = delete;
+  ~DeviceGuard() {
+    if (previous_ >= 0) check_cuda_quietly(cudaSetDevice(previous_));
+  }
+
+ private:
+  int previous_ = -1;
+};
+
+}  // namespace gnomon::detail
+#endif

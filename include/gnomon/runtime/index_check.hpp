@@ -1,0 +1,143 @@
+#pragma once
+
+#include <string>
+
+#include <gnomon/core/shape.hpp>
+#include <gnomon/core/types.hpp>
+
+namespace gnomon {
+namespace detail {
+
+/// What an IndexError says about the indices that an operator reads.
+struct IndexSite {
+  Call call;
+  const char* noun = "index";
+  int rank = 1;
+  index_t shape[kMaxRank] = {};
+  const char* rule = "a whole number";
+};
+
+template <int N>
+IndexSite index_site(const Call& call, const char* noun, const Shape<N>& shape) {
+  IndexSite site{call, noun, N};
+  for (int axis = 0; axis < N; ++axis) site.shape[axis] = shape[axis];
+  return site;
+}
+
+/// The first bad index since the last report. For the GPU it lies in mapped host memory.
+struct IndexFault {
+  unsigned ready = 0;
+  IndexSite site;
+  bool is_real = false;
+  double real = 0;
+  index_t whole = 0;
+  index_t position = 0;
+  index_t low = 0;
+  index_t end = 0;
+
+  bool is_ready() const { return __atomic_load_n(&ready, __ATOMIC_ACQUIRE) != 0; }
+
+  [[noreturn]] void raise() const {
+    index_t coordinates[kMaxRank] = {};
+    index_t rest = position;
+    for (int axis = site.rank - 1; axis > 0; --axis) {
+      coordinates[axis] = rest % site.shape[axis];
+      rest /= site.shape[axis];
+    }
+    coordinates[0] = rest;
+    site.call.fail<IndexError>(site.noun, " ", is_real ? text_of(real) : text_of(whole), " at ",
+                               list_text(coordinates, site.rank), " is not ", site.rule, " in [", low, ", ", end,
+                               ")");
+  }
+};
+
+/// Where kernels record a bad index. The thread that wins `claim` writes the record.
+struct FaultSlot {
+  unsigned* claim = nullptr;
+  IndexFault* record = nullptr;
+};
+
+template <class T>
+GNOMON_DETAIL_COLD void record_fault(FaultSlot slot, const IndexSite& site, T value,
+                                     index_t position, index_t low, index_t end) {
+#if defined(__CUDA_ARCH__)
+  if (atomicExch(slot.claim, 1U) != 0) return;
+#else
+  if (__atomic_exchange_n(slot.claim, 1U, __ATOMIC_ACQ_REL) != 0) return;
+#endif
+  IndexFault& fault = *slot.record;
+  fault.site = site;
+  fault.is_real = kFloating<T>;
+  if constexpr (kFloating<T>) {
+    fault.real = value;
+  } else {
+    fault.whole = static_cast<index_t>(value);
+  }
+  fault.position = position;
+  fault.low = low;
+  fault.end = end;
+#if defined(__CUDA_ARCH__)
+  __threadfence_system();
+  *static_cast<volatile unsigned*>(&fault.ready) = 1;
+#else
+  __atomic_store_n(&fault.ready, 1U, __ATOMIC_RELEASE);
+#endif
+}
+
+/// Converts a label, length or index. False if it is fractional, NaN or beyond 2^62.
+template <class T>
+GNOMON_XINLINE bool to_whole(T value, index_t& whole) {
+  if constexpr (kFloating<T>) {
+    const bool fits = value >= static_cast<T>(-0x1p62) && value <= static_cast<T>(0x1p62);
+    whole = fits ? static_cast<index_t>(value) : 0;
+    return static_cast<T>(whole) == value;
+  } else {
+    whole = static_cast<index_t>(value);
+    return true;
+  }
+}
+
+/// The CPU's slot belongs to the thread that launches.
+struct HostFaults {
+  unsigned claim = 0;
+  IndexFault record;
+
+  static HostFaults& of_this_thread() {
+    static thread_local HostFaults faults;
+    return faults;
+  }
+
+  FaultSlot slot() { return {&claim, &record}; }
+
+  void report() {
+    if (claim == 0) return;
+    claim = 0;
+    record.ready = 0;
+    record.raise();
+  }
+};
+
+}  // namespace detail
+
+/// Checks indices inside a user's kernel. Get one from `Stream::index_check`, and pass it by value.
+class IndexCheck {
+ public:
+  IndexCheck(detail::FaultSlot slot, const detail::Call& call) : slot_(slot), site_{call} {}
+
+  /// Whether `value` is a whole number in [0, extent). If not, records an IndexError that names
+  /// `position`.
+  template <class T>
+  GNOMON_XINLINE bool operator()(T value, index_t extent, index_t position) const {
+    const compute_t<T> widened = value;
+    index_t whole = 0;
+    if (detail::to_whole(widened, whole) && whole >= 0 && whole < extent) return true;
+    detail::record_fault(slot_, site_, widened, position, 0, extent);
+    return false;
+  }
+
+ private:
+  detail::FaultSlot slot_;
+  detail::IndexSite site_;
+};
+
+}  // namespace gnomon

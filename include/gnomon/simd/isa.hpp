@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include <gnomon/core/aggregates.hpp>
+#include <gnomon/simd/float_format.hpp>
+#include <gnomon/simd/lanes.hpp>
+#include <gnomon/simd/walk.hpp>
+
+namespace gnomon::detail {
+
+enum class Isa { baseline, avx2, avx512 };
+
+inline Isa supported_isa() {
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    return Isa::avx512;
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Isa::avx2;
+#endif
+  return Isa::baseline;
+}
+
+/// The set that loops use in a build without `-march`. Tests lower it.
+inline Isa& chosen_isa() {
+  static Isa isa = supported_isa();
+  return isa;
+}
+
+// nvcc's device pass cannot parse vector types, and never runs this code.
+#if !defined(__CUDA_ARCH__)
+
+inline constexpr int kCurrentRounding = 4;
+
+template <class T>
+__attribute__((noinline)) void gather_lanes(T* elements, int lanes, Walk walk, int begin, int end) {
+  if (end - begin < lanes) {
+    for (int k = 0; k < lanes; ++k) elements[k] = T{};
+  }
+  for (int k = begin; k < end; ++k) elements[k] = *pointer_at<const T>(walk.at(k));
+}
+
+template <class T>
+__attribute__((noinline)) void scatter_lanes(const T* elements, Walk walk, int begin, int end) {
+  for (int k = begin; k < end; ++k) *pointer_at<T>(walk.at(k)) = elements[k];
+}
+
+// NOLINTBEGIN(readability-duplicate-include)
+#if defined(__x86_64__)
+#define GNOMON_DETAIL_ISA avx512
+#define GNOMON_DETAIL_TARGET \
+  __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma"))) inline
+namespace avx512 {
+inline constexpr int kRegisterBytes = 64;
+#include <gnomon/simd/pack.inc>
+#include <gnomon/simd/pack_math.inc>
+#include <gnomon/simd/pack_memory.inc>
+}  // namespace avx512
+#undef GNOMON_DETAIL_ISA
+#undef GNOMON_DETAIL_TARGET
+
+#define GNOMON_DETAIL_ISA avx2
+#define GNOMON_DETAIL_TARGET __attribute__((target("avx2,fma"))) inline
+namespace avx2 {
+inline constexpr int kRegisterBytes = 32;
+#include <gnomon/simd/pack.inc>
+#include <gnomon/simd/pack_math.inc>
+#include <gnomon/simd/pack_memory.inc>
+}  // namespace avx2
+#undef GNOMON_DETAIL_ISA
+#undef GNOMON_DETAIL_TARGET
+#endif
+
+#define GNOMON_DETAIL_ISA baseline
+#define GNOMON_DETAIL_TARGET inline
+namespace baseline {
+inline constexpr int kRegisterBytes = 16;
+#include <gnomon/simd/pack.inc>
+#include <gnomon/simd/pack_math.inc>
+#include <gnomon/simd/pack_memory.inc>
+}  // namespace baseline
+#undef GNOMON_DETAIL_ISA
+#undef GNOMON_DETAIL_TARGET
+// NOLINTEND(readability-duplicate-include)
+
+#endif
+
+/// Runs `Loop::run<Unit>(args...)` on the set that `-march` names, or else on the CPU's best.
+template <class Loop, int LaneBytes, class... Args>
+void run_vectorised([[maybe_unused]] const Args&... args) {
+#if defined(__CUDA_ARCH__)
+#elif defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+  avx512::run_loop<Loop, LaneBytes>(args...);
+#elif defined(__AVX2__) && defined(__FMA__)
+  avx2::run_loop<Loop, LaneBytes>(args...);
+#else
+#if defined(__x86_64__)
+  if (chosen_isa() == Isa::avx512) return avx512::run_loop<Loop, LaneBytes>(args...);
+  if (chosen_isa() == Isa::avx2) return avx2::run_loop<Loop, LaneBytes>(args...);
+#endif
+  baseline::run_loop<Loop, LaneBytes>(args...);
+#endif
+}
+
+/// Orders streaming stores before whatever this thread does next.
+inline void finish_streaming_stores() {
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
+  asm volatile("sfence" ::: "memory");
+#endif
+}
+
+}  // namespace gnomon::detail

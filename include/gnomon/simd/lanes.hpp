@@ -1,0 +1,210 @@
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include <gnomon/core/types.hpp>
+#include <gnomon/simd/walk.hpp>
+
+// Packs as plain arrays: the values of one GPU thread, or a single value on the CPU.
+// They offer the same functions as the vector packs of `pack.inc`.
+namespace gnomon::detail::serial {
+
+/// Integers wrap where C++ would leave overflow undefined.
+template <class T>
+using Wrapping = typename std::conditional_t<kOneOf<T, std::int32_t, std::int64_t>,
+                                             std::make_unsigned<T>, std::type_identity<T>>::type;
+
+template <class T, int W>
+struct Pack;
+
+template <class R, class Function, int W, class... T>
+GNOMON_XINLINE Pack<R, W> lanewise(const Function& function, const Pack<T, W>&... packs) {
+  Pack<R, W> result;
+  GNOMON_DETAIL_UNROLL
+  for (int k = 0; k < W; ++k) result.set(k, static_cast<R>(function(packs[k]...)));
+  return result;
+}
+
+template <class T, int W>
+struct Pack {
+  using Value = T;
+  using Mask = Pack<bool, W>;
+  static constexpr int lanes = W;
+
+  T values[W];
+
+  Pack() = default;
+  GNOMON_XINLINE Pack(T value) {
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) values[k] = value;
+  }
+
+  GNOMON_XINLINE T operator[](int k) const { return values[k]; }
+  GNOMON_XINLINE void set(int k, T value) { values[k] = value; }
+
+#define GNOMON_DETAIL_OPERATOR(Result, Operand, op)                                  \
+  GNOMON_XINLINE friend Pack<Result, W> operator op(const Pack& a, const Pack& b) {  \
+    Pack<Result, W> result;                                                          \
+    GNOMON_DETAIL_UNROLL                                                             \
+    for (int k = 0; k < W; ++k) {                                                    \
+      result.set(k, static_cast<Result>(static_cast<Operand>(a[k])                   \
+                                            op static_cast<Operand>(b[k])));         \
+    }                                                                                \
+    return result;                                                                   \
+  }
+  GNOMON_DETAIL_OPERATOR(T, Wrapping<T>, +)
+  GNOMON_DETAIL_OPERATOR(T, Wrapping<T>, -)
+  GNOMON_DETAIL_OPERATOR(T, Wrapping<T>, *)
+  GNOMON_DETAIL_OPERATOR(T, T, /)
+  GNOMON_DETAIL_OPERATOR(T, T, &)
+  GNOMON_DETAIL_OPERATOR(T, T, |)
+  GNOMON_DETAIL_OPERATOR(bool, T, <)
+  GNOMON_DETAIL_OPERATOR(bool, T, <=)
+  GNOMON_DETAIL_OPERATOR(bool, T, >)
+  GNOMON_DETAIL_OPERATOR(bool, T, >=)
+  GNOMON_DETAIL_OPERATOR(bool, T, ==)
+  GNOMON_DETAIL_OPERATOR(bool, T, !=)
+#undef GNOMON_DETAIL_OPERATOR
+
+  GNOMON_XINLINE friend Pack operator-(const Pack& a) {
+    return lanewise<T>([](T x) { return -static_cast<Wrapping<T>>(x); }, a);
+  }
+  GNOMON_XINLINE friend Pack operator!(const Pack& a) {
+    return lanewise<T>([](T x) { return !x; }, a);
+  }
+  GNOMON_XINLINE friend Pack choose(const Mask& mask, const Pack& a, const Pack& b) {
+    return lanewise<T>([](bool first, T x, T y) { return first ? x : y; }, mask, a, b);
+  }
+};
+
+template <class U, class T, int W>
+GNOMON_XINLINE Pack<U, W> convert(const Pack<T, W>& pack) {
+  return lanewise<U>([](T x) { return x; }, pack);
+}
+
+#define GNOMON_DETAIL_FUNCTION(name, formula)            \
+  template <class T, int W>                              \
+  GNOMON_XINLINE Pack<T, W> name(const Pack<T, W>& pack) { \
+    return lanewise<T>([](T x) { return formula; }, pack); \
+  }
+GNOMON_DETAIL_FUNCTION(fabs, std::fabs(x))
+GNOMON_DETAIL_FUNCTION(sqrt, std::sqrt(x))
+GNOMON_DETAIL_FUNCTION(floor, std::floor(x))
+GNOMON_DETAIL_FUNCTION(ceil, std::ceil(x))
+GNOMON_DETAIL_FUNCTION(round, std::round(x))
+GNOMON_DETAIL_FUNCTION(exp, std::exp(x))
+GNOMON_DETAIL_FUNCTION(exp_of_negative, std::exp(x))
+GNOMON_DETAIL_FUNCTION(expm1, std::expm1(x))
+GNOMON_DETAIL_FUNCTION(log, std::log(x))
+GNOMON_DETAIL_FUNCTION(log1p, std::log1p(x))
+GNOMON_DETAIL_FUNCTION(tanh, std::tanh(x))
+GNOMON_DETAIL_FUNCTION(erf, std::erf(x))
+#if defined(__CUDA_ARCH__)
+GNOMON_DETAIL_FUNCTION(rsqrt, ::rsqrt(x))
+#else
+GNOMON_DETAIL_FUNCTION(rsqrt, 1 / std::sqrt(x))
+#endif
+#undef GNOMON_DETAIL_FUNCTION
+
+/// Makes, loads and stores packs of W lanes.
+template <class xpu, int W>
+struct Unit {
+  using Device = xpu;
+  template <class T>
+  using Pack = serial::Pack<T, W>;
+  static constexpr int lanes = W;
+
+  /// Holds a pack of any numeric type. The compiler drops the half that a `float` leaves unused.
+  using Cell = Pack<std::uint64_t>;
+
+  template <class T>
+  GNOMON_XINLINE static Cell to_cell(const Pack<T>& pack) {
+    using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
+    return lanewise<std::uint64_t>([](T x) { return bits_as<Bits>(x); }, pack);
+  }
+
+  template <class T>
+  GNOMON_XINLINE static Pack<T> from_cell(const Cell& cell) {
+    using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
+    return lanewise<T>([](std::uint64_t x) { return bits_as<T>(static_cast<Bits>(x)); }, cell);
+  }
+
+  GNOMON_XINLINE static Pack<std::int32_t> iota() {
+    Pack<std::int32_t> result;
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) result.set(k, k);
+    return result;
+  }
+
+  GNOMON_XINLINE static Pack<bool> between(int begin, int end) {
+    return (iota() >= begin) & (iota() < end);
+  }
+
+  /// W adjacent elements, aligned so that they move in accesses of up to 16 bytes.
+  template <class T>
+  struct alignas(lesser<std::size_t>(W * sizeof(T), 16)) Block {
+    T elements[W];
+  };
+
+  template <class T>
+  GNOMON_XINLINE static Pack<Lane<T>> load_block(index_t address) {
+    const Block<T> block = *pointer_at<const Block<T>>(address);
+    Pack<Lane<T>> result;
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) result.set(k, static_cast<Lane<T>>(block.elements[k]));
+    return result;
+  }
+
+  template <class T>
+  GNOMON_XINLINE static void store_block(index_t address, const Pack<Lane<T>>& pack) {
+    Block<T> block;
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) block.elements[k] = static_cast<T>(pack[k]);
+    *pointer_at<Block<T>>(address) = block;
+  }
+
+  /// The lanes from `first` on of a walk that is aligned and adjacent, or stands still.
+  template <class T, class Index>
+  GNOMON_XINLINE static Pack<Lane<T>> load_dense(Walk walk, Index first) {
+    if (W > 1 && walk.step != 0) return load_block<T>(walk.offset + index_t{first} * kSizeOf<T>);
+    return static_cast<Lane<T>>(*pointer_at<const T>(W > 1 ? walk.offset : walk.at(first)));
+  }
+
+  template <class T, class Index>
+  GNOMON_XINLINE static void store_dense(Walk walk, Index first, const Pack<Lane<T>>& pack,
+                                         bool /*streaming*/) {
+    store_block<T>(W > 1 ? walk.offset + index_t{first} * kSizeOf<T> : walk.at(first), pack);
+  }
+
+  template <class T>
+  GNOMON_XINLINE static bool is_block(Walk walk, int begin, int end) {
+    return W > 1 && end - begin == W && walk.step == kSizeOf<T> &&
+           (walk.offset & (index_t{alignof(Block<T>)} - 1)) == 0;
+  }
+
+  /// Reads lanes [begin, end). The others are 0.
+  template <class T>
+  GNOMON_XINLINE static Pack<Lane<T>> load(Walk walk, int begin, int end) {
+    if (is_block<T>(walk, begin, end)) return load_block<T>(walk.offset);
+    Pack<Lane<T>> result = Lane<T>{};
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) {
+      if (k >= begin && k < end) {
+        result.set(k, static_cast<Lane<T>>(*pointer_at<const T>(walk.at(k))));
+      }
+    }
+    return result;
+  }
+
+  template <class T>
+  GNOMON_XINLINE static void store(Walk walk, int begin, int end, const Pack<Lane<T>>& pack) {
+    if (is_block<T>(walk, begin, end)) return store_block<T>(walk.offset, pack);
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) {
+      if (k >= begin && k < end) *pointer_at<T>(walk.at(k)) = static_cast<T>(pack[k]);
+    }
+  }
+};
+
+}  // namespace gnomon::detail::serial

@@ -1,0 +1,135 @@
+// A vector register of W lanes, on GCC's vector extensions. `isa.hpp` includes this file once for
+// each instruction set, because g++ only emits good code in functions that carry the set's target.
+
+/// Under-aligned, so that code for another instruction set may hold and pass one.
+template <class T, int W>
+struct Vector {
+  // NOLINTNEXTLINE(modernize-use-using): an alias would lose the attribute
+  typedef T type __attribute__((vector_size(W * sizeof(T)), aligned(sizeof(T))));
+};
+
+/// A `bool` lane is all ones or all zeros, and W of them fill the register.
+template <class T, int W>
+using Stored = std::conditional_t<std::is_same_v<T, bool>, SignedOfSize<kRegisterBytes / W>, T>;
+
+template <class T, int W>
+struct Pack {
+  using Value = T;
+  using Mask = Pack<bool, W>;
+  using Raw = typename Vector<Stored<T, W>, W>::type;
+  using Wrapping = typename Vector<serial::Wrapping<Stored<T, W>>, W>::type;
+  using Bits = typename Vector<SignedOfSize<sizeof(Stored<T, W>)>, W>::type;
+  static constexpr int lanes = W;
+
+  Raw raw;
+
+  Pack() = default;
+  GNOMON_DETAIL_TARGET Pack(T value) {
+    // Subtracting 0 is the one way to spread a scalar that keeps the sign of -0.
+    raw = stored(value) - Raw{};
+  }
+
+  template <class V>
+  GNOMON_DETAIL_TARGET static Pack of(const V& vector) {
+    Pack result;
+    result.raw = reinterpret_cast<Raw>(vector);
+    return result;
+  }
+
+  template <class V>
+  GNOMON_DETAIL_TARGET static Mask mask_of(const V& comparison) {
+    return Mask::of(__builtin_convertvector(comparison, typename Mask::Raw));
+  }
+
+  GNOMON_XINLINE static Stored<T, W> stored(T value) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return value ? -1 : 0;
+    } else {
+      return value;
+    }
+  }
+
+  GNOMON_DETAIL_TARGET T operator[](int k) const { return static_cast<T>(raw[k]); }
+
+#define GNOMON_DETAIL_OPERATOR(Operand, op)                                       \
+  GNOMON_DETAIL_TARGET friend Pack operator op(const Pack& a, const Pack& b) {    \
+    return of(reinterpret_cast<Operand>(a.raw) op reinterpret_cast<Operand>(b.raw)); \
+  }
+  GNOMON_DETAIL_OPERATOR(Wrapping, +)
+  GNOMON_DETAIL_OPERATOR(Wrapping, -)
+  GNOMON_DETAIL_OPERATOR(Wrapping, *)
+  GNOMON_DETAIL_OPERATOR(Raw, /)
+  GNOMON_DETAIL_OPERATOR(Bits, &)
+  GNOMON_DETAIL_OPERATOR(Bits, |)
+  GNOMON_DETAIL_OPERATOR(Bits, ^)
+#undef GNOMON_DETAIL_OPERATOR
+
+#define GNOMON_DETAIL_OPERATOR(op)                                             \
+  GNOMON_DETAIL_TARGET friend Mask operator op(const Pack& a, const Pack& b) { \
+    return mask_of(a.raw op b.raw);                                            \
+  }
+  GNOMON_DETAIL_OPERATOR(<)
+  GNOMON_DETAIL_OPERATOR(<=)
+  GNOMON_DETAIL_OPERATOR(>)
+  GNOMON_DETAIL_OPERATOR(>=)
+  GNOMON_DETAIL_OPERATOR(==)
+  GNOMON_DETAIL_OPERATOR(!=)
+#undef GNOMON_DETAIL_OPERATOR
+
+  GNOMON_DETAIL_TARGET friend Pack operator-(const Pack& a) {
+    return of(-reinterpret_cast<Wrapping>(a.raw));
+  }
+  GNOMON_DETAIL_TARGET friend Pack operator!(const Pack& a) { return of(~a.raw); }
+  GNOMON_DETAIL_TARGET friend Pack operator<<(const Pack& a, int bits) {
+    return of(reinterpret_cast<Wrapping>(a.raw) << bits);
+  }
+  GNOMON_DETAIL_TARGET friend Pack operator>>(const Pack& a, int bits) { return of(a.raw >> bits); }
+  GNOMON_DETAIL_TARGET friend Pack choose(const Mask& mask, const Pack& a, const Pack& b) {
+    const Raw first = a.raw;
+    const Raw second = b.raw;
+    return of(__builtin_convertvector(mask.raw, Bits) != 0 ? first : second);
+  }
+};
+
+template <class U, class T, int W>
+GNOMON_DETAIL_TARGET Pack<U, W> convert(const Pack<T, W>& pack) {
+  if constexpr (std::is_same_v<U, T>) {
+    return pack;
+  } else if constexpr (std::is_same_v<U, bool>) {
+    return pack != T{0};
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return choose(pack, Pack<U, W>(1), Pack<U, W>(0));
+  } else {
+    return Pack<U, W>::of(__builtin_convertvector(pack.raw, typename Pack<U, W>::Raw));
+  }
+}
+
+template <class U, class T, int W>
+GNOMON_DETAIL_TARGET Pack<U, W> reinterpret(const Pack<T, W>& pack) {
+  return Pack<U, W>::of(typename Pack<T, W>::Raw(pack.raw));
+}
+
+/// Calls scalar code on each lane. Arrays on both sides let the compiler vectorise simple code.
+template <class R, class Function, int W, class... T>
+GNOMON_DETAIL_TARGET Pack<R, W> lanewise(const Function& function, const Pack<T, W>&... packs) {
+  typename Pack<R, W>::Raw result;
+  Stored<R, W> values[W];
+  for (int k = 0; k < W; ++k) values[k] = Pack<R, W>::stored(static_cast<R>(function(packs[k]...)));
+  __builtin_memcpy(&result, values, sizeof result);
+  return Pack<R, W>::of(result);
+}
+
+/// Lane k of the result is lane `sources[k]`, which must be below W.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> permute(const Pack<T, W>& pack,
+                                        const Pack<std::int32_t, W>& sources) {
+  const typename Pack<T, W>::Raw raw = pack.raw;
+  const auto picks = __builtin_convertvector(sources.raw, typename Pack<T, W>::Bits);
+#if defined(__clang__)
+  auto result = raw;
+  for (int k = 0; k < W; ++k) result[k] = raw[picks[k] & (W - 1)];
+  return Pack<T, W>::of(result);
+#else
+  return Pack<T, W>::of(__builtin_shuffle(raw, picks));
+#endif
+}

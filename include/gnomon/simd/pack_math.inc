@@ -1,0 +1,185 @@
+// Elementary functions on vector packs. Included once for each instruction set, like `pack.inc`.
+
+template <class T>
+using SameSizeInteger = SignedOfSize<sizeof(T)>;
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> fabs(const Pack<T, W>& x) {
+  return x & reinterpret<T>(Pack<SameSizeInteger<T>, W>(kTop<SameSizeInteger<T>>));
+}
+
+/// `size` must not be negative.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> with_sign_of(const Pack<T, W>& sign, const Pack<T, W>& size) {
+  return size | (sign & Pack<T, W>(T{-0.0}));
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> sqrt(const Pack<T, W>& x) {
+  // A loop over std::sqrt stays scalar, because it may set errno.
+  [[maybe_unused]] constexpr bool single = sizeof(T) == 4;
+  [[maybe_unused]] typename Pack<T, W>::Raw raw = x.raw;
+#if defined(__x86_64__) && defined(__clang__)
+  if constexpr (sizeof raw >= 16 && kRegisterBytes > 16) {
+    if constexpr (single) asm("vsqrtps %0, %0" : "+v"(raw));
+    if constexpr (!single) asm("vsqrtpd %0, %0" : "+v"(raw));
+    return Pack<T, W>::of(raw);
+  }
+#elif defined(__x86_64__)
+  if constexpr (sizeof raw == 64 && single) {
+    return Pack<T, W>::of(__builtin_ia32_sqrtps512_mask(raw, raw, -1, kCurrentRounding));
+  } else if constexpr (sizeof raw == 64) {
+    return Pack<T, W>::of(__builtin_ia32_sqrtpd512_mask(raw, raw, -1, kCurrentRounding));
+  } else if constexpr (sizeof raw == 32 && single) {
+    return Pack<T, W>::of(__builtin_ia32_sqrtps256(raw));
+  } else if constexpr (sizeof raw == 32) {
+    return Pack<T, W>::of(__builtin_ia32_sqrtpd256(raw));
+  } else if constexpr (sizeof raw == 16 && single) {
+    return Pack<T, W>::of(__builtin_ia32_sqrtps(raw));
+  }
+#endif
+  return lanewise<T>([](T value) { return std::sqrt(value); }, x);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> rsqrt(const Pack<T, W>& x) {
+  return T{1} / sqrt(x);
+}
+
+/// The nearest integer, ties to even.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> nearest(const Pack<T, W>& x) {
+  constexpr T whole = FloatFormat<T>::all_whole_from;
+  return choose(fabs(x) < whole, with_sign_of(x, (fabs(x) + whole) - whole), x);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> floor(const Pack<T, W>& x) {
+  const auto whole = nearest(x);
+  return choose(whole > x, whole - T{1}, whole);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> ceil(const Pack<T, W>& x) {
+  return -floor(-x);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> round(const Pack<T, W>& x) {
+  const auto whole = floor(fabs(x));
+  return with_sign_of(x, choose(fabs(x) - whole >= T{0.5}, whole + T{1}, whole));
+}
+
+template <int First = 0, class T, int W, int N>
+GNOMON_DETAIL_TARGET Pack<T, W> polynomial(const Pack<T, W>& x, const Array<T, N>& coefficients) {
+  if constexpr (First == N - 1) {
+    return coefficients[First];
+  } else {
+    return polynomial<First + 1>(x, coefficients) * x + coefficients[First];
+  }
+}
+
+/// `x * 2^k` for a whole k, rounded once even where the result is subnormal.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> times_power_of_two(const Pack<T, W>& x, const Pack<T, W>& k) {
+#if defined(__x86_64__)
+  if constexpr (sizeof x == 64 && sizeof(T) == 4) {
+    return Pack<T, W>::of(__builtin_ia32_scalefps512_mask(x.raw, k.raw, x.raw, -1, kCurrentRounding));
+  }
+#endif
+  using Format = FloatFormat<T>;
+  using Integer = SameSizeInteger<T>;
+  constexpr T shifter = Format::all_whole_from * T{1.5};
+  const auto exponent = reinterpret<Integer>(k + shifter) - bits_as<Integer>(shifter);
+  const auto half = exponent >> 1;
+  return x * reinterpret<T>((half + Format::bias) << Format::fraction_bits) *
+         reinterpret<T>((exponent - half + Format::bias) << Format::fraction_bits);
+}
+
+/// Splits x into `k ln 2 + r`, and returns `exp(r) - 1`.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> reduced_expm1(const Pack<T, W>& x, Pack<T, W>& k) {
+  using Format = FloatFormat<T>;
+  constexpr T shifter = Format::all_whole_from * T{1.5};
+  k = (x * static_cast<T>(1.4426950408889634) + shifter) - shifter;
+  const auto r = (x - k * Format::ln2_high) - k * Format::ln2_low;
+  return polynomial(r, Format::expm1_tail) * (r * r) + r;
+}
+
+/// `exp` without the guard against overflow.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> exp_of_negative(const Pack<T, W>& x) {
+  // Masked scores are common, and a multiplication that underflows is a hundred times slower.
+  const auto vanishes = x < FloatFormat<T>::exp_is_zero_below;
+  Pack<T, W> k;
+  const auto fraction = reduced_expm1(choose(vanishes, Pack<T, W>(0), x), k) + T{1};
+  return choose(vanishes, Pack<T, W>(0), times_power_of_two(fraction, k));
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> exp(const Pack<T, W>& x) {
+  const Pack<T, W> limit = FloatFormat<T>::exp_is_infinite_from;
+  return exp_of_negative(choose(x > limit, limit, x));
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> expm1(const Pack<T, W>& x) {
+  const Pack<T, W> high = FloatFormat<T>::exp_is_infinite_from;
+  const Pack<T, W> low = T{-40};
+  Pack<T, W> k;
+  const auto tail = reduced_expm1(choose(x > high, high, choose(x < low, low, x)), k);
+  const auto scale = times_power_of_two(Pack<T, W>(1), k);
+  const auto result = choose(x > T{40}, times_power_of_two(tail + T{1}, k), scale * tail + (scale - T{1}));
+  return choose(x == T{0}, x, result);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> tanh(const Pack<T, W>& x) {
+  const auto size = fabs(x);
+  Pack<T, W> k;
+  const auto tail = reduced_expm1(choose(size > T{20}, Pack<T, W>(40), size + size), k);
+  const auto scale = times_power_of_two(Pack<T, W>(1), k);
+  const auto grown = scale * tail + (scale - T{1});
+  return with_sign_of(x, grown / (grown + T{2}));
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> log(const Pack<T, W>& x) {
+  using Format = FloatFormat<T>;
+  using Integer = SameSizeInteger<T>;
+  using P = Pack<T, W>;
+  const auto subnormal = x < std::numeric_limits<T>::min();
+  const auto bits = reinterpret<Integer>(choose(subnormal, x * Format::all_whole_from, x));
+  // x = 2^exponent (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+  const auto exponent =
+      (bits - bits_as<Integer>(static_cast<T>(0.7071067811865476))) >> Format::fraction_bits;
+  const P f = reinterpret<T>(bits - (exponent << Format::fraction_bits)) - T{1};
+  const P k = convert<T>(convert<std::int32_t>(exponent)) -
+              choose(subnormal, P(Format::fraction_bits), P(0));
+  // log(1 + f) = 2 atanh(s), and 2 s = f - s f.
+  const P s = f / (f + T{2});
+  const P series = s * s * polynomial(s * s, Format::atanh_tail);
+  const P result = k * Format::ln2_high + (f - (s * (f - series) - k * Format::ln2_low));
+  const P special = choose(x == T{0}, P(-kInfinity<T>), choose(x > T{0}, x, P(kNan<T>)));
+  return choose((x > T{0}) & (x < kInfinity<T>), result, special);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> log1p(const Pack<T, W>& x) {
+  const auto sum = x + T{1};
+  const auto lost = (x - (sum - T{1})) / sum;
+  const auto corrected = log(sum) + choose((sum > T{0}) & (sum < kInfinity<T>), lost, Pack<T, W>(0));
+  return choose(sum == T{1}, x, corrected);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> erf(const Pack<T, W>& x) {
+  if constexpr (sizeof(T) == 4) {
+    const auto size = choose(fabs(x) > T{4}, Pack<T, W>(4), fabs(x));
+    const auto near = size * polynomial(size * size, FloatFormat<T>::erf_over_x_less_one) + size;
+    const auto far = T{1} - exp_of_negative(polynomial(size - T{1}, FloatFormat<T>::log_erfc));
+    return with_sign_of(x, choose(size < T{1}, near, far));
+  } else {
+    return lanewise<T>([](T value) { return std::erf(value); }, x);
+  }
+}

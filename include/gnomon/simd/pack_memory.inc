@@ -1,0 +1,188 @@
+// Loads and stores of vector packs. Included once for each instruction set, like `pack.inc`.
+
+/// Makes, loads and stores packs of W lanes.
+template <int W>
+struct Unit {
+  using Device = cpu;
+  template <class T>
+  using Pack = GNOMON_DETAIL_ISA::Pack<T, W>;
+  using Integers = Pack<std::int32_t>;
+  static constexpr int lanes = W;
+
+  /// Holds a pack of any numeric type that fits the register.
+  using Cell = Pack<SignedOfSize<kRegisterBytes / W>>;
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static Cell to_cell(const Pack<T>& pack) {
+    return convert<typename Cell::Value>(reinterpret<SameSizeInteger<T>>(pack));
+  }
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static Pack<T> from_cell(const Cell& cell) {
+    return reinterpret<T>(convert<SameSizeInteger<T>>(cell));
+  }
+
+  GNOMON_DETAIL_TARGET static Integers iota() {
+    constexpr std::int32_t counting[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    typename Integers::Raw raw;
+    __builtin_memcpy(&raw, counting, sizeof raw);
+    return Integers::of(raw);
+  }
+
+  GNOMON_DETAIL_TARGET static Pack<bool> between(int begin, int end) {
+    return begin == 0 ? iota() < end : (iota() >= begin) & (iota() < end);
+  }
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static Pack<Lane<T>> load_block(const void* source) {
+    using Element = std::conditional_t<kShortFloat<T>, std::uint16_t,
+                                       std::conditional_t<kOneOf<T, bool>, std::uint8_t, T>>;
+    typename Vector<Element, W>::type raw;
+    __builtin_memcpy(&raw, source, sizeof raw);
+    if constexpr (sizeof(T) >= 4) {
+      return Pack<T>::of(raw);
+    } else {
+      const auto wide = Integers::of(__builtin_convertvector(raw, typename Integers::Raw));
+      if constexpr (std::is_same_v<T, float16>) {
+        return decode_float16(wide);
+      } else if constexpr (std::is_same_v<T, bfloat16>) {
+        return reinterpret<float>(wide << 16);
+      } else {
+        return convert<Lane<T>>(wide);
+      }
+    }
+  }
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static void store_block(void* target, const Pack<Lane<T>>& pack) {
+    if constexpr (sizeof(T) >= 4) {
+      // Not memcpy, which might overwrite anything for all that the compiler knows.
+      *static_cast<typename Pack<T>::Raw*>(target) = pack.raw;
+    } else {
+      Integers wide;
+      if constexpr (std::is_same_v<T, float16>) {
+        wide = encode_float16(pack);
+      } else if constexpr (std::is_same_v<T, bfloat16>) {
+        const auto bits = reinterpret<std::int32_t>(pack);
+        wide = choose(pack != pack, Integers(0x7FFF), (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
+      } else {
+        wide = convert<std::int32_t>(pack);
+      }
+      const auto raw =
+          __builtin_convertvector(wide.raw, typename Vector<SignedOfSize<sizeof(T)>, W>::type);
+      __builtin_memcpy(target, &raw, sizeof raw);
+    }
+  }
+
+  /// The lanes from `first` on of a walk over adjacent elements.
+  template <class T>
+  GNOMON_DETAIL_TARGET static Pack<Lane<T>> load_dense(Walk walk, index_t first) {
+    return load_block<T>(pointer_at<const T>(walk.offset) + first);
+  }
+
+  /// A streaming store does not first read the line that it overwrites.
+  template <class T>
+  GNOMON_DETAIL_TARGET static void store_dense(Walk walk, index_t first, const Pack<Lane<T>>& pack,
+                                               [[maybe_unused]] bool streaming) {
+    T* target = pointer_at<T>(walk.offset) + first;
+#if defined(__x86_64__)
+    if constexpr (kFillsWideRegister<T>) {
+      if (streaming && walk.offset % kRegisterBytes == 0) {
+        const typename Pack<T>::Raw raw = pack.raw;
+        asm("vmovntps %1, %0" : "=m"(*reinterpret_cast<typename Pack<T>::Raw*>(target)) : "v"(raw));
+        return;
+      }
+    }
+#endif
+    store_block<T>(target, pack);
+  }
+
+  /// Reads lanes [begin, end), of which there must be one at least. The others hold anything.
+  template <class T>
+  GNOMON_DETAIL_TARGET static Pack<Lane<T>> load(Walk walk, int begin, int end) {
+    if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
+#if defined(__x86_64__)
+      if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
+        return Pack<T>::of(__builtin_ia32_loadups512_mask(
+            pointer_at<const float>(walk.offset), Words<T>{}, word_mask<T>(begin, end)));
+      } else if constexpr (kFillsWideRegister<T>) {
+        return Pack<T>::of(__builtin_ia32_maskloadps256(
+            pointer_at<const Words<T>>(walk.offset),
+            reinterpret_cast<WordMask<T>>(between(begin, end).raw)));
+      }
+#endif
+      if (end - begin == W) return load_block<T>(pointer_at<const T>(walk.offset));
+    }
+    if (__builtin_expect(walk.step == 0, 1)) {
+      return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
+    }
+    T elements[W];
+    gather_lanes(elements, W, walk, begin, end);
+    return load_block<T>(elements);
+  }
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static void store(Walk walk, int begin, int end, const Pack<Lane<T>>& pack) {
+    if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
+      if (end - begin == W) return store_block<T>(pointer_at<T>(walk.offset), pack);
+#if defined(__x86_64__)
+      if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
+        return __builtin_ia32_storeups512_mask(pointer_at<float>(walk.offset),
+                                               reinterpret_cast<Words<T>>(pack.raw),
+                                               word_mask<T>(begin, end));
+      } else if constexpr (kFillsWideRegister<T>) {
+        return __builtin_ia32_maskstoreps256(pointer_at<Words<T>>(walk.offset),
+                                             reinterpret_cast<WordMask<T>>(between(begin, end).raw),
+                                             reinterpret_cast<Words<T>>(pack.raw));
+      }
+#endif
+    }
+    if (begin == 0 && end == 1) {
+      *pointer_at<T>(walk.offset) = static_cast<T>(pack[0]);
+      return;
+    }
+    T elements[W];
+    store_block<T>(elements, pack);
+    scatter_lanes(elements, walk, begin, end);
+  }
+
+ private:
+  /// Whether masked and streaming accesses exist for a pack of T.
+  template <class T>
+  static constexpr bool kFillsWideRegister = kRegisterBytes > 16 && W * sizeof(T) == kRegisterBytes;
+
+  // The masked instructions for 4-byte words serve 8-byte lanes too.
+  template <class T>
+  using Words = typename Vector<float, W * sizeof(T) / 4>::type;
+  template <class T>
+  using WordMask = typename Vector<int, W * sizeof(T) / 4>::type;
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static std::uint16_t word_mask(int begin, int end) {
+    constexpr int words = sizeof(T) / 4;
+    return static_cast<std::uint16_t>((1U << (end * words)) - (1U << (begin * words)));
+  }
+
+  // These two follow `Binary16`, with selects for its branches.
+  GNOMON_DETAIL_TARGET static Pack<float> decode_float16(const Integers& bits) {
+    const auto rest = bits & 0x7FFF;
+    const auto normal = (rest << 13) + choose(rest >= 0x7C00, Integers(224 << 23), Integers(112 << 23));
+    const auto size = choose(rest < 0x0400, convert<float>(rest) * 0x1p-24F, reinterpret<float>(normal));
+    return with_sign_of(reinterpret<float>(bits << 16), size);
+  }
+
+  GNOMON_DETAIL_TARGET static Integers encode_float16(const Pack<float>& value) {
+    const auto rest = reinterpret<std::int32_t>(fabs(value));
+    auto bits = (rest - (112 << 23) + 0x0FFF + ((rest >> 13) & 1)) >> 13;
+    bits = choose(rest < 0x38800000, reinterpret<std::int32_t>(fabs(value) + 0.5F) & 0x7FF, bits);
+    bits = choose(rest >= 0x47800000, Integers(0x7C00), bits);
+    bits = choose(rest > 0x7F800000, Integers(0x7E00), bits);
+    return bits | ((reinterpret<std::int32_t>(value) >> 16) & 0x8000);
+  }
+};
+
+/// Runs `Loop::run<Unit>` compiled for this instruction set, on lanes of `LaneBytes` bytes.
+template <class Loop, int LaneBytes, class... Args>
+GNOMON_DETAIL_TARGET __attribute__((flatten)) void run_loop(const Args&... args) {
+  Loop::template run<Unit<kRegisterBytes / LaneBytes>>(args...);
+}

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <gnomon/core/config.hpp>
+
+namespace gnomon::detail {
+
+/// A value that changes linearly from lane to lane: a byte address, or a coordinate.
+/// Treating the two alike lets one planner order, merge and split the axes of any expression.
+struct Walk {
+  index_t offset;
+  index_t step;
+
+  GNOMON_XINLINE index_t at(index_t lane) const { return offset + lane * step; }
+};
+
+template <class T>
+GNOMON_XINLINE T* pointer_at(index_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+GNOMON_XINLINE index_t address_of(const void* pointer) {
+  return reinterpret_cast<index_t>(pointer);
+}
+
+}  // namespace gnomon::detail

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <concepts>
+#include <utility>
+
+#include <gnomon/tensor/tensor.hpp>
+
+namespace gnomon {
+
+/// A contiguous tensor that owns its memory. It copies deeply and moves cheaply.
+template <class xpu, int N, class T = float>
+class TensorContainer : public Tensor<xpu, N, T> {
+  static_assert(!std::is_const_v<T>, "gnomon: a container's elements cannot be const");
+
+  template <detail::Update kUpdate>
+  using RightSide = detail::RightSide<TensorContainer, kUpdate>;
+
+ public:
+  using View = Tensor<xpu, N, T>;
+
+  /// Has no shape until something is assigned to it.
+  TensorContainer() = default;
+
+  /// The elements are not initialised.
+  explicit TensorContainer(Shape<N> shape, detail::StreamArgument<xpu> stream = nullptr,
+                           SourceLocation caller = SourceLocation::current()) {
+    allocate(shape, stream.stream, {"TensorContainer", caller});
+  }
+
+  template <detail::Number Value>
+  TensorContainer(Shape<N> shape, Value value, detail::StreamArgument<xpu> stream = nullptr,
+                  SourceLocation caller = SourceLocation::current())
+      : TensorContainer(shape, stream, caller) {
+    fill(value, caller);
+  }
+
+  template <Expression E>
+    requires(!std::is_base_of_v<TensorContainer, E>)
+  TensorContainer(const E& source, SourceLocation caller = SourceLocation::current()) {
+    fill(source, caller);
+  }
+
+  TensorContainer(const TensorContainer& other, SourceLocation caller = SourceLocation::current()) : View() {
+    if (other.has_shape_) fill(static_cast<const View&>(other), caller);
+  }
+
+  TensorContainer(TensorContainer&& other) noexcept { swap(*this, other); }
+
+  // As templates, these two lose a tie against `RightSide`, which an expression must reach.
+  TensorContainer& operator=(const volatile TensorContainer&) = delete;
+
+  /// Takes the other's shape. `data()` stays put if the shapes are equal.
+  template <std::same_as<TensorContainer> Same = TensorContainer>
+  TensorContainer& operator=(const Same& other) {
+    if (has_shape_ && other.has_shape_ && this->shape() == other.shape()) {
+      fill(static_cast<const View&>(other), SourceLocation::current());
+    } else {
+      TensorContainer copy(other);
+      swap(*this, copy);
+    }
+    return *this;
+  }
+
+  template <std::same_as<TensorContainer> Same = TensorContainer>
+  TensorContainer& operator=(Same&& other) noexcept {
+    TensorContainer taken(std::forward<Same>(other));
+    swap(*this, taken);
+    return *this;
+  }
+
+  /// Broadcasts into the elements, or gives a container without a shape its shape.
+  TensorContainer& operator=(RightSide<detail::Update::write> source) { return store(source); }
+  TensorContainer& operator+=(RightSide<detail::Update::add> source) { return store(source); }
+  TensorContainer& operator-=(RightSide<detail::Update::subtract> source) { return store(source); }
+  TensorContainer& operator*=(RightSide<detail::Update::multiply> source) { return store(source); }
+  TensorContainer& operator/=(RightSide<detail::Update::divide> source) { return store(source); }
+
+  /// Keeps the elements if the size stays, and else leaves them uninitialised.
+  /// If it throws, the container is as it was.
+  void resize(Shape<N> shape, SourceLocation caller = SourceLocation::current()) {
+    const detail::Call call{"resize", caller};
+    detail::check_extents(shape, call);
+    const auto stream = has_shape_ ? detail::TensorAccess::stream(*this) : detail::default_stream<xpu>;
+    if (has_shape_ && shape.size() == this->size()) {
+      View::rebind(View(this->data(), shape, stream, caller));
+    } else {
+      TensorContainer fresh(shape, stream, caller);
+      swap(*this, fresh);
+    }
+  }
+
+  void rebind(const View&) = delete;
+
+  friend void swap(TensorContainer& a, TensorContainer& b) noexcept {
+    const View first = a;
+    a.View::rebind(b);
+    b.View::rebind(first);
+    std::swap(a.stream_, b.stream_);
+    std::swap(a.memory_, b.memory_);
+    std::swap(a.has_shape_, b.has_shape_);
+  }
+
+ private:
+  friend detail::Evaluator<xpu>;
+
+  void allocate(const Shape<N>& shape, detail::StreamRef stream, const detail::Call& call) {
+    detail::check_extents(shape, call);
+    stream = detail::Runtime<xpu>::resolved(stream, call);
+    stream_ = detail::StreamAccess::share<xpu>(stream, call);
+    memory_ = detail::Runtime<xpu>::allocate(shape.size() * detail::kSizeOf<T>, stream, call);
+    View::rebind(View(static_cast<T*>(memory_.get()), shape, stream, call.caller));
+    has_shape_ = true;
+  }
+
+  template <class E>
+  void fill(const E& source, SourceLocation caller) {
+    detail::Evaluator<xpu>::template update<detail::Update::write>(*this, source, caller);
+  }
+
+  template <class Source>
+  TensorContainer& store(const Source& source) {
+    source.store_in(*this);
+    return *this;
+  }
+
+  // Declared before the memory, which is freed on it.
+  Stream<xpu> stream_{nullptr};
+  detail::Memory memory_;
+  bool has_shape_ = false;
+};
+
+namespace detail {
+
+template <class E>
+inline constexpr bool kIsContainer = requires { typename std::remove_cvref_t<E>::View; };
+
+template <class xpu, int N, class T>
+void deduce_tensor(const Tensor<xpu, N, T>&);
+
+template <class E>
+concept TensorLike = requires(const std::remove_cvref_t<E>& e) { deduce_tensor(e); };
+
+template <class E>
+using ContainerFor = TensorContainer<HomeOf<E>, kRankOf<E>, ValueOf<E>>;
+
+}  // namespace detail
+}  // namespace gnomon
