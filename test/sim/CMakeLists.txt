@@ -19,6 +19,9 @@ function(gnomon_sim_library target optimisation)
   if(GNOMON_SIM_NATIVE AND GNOMON_SIM_HAS_MARCH_NATIVE)
     target_compile_options(${target} PRIVATE -march=native)
   endif()
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(${target} PRIVATE -mprefer-vector-width=512)
+  endif()
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS

@@ -2,6 +2,7 @@
 #undef NDEBUG
 #include <cassert>
 #include <cmath>
+#include <cstdint>
 
 #include "support.hpp"
 
@@ -68,6 +69,22 @@ __global__ void unknown_modifier(float* out) {
   asm("min.xorsign.abs.f32 %0, %0, %0;" : "+f"(*out));
 }
 
+// Lane i reads element `(i / group) * stride`.
+template <class T>
+__global__ void read_shared(T* out, unsigned group, unsigned stride) {
+  __shared__ T slots[1024];
+  slots[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x < 32) out[threadIdx.x] = slots[threadIdx.x / group * stride];
+}
+
+template <class T>
+std::uint64_t conflicts(unsigned group, unsigned stride) {
+  gnomon_sim::reset_launches();
+  read_shared<<<1, 1024>>>(unwritten<T>(32), group, stride);
+  return gnomon_sim::total_counts().bank_conflicts;
+}
+
 __global__ void asserts_small() { assert(threadIdx.x < 3); }
 
 }  // namespace
@@ -111,6 +128,15 @@ BOOST_AUTO_TEST_CASE(lanes_meet_again_after_loops) {
   store_after_loops<<<1, 32>>>(upload(trips), out);
   BOOST_TEST(gnomon_sim::total_counts().store_requests == 1U);
   BOOST_TEST(download(out, 32)[3] == (1 + 3) + (2 + 3));
+}
+
+BOOST_AUTO_TEST_CASE(bank_conflicts_count_distinct_words) {
+  BOOST_TEST(conflicts<float>(32, 1) == 0U);
+  BOOST_TEST(conflicts<float>(1, 2) == 1U);
+  BOOST_TEST(conflicts<float>(8, 32) == 3U);
+  BOOST_TEST(conflicts<char>(1, 1) == 0U);
+  BOOST_TEST(conflicts<double>(1, 1) == 0U);
+  BOOST_TEST(conflicts<double>(1, 2) == 2U);  // one in each half warp
 }
 
 BOOST_AUTO_TEST_CASE(unknown_modifier_is_not_ignored) {

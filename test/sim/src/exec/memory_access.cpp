@@ -1,13 +1,13 @@
 #include "exec/memory_access.hpp"
 
+#include <algorithm>
+
 #include "exec/request.hpp"
 #include "exec/undefined.hpp"
 #include "memory/address_space.hpp"
 
 namespace gnomon_sim {
 namespace {
-
-using Bytes = std::array<uint8_t, 32>;
 
 constexpr uint64_t eight_flags = 0x0101010101010101;
 
@@ -30,9 +30,10 @@ void with_size(unsigned bytes, Body body) {
   }
 }
 
-SharedMemory::Access shared_access(const Warp& warp, const Request& request, unsigned lane) {
-  return {.thread = warp.thread(lane),
-          .address = request.addresses[lane],
+SharedMemory::Access shared_access(const Warp& warp, const Request& request, Mask lanes) {
+  return {.warp = warp.index,
+          .lanes = lanes,
+          .addresses = &request.addresses,
           .bytes = request.bytes,
           .is_strong = warp.current->is_strong};
 }
@@ -41,6 +42,13 @@ uint32_t written_bits(const uint8_t* flags, uint64_t bytes) {
   uint32_t bits = 0;
   for (unsigned byte = 0; byte < bytes; ++byte) bits |= uint32_t{flags[byte]} << byte;
   return bits;
+}
+
+/// A bit for each byte of a lane's access that holds a value.
+uint32_t written_bytes(const Warp& warp, const Request& request, unsigned lane) {
+  return has_lane(request.shared, lane)
+             ? warp.block->shared.written_bytes(request.addresses[lane], request.bytes)
+             : written_bits(request.written[lane], request.bytes);
 }
 
 /// Records the reads of shared memory. Returns the lanes that read any byte never written.
@@ -54,10 +62,8 @@ Mask incomplete_lanes(const Warp& warp, const Request& request) {
       }
     }
   });
-  for (const unsigned lane : LanesOf{request.shared}) {
-    if (!warp.block->shared.read(shared_access(warp, request, lane))) incomplete |= lane_bit(lane);
-  }
-  return incomplete;
+  if (request.shared == 0) return incomplete;
+  return incomplete | warp.block->shared.read(shared_access(warp, request, request.shared));
 }
 
 [[noreturn]] void report_never_written(const Request& request, unsigned lane) {
@@ -72,14 +78,12 @@ bool may_be_padding(const Instruction& instruction, const Request& request, unsi
 }
 
 /// Points each of `lanes` at a poisoned copy, and marks the elements that hold no value at all.
-void replace_incomplete(Warp& warp, Request& request, Mask lanes, Lanes<Bytes>& copies) {
+void replace_incomplete(Warp& warp, Request& request, Mask lanes, LaneValues& copies) {
   const Instruction& instruction = *warp.current;
   const unsigned element_bytes = instruction.type.bytes();
   for (const unsigned lane : LanesOf{lanes}) {
     const bool is_shared = has_lane(request.shared, lane);
-    const uint32_t written =
-        is_shared ? warp.block->shared.written_bytes(request.addresses[lane], request.bytes)
-                  : written_bits(request.written[lane], request.bytes);
+    const uint32_t written = written_bytes(warp, request, lane);
     if (written == 0 && !is_shared && !may_be_padding(instruction, request, lane)) {
       report_never_written(request, lane);
     }
@@ -100,6 +104,7 @@ void replace_incomplete(Warp& warp, Request& request, Mask lanes, Lanes<Bytes>& 
 template <class T, class Register>
 void gather(Register* __restrict result, const Request& request, size_t offset, Mask lanes) {
   for (const unsigned lane : LanesOf{lanes}) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): a signed load extends its sign.
     result[lane] = static_cast<Register>(load_as<T>(request.data[lane] + offset));
   }
 }
@@ -107,7 +112,7 @@ void gather(Register* __restrict result, const Request& request, size_t offset, 
 template <class T>
 void load(Warp& warp, const Instruction& instruction, Mask lanes) {
   Request request(warp, instruction, lanes, Action::load);
-  Lanes<Bytes> copies;
+  LaneValues copies;
   if (const Mask incomplete = incomplete_lanes(warp, request); incomplete != 0) {
     replace_incomplete(warp, request, incomplete, copies);
   }
@@ -146,7 +151,7 @@ void mark_partly_written(const Warp& warp, const Request& request, Mask lanes) {
   }
 }
 
-void commit(Warp& warp, const Instruction& instruction, Mask lanes, const Lanes<Bytes>& values) {
+void commit(Warp& warp, const Instruction& instruction, Mask lanes, const LaneValues& values) {
   const Request request(warp, instruction, lanes, Action::store);
   Mask undefined = 0;
   for (unsigned element = 0; element < instruction.elements; ++element) {
@@ -159,16 +164,18 @@ void commit(Warp& warp, const Instruction& instruction, Mask lanes, const Lanes<
     }
   });
   mark_partly_written(warp, request, request.tracked & undefined);
-  for (const unsigned lane : LanesOf{request.shared}) {
-    const uint32_t defined =
-        has_lane(undefined, lane) ? defined_bytes(warp, instruction, lane) : ~uint32_t{0};
-    warp.block->shared.write(shared_access(warp, request, lane), values[lane].data(), defined);
+  if (request.shared == 0) return;
+  SharedMemory& shared = warp.block->shared;
+  shared.write(shared_access(warp, request, request.shared & ~undefined), values);
+  for (const unsigned lane : LanesOf{request.shared & undefined}) {
+    shared.write(shared_access(warp, request, lane_bit(lane)), values,
+                 defined_bytes(warp, instruction, lane));
   }
 }
 
 template <class T>
 void store(Warp& warp, const Instruction& instruction, Mask lanes) {
-  Lanes<Bytes> values;
+  LaneValues values;
   for (size_t element = 0; element < instruction.elements; ++element) {
     const Lanes<uint64_t> bits = warp.read_bits(instruction.operands[element]);
     for (const unsigned lane : LanesOf{lanes}) {
@@ -176,6 +183,13 @@ void store(Warp& warp, const Instruction& instruction, Mask lanes) {
     }
   }
   commit(warp, instruction, lanes, values);
+}
+
+void require_written(const Warp& warp, const Request& request) {
+  for (const unsigned lane : LanesOf{request.shared | request.tracked}) {
+    if (written_bytes(warp, request, lane) != low_bits(request.bytes))
+      report_never_written(request, lane);
+  }
 }
 
 }  // namespace
@@ -207,29 +221,29 @@ void load_argument(Warp& warp, const Instruction& instruction, Mask lanes) {
 
 void run_atomic(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Request request(warp, instruction, lanes, Action::atomic);
-  SharedMemory& shared = warp.block->shared;
   const auto& operands = instruction.operands;
   const Mask undefined = undefined_lanes(warp, operands[1]) | undefined_lanes(warp, operands[2]);
   forbid_undefined(warp, undefined & lanes, "given to an atomic");
-  const uint64_t whole = low_bits(request.bytes);
+  if (instruction.mode != atomic_overwrites) require_written(warp, request);
+
   Lanes<uint64_t> old{};
-  for (const unsigned lane : LanesOf{lanes}) {
-    const bool is_shared = has_lane(request.shared, lane);
-    const bool is_tracked = has_lane(request.tracked, lane);
-    const bool holds_value =
-        is_shared ? shared.written_bytes(request.addresses[lane], request.bytes) == whole
-                  : !is_tracked || written_bits(request.written[lane], request.bytes) == whole;
-    if (!holds_value && instruction.mode != atomic_overwrites) report_never_written(request, lane);
-    std::memcpy(&old[lane], request.data[lane], request.bytes);
-    const auto updated = std::bit_cast<std::array<uint8_t, 8>>(instruction.update(
-        old[lane], warp.read_lane(operands[1], lane), warp.read_lane(operands[2], lane)));
-    if (is_shared) {
-      shared.write(shared_access(warp, request, lane), updated.data(), ~uint32_t{0});
-    } else {
-      std::memcpy(request.data[lane], updated.data(), request.bytes);
-      if (is_tracked) std::memset(request.written[lane], 1, request.bytes);
+  LaneValues updated;
+  with_size(request.bytes, [&](auto size) {
+    constexpr size_t bytes = std::min(size(), sizeof(uint64_t));
+    for (const unsigned lane : LanesOf{lanes}) {
+      uint64_t value = 0;
+      std::memcpy(&value, request.data[lane], bytes);
+      old[lane] = value;
+      value = instruction.update(value, warp.read_lane(operands[1], lane),
+                                 warp.read_lane(operands[2], lane));
+      std::memcpy(updated[lane].data(), &value, bytes);
+      // The next lane must see this one's update. The write below checks for races.
+      std::memcpy(request.data[lane], &value, bytes);
+      if (has_lane(request.tracked, lane)) std::memset(request.written[lane], 1, bytes);
     }
-  }
+  });
+  if (request.shared != 0)
+    warp.block->shared.write(shared_access(warp, request, request.shared), updated);
   warp.write_bits(operands[0], old, lanes);
   ++warp.block->counts.atomics;
   warp.has_polled = true;

@@ -22,6 +22,13 @@ Extent shared_variable_at(const Block& block, uint64_t address) {
   return {.offset = SharedMemory::dynamic_start, .size = block.dynamic_shared_bytes};
 }
 
+Mask lanes_within(const Addresses& addresses, uint64_t start, uint64_t last_offset) {
+  Mask inside = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    inside |= lane_bit_if(addresses[lane] - start <= last_offset, lane);
+  return inside;
+}
+
 void count_global(Counts& counts, unsigned sectors, Action action) {
   if (action == Action::load) ++counts.load_requests;
   if (action == Action::store) ++counts.store_requests;
@@ -67,6 +74,17 @@ Mask Request::take_window(uint64_t window, Mask lanes) {
   return inside & lanes;
 }
 
+void Request::point(Lanes<uint8_t*>& pointers, Mask lanes, uint64_t displacement) const {
+  if (lanes == all_lanes) {
+    Addresses moved = addresses;
+    for (uint64_t& address : moved) address += displacement;
+    pointers = std::bit_cast<Lanes<uint8_t*>>(moved);
+    return;
+  }
+  for (const unsigned lane : LanesOf{lanes})
+    pointers[lane] = static_cast<uint8_t*>(pointer_to(addresses[lane] + displacement));
+}
+
 void Request::check_alignment(Mask lanes, Action action) const {
   uint64_t any_bits = 0;
   for (const uint64_t address : addresses) any_bits |= address;
@@ -93,35 +111,27 @@ void Request::locate_global(const Warp& warp, Mask lanes, Action action) {
     if (allocation.kind == MemoryKind::constant && action != Action::load) {
       report(leader, action, "constant memory is read-only");
     }
-    const uint64_t start = allocation.address;
-    const uint64_t last_offset = allocation.size - bytes;
-    uint8_t* const values = allocation.data;
-    uint8_t* const flags = allocation.written == nullptr ? values : allocation.written;
-    Mask inside = 0;
-    for (const unsigned lane : LanesOf{lanes}) {
-      const uint64_t offset = addresses[lane] - start;
-      if (offset > last_offset) continue;
-      data[lane] = values + offset;
-      written[lane] = flags + offset;
-      inside |= lane_bit(lane);
+    const Mask inside =
+        lanes & lanes_within(addresses, allocation.address, allocation.size - bytes);
+    point(data, inside, address_of(allocation.data) - allocation.address);
+    if (allocation.written != nullptr) {
+      point(written, inside, address_of(allocation.written) - allocation.address);
+      tracked |= inside;
     }
-    if (allocation.written != nullptr) tracked |= inside;
     lanes &= ~inside;
   }
 }
 
 void Request::locate_shared(const Warp& warp, Mask lanes, Action action) {
   Block& block = *warp.block;
-  uint8_t* const values = block.shared.data();
-  Extent variable;
-  for (const unsigned lane : LanesOf{lanes}) {
-    const uint64_t address = addresses[lane];
-    if (!holds(variable, address, bytes)) {
-      variable = shared_variable_at(block, address);
-      if (!holds(variable, address, bytes)) report(lane, action, "out of bounds in shared memory");
-    }
-    data[lane] = values + address;
+  for (Mask rest = lanes; rest != 0;) {
+    const unsigned leader = first_lane(rest);
+    const Extent variable = shared_variable_at(block, addresses[leader]);
+    if (!holds(variable, addresses[leader], bytes))
+      report(leader, action, "out of bounds in shared memory");
+    rest &= ~lanes_within(addresses, variable.offset, variable.size - bytes);
   }
+  point(data, lanes, address_of(block.shared.data()));
   ++block.counts.shared_requests;
   block.counts.bank_conflicts += count_bank_conflicts(addresses, lanes, bytes);
 }

@@ -23,6 +23,7 @@ struct Request {
   void locate_shared(const Warp& warp, Mask lanes, Action action);
   void locate_local(Warp& warp, Mask lanes, Action action);
   void locate_parameters(const Warp& warp, Mask lanes, Action action);
+  void point(Lanes<uint8_t*>& pointers, Mask lanes, uint64_t displacement) const;
   Mask take_window(uint64_t window, Mask lanes);
   void check_alignment(Mask lanes, Action action) const;
   [[noreturn]] void report(unsigned lane, Action action, const char* problem) const;

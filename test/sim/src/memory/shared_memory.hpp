@@ -5,8 +5,12 @@
 
 #include "base/bits.hpp"
 #include "base/zeroed_buffer.hpp"
+#include "memory/traffic.hpp"
 
 namespace gnomon_sim {
+
+/// The bytes that each lane moves in one access.
+using LaneValues = std::array<std::array<uint8_t, 32>, warp_size>;
 
 /// One block's shared memory, with the history that finds races and bytes never written.
 /// Time advances at each barrier, so nothing needs clearing between blocks.
@@ -17,9 +21,11 @@ class SharedMemory {
   static constexpr uint64_t dynamic_start = uint64_t{128} << 10U;
   static constexpr uint64_t address_limit = dynamic_start + (uint64_t{227} << 10U);
 
+  /// One warp's request.
   struct Access {
-    unsigned thread;
-    uint64_t address;
+    unsigned warp;
+    Mask lanes;
+    const Addresses* addresses;
     unsigned bytes;
     bool is_strong;  ///< Volatile or atomic. Two such accesses never race.
   };
@@ -33,37 +39,28 @@ class SharedMemory {
 
   [[nodiscard]] uint8_t* data() const { return data_.data(); }
 
-  /// Both throw a Fault for a race. `read` returns whether every byte holds a value.
-  bool read(const Access& access);
-  /// `defined` has a bit for each byte of `value` that is meaningful.
-  void write(const Access& access, const uint8_t* value, uint32_t defined);
+  /// Both throw a Fault for a race. `read` returns the lanes that read a byte never written.
+  Mask read(const Access& access);
+  /// `defined` has a bit for each byte of a value that is meaningful.
+  void write(const Access& access, const LaneValues& values, uint32_t defined = ~uint32_t{0});
 
   /// A bit for each byte of the range that holds a value.
   [[nodiscard]] uint32_t written_bytes(uint64_t address, unsigned bytes) const;
 
  private:
-  struct Cell {
-    uint64_t write_time;
-    uint64_t read_time;
-    Mask reader_lanes;  ///< Of `reader_warp`.
-    uint16_t writer;
-    uint16_t other_reader;  ///< 1 + a reader in another warp since the barrier, or 0.
-    uint8_t reader_warp;
-    bool is_defined;
-    bool write_is_strong;
-    bool reads_are_strong;
-  };
+  struct Cell;
+  class Checker;
   struct WarpClock {
     uint64_t all_lanes_time = 0;
     /// `[a][b]`: what lane b did before this time, lane a has seen.
     std::array<std::array<uint64_t, warp_size>, warp_size> pair_time{};
   };
 
-  [[nodiscard]] Cell* cell_at(uint64_t address) const;
-  [[nodiscard]] bool is_ordered(unsigned earlier, uint64_t time, unsigned later) const;
-  [[nodiscard]] Mask unordered_readers(const Cell& cell, unsigned thread) const;
-  void note_reader(Cell& cell, const Access& access) const;
-  void check_readers(const Cell& cell, const Access& access) const;
+  [[nodiscard]] Cell* cells() const;
+  template <unsigned Granule>
+  Mask read_granules(const Access& access);
+  template <unsigned Granule>
+  void write_granules(const Access& access, const LaneValues& values, uint32_t defined);
 
   ZeroedBuffer data_;
   ZeroedBuffer cells_;

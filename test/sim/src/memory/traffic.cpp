@@ -9,23 +9,35 @@ constexpr unsigned sector_shift = 5;
 constexpr unsigned bank_count = 32;
 constexpr unsigned bank_bytes = 4;
 
+using Words = std::array<uint32_t, warp_size>;
+
 /// Lanes that read the same word share a pass.
-unsigned passes_needed(const Addresses& addresses, Mask lanes) {
-  std::array<uint8_t, bank_count> depth{};
-  std::array<Mask, bank_count> served{};
-  uint8_t deepest = 0;
-  for (const unsigned lane : LanesOf{lanes}) {
-    const uint64_t word = addresses[lane] / bank_bytes;
-    const uint64_t bank = word % bank_count;
-    bool is_new = true;
-    for (const unsigned other : LanesOf{served[bank]}) {
-      is_new = is_new && addresses[other] / bank_bytes != word;
-    }
-    if (!is_new) continue;
-    served[bank] |= lane_bit(lane);
-    deepest = std::max(deepest, ++depth[bank]);
+unsigned passes_needed(const Words& words, Mask lanes) {
+  Mask banks = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    banks |= ((lanes >> lane) & 1U) << (words[lane] % bank_count);
   }
-  return deepest;
+  if (std::popcount(banks) == std::popcount(lanes)) return 1;
+
+  std::array<uint8_t, bank_count> depth{};
+  uint8_t deepest = 0;
+  Mask contended = 0;
+  Mask seen = 0;
+  for (const unsigned lane : LanesOf{lanes}) {
+    const Mask bank = lane_bit(words[lane] % bank_count);
+    contended |= (seen & bank) != 0 ? lane_bit(lane) : 0;
+    seen |= bank;
+  }
+  // The first lane in each bank goes in the first pass. A later one may repeat an earlier word.
+  while (contended != 0) {
+    const uint32_t word = words[first_lane(contended)];
+    Mask same = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      same |= lane_bit_if(words[lane] == word, lane);
+    if ((same & lanes & ~contended) == 0) deepest = std::max(deepest, ++depth[word % bank_count]);
+    contended &= ~same;
+  }
+  return deepest + 1U;
 }
 
 bool is_ascending(const Addresses& addresses) {
@@ -64,10 +76,13 @@ unsigned count_sectors(const Addresses& addresses, Mask lanes) {
 unsigned count_bank_conflicts(const Addresses& addresses, Mask lanes, unsigned bytes) {
   // A pass moves 128 bytes, so wide accesses are served by half or quarter warps.
   const unsigned group = warp_size * bank_bytes / std::max(bytes, bank_bytes);
+  Words words;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    words[lane] = static_cast<uint32_t>(addresses[lane] / bank_bytes);
   unsigned conflicts = 0;
   for (unsigned first = 0; first < warp_size; first += group) {
     const Mask part = lanes & static_cast<Mask>(low_bits(group) << first);
-    if (part != 0) conflicts += passes_needed(addresses, part) - 1;
+    if (part != 0) conflicts += passes_needed(words, part) - 1;
   }
   return conflicts;
 }

@@ -91,7 +91,7 @@ void** __cudaRegisterFatBinary(void* wrapper) {
   const Lock lock;
   Binary& binary = *registry().binaries.emplace_back(std::make_unique<Binary>());
   binary.wrapper = wrapper;
-  return static_cast<void**>(static_cast<void*>(&binary));
+  return reinterpret_cast<void**>(&binary);
 }
 
 // Loading is lazy and nothing is unloaded, so these three have nothing to do.
