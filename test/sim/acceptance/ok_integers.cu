@@ -49,13 +49,16 @@ __global__ void arithmetic(const ulonglong2* in, u64* out) {
   compute(v.x, v.y, out + results * i);
 }
 
-__global__ void vectors(const char4* c, const short2* s, const float4* __restrict__ f,
-                        float4* f_out, int2* i_out, bool* flags) {
+__global__ void vectors(const char4* c, const short2* s,
+                        [[maybe_unused]] const float4* __restrict__ f,
+                        [[maybe_unused]] float4* f_out, int2* i_out, bool* flags) {
   int i = threadIdx.x;
   char4 a = c[i];
   short2 b = s[i];
+#ifdef __CUDA_ARCH__  // clang's headers, which the linter reads, lack __stcs
   float4 v = __ldg(f + i);
   __stcs(f_out + i, make_float4(v.w, v.z, v.y, v.x));
+#endif
   i_out[i] = make_int2(a.x + a.y + a.z + a.w, b.x - b.y);
   flags[i] = a.x < 0;
 }

@@ -51,7 +51,8 @@ struct Table {
 };
 
 __global__ void look_up(const __grid_constant__ Table constant, Table copied, int* out) {
-  out[threadIdx.x] = constant.entries[threadIdx.x * 999] + copied.entries[1999 - threadIdx.x];
+  out[threadIdx.x] =
+      constant.entries[threadIdx.x * size_t{999}] + copied.entries[1999 - threadIdx.x];
 }
 
 // Lanes leave both loops at different times.
@@ -75,7 +76,7 @@ __global__ void read_shared(T* out, unsigned group, unsigned stride) {
   __shared__ T slots[1024];
   slots[threadIdx.x] = 1;
   __syncthreads();
-  if (threadIdx.x < 32) out[threadIdx.x] = slots[threadIdx.x / group * stride];
+  if (threadIdx.x < 32) out[threadIdx.x] = slots[threadIdx.x / group * size_t{stride}];
 }
 
 template <class T>

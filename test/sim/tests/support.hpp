@@ -34,7 +34,8 @@ T* unwritten(size_t count) {
 template <class T>
 T* upload(const std::vector<T>& values) {
   T* pointer = unwritten<T>(values.size());
-  ok(cudaMemcpy(pointer, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+  ok(cudaMemcpy(static_cast<void*>(pointer), static_cast<const void*>(values.data()),
+                values.size() * sizeof(T), cudaMemcpyHostToDevice));
   ok(cudaDeviceSynchronize());
   return pointer;
 }
