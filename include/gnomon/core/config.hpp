@@ -2,18 +2,23 @@
 
 #include <cstdint>
 
-#if defined(__CUDACC__)
-/// Marks a function that both devices run.
-#define GNOMON_XINLINE __host__ __device__ inline __attribute__((always_inline))
-#define GNOMON_DETAIL_DEVICE __device__ inline __attribute__((always_inline))
-#define GNOMON_DETAIL_COLD __host__ __device__ __noinline__ inline
+// Code that handles SIMD packs must end up inside the loop compiled for their instruction set.
+// g++ does that through the loop's `flatten`, in half the time that forcing each level takes.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define GNOMON_DETAIL_LAMBDA __attribute__((always_inline))
 #else
-#define GNOMON_XINLINE inline __attribute__((always_inline))
-#define GNOMON_DETAIL_COLD __attribute__((noinline, cold)) inline
+#define GNOMON_DETAIL_LAMBDA
 #endif
 
-// Code that handles SIMD packs must end up inside the loop compiled for their instruction set.
-#define GNOMON_DETAIL_LAMBDA __attribute__((always_inline))
+#if defined(__CUDACC__)
+/// Marks a function that both devices run.
+#define GNOMON_XINLINE __host__ __device__ inline GNOMON_DETAIL_LAMBDA
+#define GNOMON_DETAIL_DEVICE __device__ inline GNOMON_DETAIL_LAMBDA
+#define GNOMON_DETAIL_COLD __host__ __device__ __noinline__ inline
+#else
+#define GNOMON_XINLINE inline GNOMON_DETAIL_LAMBDA
+#define GNOMON_DETAIL_COLD __attribute__((noinline, cold)) inline
+#endif
 
 #if defined(__CUDA_ARCH__)
 #define GNOMON_DETAIL_UNROLL _Pragma("unroll")

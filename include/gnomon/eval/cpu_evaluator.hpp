@@ -37,7 +37,7 @@ struct CpuRowTeam {
     for (index_t row = 0; row < sheet.rows; ++row) {
       const auto walks = sheet.row(row);
       index_t done = 0;
-      if constexpr (kUnroll > 0) {
+      if constexpr (kUnroll > 0 && Unit::dense_loops) {
         if (sheet.dense) {
           done = sheet.lanes & -index_t{kUnroll * kLanes};
           fold_in_blocks<kUnroll, Op>(total, done / kLanes, [&](index_t pack) GNOMON_DETAIL_LAMBDA {
@@ -59,11 +59,13 @@ struct CpuRowTeam {
 
   template <class AnySheet, class Body>
   GNOMON_XINLINE void each(const AnySheet& sheet, const Body& body) const {
-    const index_t full_lanes = sheet.dense ? sheet.lanes & -index_t{kLanes} : 0;
+    [[maybe_unused]] const index_t full_lanes = sheet.dense ? sheet.lanes & -index_t{kLanes} : 0;
     for (index_t row = 0; row < sheet.rows; ++row) {
       const auto walks = sheet.row(row);
       index_t first = 0;
-      for (; first < full_lanes; first += kLanes) body(sheet.full(walks, first));
+      if constexpr (Unit::dense_loops) {
+        for (; first < full_lanes; first += kLanes) body(sheet.full(walks, first));
+      }
       for (; first < sheet.lanes; first += kLanes) {
         body(sheet.some(walks, first, static_cast<int>(lesser<index_t>(sheet.lanes - first, kLanes))));
       }
@@ -93,7 +95,7 @@ struct CpuColumnTeam {
     const P identity = Op::template identity<typename P::Value>();
     P total = identity;
     index_t done = 0;
-    if constexpr (kUnroll > 0) {
+    if constexpr (kUnroll > 1 && Unit::dense_loops) {
       if (sheet.dense && count == Unit::lanes) {
         done = sheet.rows & -index_t{kUnroll};
         fold_in_blocks<kUnroll, Op>(total, done, [&](index_t row) GNOMON_DETAIL_LAMBDA {

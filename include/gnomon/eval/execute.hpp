@@ -33,6 +33,19 @@ void launch_job(gpu /*device*/, const AnyProgram& program, const AnyJob& job, St
 template <class xpu, class T>
 void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call);
 
+/// Lets `visit`, which is for both devices, call host code.
+template <class Visitor>
+struct OnHost {
+  const Visitor& visitor;
+
+  template <class Node, class Start>
+  GNOMON_XINLINE void operator()([[maybe_unused]] const Node& node, [[maybe_unused]] Start place) const {
+#if !defined(__CUDA_ARCH__)
+    visitor(node, place);
+#endif
+  }
+};
+
 /// The tables of one statement. Fill `slots`, `hidden` and each result's shape, then `run`.
 template <class xpu, class... Stores>
 class Execution {
@@ -108,7 +121,7 @@ class Execution {
         }
       }
     };
-    program_.visit(describe);
+    program_.visit(OnHost<decltype(describe)>{describe});
   }
 
   AnyProgram program_;
@@ -120,9 +133,9 @@ void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call) 
   Execution<xpu, Store<Leaf<T>, T>> execution({{}, {}, false});
   execution.results[0].rank = copy.rank;
   execution.results[0].extent = copy.extent;
-  execution.slots[0].operand = {.role = Role::destination, .element_bytes = kSizeOf<T>, .origin = copy.to, .stream = stream};
+  execution.slots[0].operand = Operand{Role::destination, kSizeOf<T>, copy.to, 0, 0, stream};
   execution.slots[0].stride = copy.to_stride;
-  execution.slots[1].operand = {.role = Role::direct, .element_bytes = kSizeOf<T>, .origin = copy.from};
+  execution.slots[1].operand = Operand{Role::direct, kSizeOf<T>, copy.from};
   execution.slots[1].stride = copy.from_stride;
   execution.run(call);
 }

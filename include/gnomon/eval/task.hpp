@@ -158,30 +158,74 @@ GNOMON_XINLINE SavedParts<Unit, Field...> saved_parts(IndexedTuple<std::integer_
   return {};
 }
 
+// These three depend on a statistic alone and not on the expression around it. The CPU compiles
+// each apart, so that expressions share them.
+
+struct ReduceInput {
+  template <class Node, class Team, class AnySheet>
+  GNOMON_XINLINE static auto run(const Node& node, const Team& team, const AnySheet& sheet) {
+    const auto input = [&](const auto& at) GNOMON_DETAIL_LAMBDA { return node.child.load(at); };
+    return node.reducer.reduce(sweep_of<(Node::cost <= 10 ? 4 : 1)>(team, sheet, input));
+  }
+};
+
+template <class Parts>
+struct MergeParts {
+  template <class Reducer, class Team, class AnySheet>
+  GNOMON_XINLINE static auto run(const Reducer& reducer, const Team& team, const AnySheet& parts) {
+    const auto saved = [](const auto& at) GNOMON_DETAIL_LAMBDA { return Parts::read(at, Indices<Parts::fields>{}); };
+    return reducer.merge(sweep_of<0>(team, parts, saved));
+  }
+};
+
+template <class Parts>
+struct SavePart {
+  template <class Team, class AnySheet>
+  GNOMON_XINLINE static void run(const typename Parts::State& state, const Team& team, const AnySheet& part) {
+    team.once(part, [&](const auto& at) GNOMON_DETAIL_LAMBDA { Parts::write(at, state, Indices<Parts::fields>{}); });
+  }
+};
+
+/// Reduces a statistic's input. That code gets a copy of the cells that it needs, because the
+/// compiler keeps ours in registers only while no other function knows their address.
+template <int kFirst, class Node, class Team, class Unit, int kSlots>
+GNOMON_XINLINE auto reduce_input(const Node& node, const Team& team, const Sheet<Unit, kSlots>& whole) {
+  using Child = decltype(node.child);
+  Array<typename Unit::Cell, (Child::statistics > 0 ? Child::slots : 0)> cells;
+  node.child.template visit<Place<>>([&](const auto& inner, auto place) GNOMON_DETAIL_LAMBDA {
+    using Inner = std::remove_cvref_t<decltype(inner)>;
+    if constexpr (!kIsLeaf<Inner>) {
+      constexpr int kSlot = decltype(place)::slot;
+      unrolled<kSlot, kSlot + Inner::outputs>([&](auto slot) GNOMON_DETAIL_LAMBDA { cells[slot.value] = whole.cells[kFirst + slot.value]; });
+    }
+  });
+  Sheet<Unit, Child::slots> sheet{{}, {}, whole.rows, whole.lanes, whole.dense, cells.data(), whole.faults};
+  GNOMON_DETAIL_UNROLL_SLOTS
+  for (int slot = 0; slot < Child::slots; ++slot) {
+    sheet.walks[slot] = whole.walks[kFirst + slot];
+    sheet.row_steps[slot] = whole.row_steps[kFirst + slot];
+  }
+  // Likewise a copy of the node, unless its error reports need its address anyway.
+  using Passed = std::conditional_t<Node::checks_indices, const Node&, Node>;
+  return Unit::template apart<ReduceInput>(static_cast<Passed>(node), team, sheet);
+}
+
 template <int kSlot, class Node, class Team, class Unit, int kSlots>
 GNOMON_XINLINE void run_statistic(const Node& node, const Step& step, const Team& team,
                                   const Sheet<Unit, kSlots>& sheet, const Position<kSlots>& position,
                                   const Schedule& schedule, typename Unit::Cell* cells) {
   if (step.action == Step::skip) return;
   using Parts = decltype(saved_parts<Unit>(typename Node::Fields{}));
-  using Fields = Indices<Parts::fields>;
   const auto parts_from = [&](index_t first) GNOMON_DETAIL_LAMBDA {
     return Parts::template sheet<Team::columns>(sheet, schedule, step.parts_address, first);
   };
-  typename Parts::State state;
-  if (__builtin_expect(step.action == Step::merge_parts, 0)) {
-    const auto saved = [](const auto& at) GNOMON_DETAIL_LAMBDA { return Parts::read(at, Fields{}); };
-    state = node.reducer.merge(sweep_of<0>(team, parts_from(position.counter(kOutput)), saved));
-  } else {
-    const auto input = [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      return node.child.load(at.after(kSlot + Node::outputs));
-    };
-    state = node.reducer.reduce(sweep_of<(Node::cost <= 10 ? 4 : 1)>(team, sheet, input));
-  }
+  const typename Parts::State state =
+      __builtin_expect(step.action == Step::merge_parts, 0)
+          ? Unit::template apart<MergeParts<Parts>>(decltype(node.reducer)(node.reducer), team, parts_from(position.counter(kOutput)))
+          : reduce_input<kSlot + Node::outputs>(node, team, sheet);
   if (__builtin_expect(step.action == Step::save_part, 0)) {
     const index_t own = position.counter(kPart) * schedule.outputs + position.counter(kOutput);
-    team.once(parts_from(own), [&](const auto& at) GNOMON_DETAIL_LAMBDA { Parts::write(at, state, Fields{}); });
-    return;
+    return Unit::template apart<SavePart<Parts>>(state, team, parts_from(own));
   }
   const auto outputs = node.reducer.finish(state);
   unrolled<0, Node::outputs>([&](auto index) GNOMON_DETAIL_LAMBDA {

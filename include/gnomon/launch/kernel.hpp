@@ -120,9 +120,16 @@ template <class OP>
   requires requires { OP::max_threads; }
 inline constexpr int kMaxThreads<OP> = OP::max_threads;
 
-template <class OP, class... Args>
-__global__ void __launch_bounds__(kMaxThreads<OP>) run_kernel(const __grid_constant__ Args... args) {
-  OP::Map(args...);
+template <class OP, class Arguments, int... I>
+GNOMON_DETAIL_DEVICE void call_map(const Arguments& arguments, std::integer_sequence<int, I...> /*each*/) {
+  OP::Map(item<I>(arguments)...);
+}
+
+/// `__grid_constant__` lets `Map` take a large argument by reference without a copy. One block is
+/// asked for, or ptxas would spill registers to fit more.
+template <class OP, class Arguments>
+__global__ void __launch_bounds__(kMaxThreads<OP>, 1) run_kernel(const __grid_constant__ Arguments arguments) {
+  call_map<OP>(arguments, Indices<Arguments::size>{});
 }
 
 /// Makes a cooperative OP of one that takes an index.
@@ -179,16 +186,17 @@ struct Kernel<OP, gpu> {
   }
 
   /// Allows all that the card has, so that launches from several threads cannot lower each other's.
-  template <auto kKernel>
+  template <class Body, class Arguments>
   static void allow_shared_memory(std::size_t bytes, int device, const detail::Call& call) {
+    void (*const kernel)(Arguments) = detail::run_kernel<Body, Arguments>;
     static const std::size_t fixed_bytes = [&] {
       cudaFuncAttributes attributes{};
-      detail::check_cuda(cudaFuncGetAttributes(&attributes, kKernel), "cudaFuncGetAttributes", call);
+      detail::check_cuda(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes", call);
       return attributes.sharedSizeBytes;
     }();
     if (fixed_bytes + bytes <= 48 * std::size_t{1024}) return;
     const int most = detail::GpuDevice::get(device, call).shared_bytes() - static_cast<int>(fixed_bytes);
-    detail::check_cuda(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+    detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
                        "cudaFuncSetAttribute", call);
   }
 
@@ -200,10 +208,11 @@ struct Kernel<OP, gpu> {
     const detail::StreamRef stream = detail::Runtime<gpu>::resolved(given.stream, call);
     detail::check_before_launch(launch);
     const detail::DeviceGuard guard(stream.device, call);
-    constexpr auto kernel = detail::run_kernel<Body, Args...>;
-    if (launch.shared_bytes > 0) allow_shared_memory<kernel>(launch.shared_bytes, stream.device, call);
+    using Arguments = detail::Tuple<std::decay_t<const Args>...>;
+    const Arguments arguments{{args}...};
+    if (launch.shared_bytes > 0) allow_shared_memory<Body, Arguments>(launch.shared_bytes, stream.device, call);
     ++detail::activity.launches;
-    kernel<<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(stream)>>>(args...);
+    detail::run_kernel<Body, Arguments><<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(stream)>>>(arguments);
     CUDA_POST_KERNEL_CHECK(launch);
   }
 };

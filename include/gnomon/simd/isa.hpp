@@ -35,19 +35,6 @@ inline Isa& chosen_isa() {
 
 inline constexpr int kCurrentRounding = 4;
 
-template <class T>
-__attribute__((noinline)) void gather_lanes(T* elements, int lanes, Walk walk, int begin, int end) {
-  if (end - begin < lanes) {
-    for (int k = 0; k < lanes; ++k) elements[k] = T{};
-  }
-  for (int k = begin; k < end; ++k) elements[k] = *pointer_at<const T>(walk.at(k));
-}
-
-template <class T>
-__attribute__((noinline)) void scatter_lanes(const T* elements, Walk walk, int begin, int end) {
-  for (int k = begin; k < end; ++k) *pointer_at<T>(walk.at(k)) = elements[k];
-}
-
 // NOLINTBEGIN(readability-duplicate-include)
 #if defined(__x86_64__)
 #define GNOMON_DETAIL_ISA avx512

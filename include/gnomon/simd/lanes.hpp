@@ -115,6 +115,11 @@ struct Unit {
   using Pack = serial::Pack<T, W>;
   static constexpr int lanes = W;
 
+  template <class Body, class... Args>
+  GNOMON_XINLINE static auto apart(const Args&... args) {
+    return Body::run(args...);
+  }
+
   /// Holds a pack of any numeric type. The compiler drops the half that a `float` leaves unused.
   using Cell = Pack<std::uint64_t>;
 

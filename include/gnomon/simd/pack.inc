@@ -24,6 +24,13 @@ struct Pack {
   Raw raw;
 
   Pack() = default;
+  // Not trivial, so that a call which is not inlined passes a pack in memory. In a register, the
+  // two sides could be compiled for different sets, and disagree.
+  GNOMON_DETAIL_TARGET Pack(const Pack& other) : raw(other.raw) {}  // NOLINT(modernize-use-equals-default)
+  GNOMON_DETAIL_TARGET Pack& operator=(const Pack& other) {  // NOLINT(modernize-use-equals-default, bugprone-unhandled-self-assignment)
+    raw = other.raw;
+    return *this;
+  }
   GNOMON_DETAIL_TARGET Pack(T value) {
     // Subtracting 0 is the one way to spread a scalar that keeps the sign of -0.
     raw = stored(value) - Raw{};

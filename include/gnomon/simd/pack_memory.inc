@@ -9,6 +9,20 @@ struct Unit {
   using Integers = Pack<std::int32_t>;
   static constexpr int lanes = W;
 
+  /// Whether loops get a second, faster form for dense packs. On x86-64 only CPUs from before 2013
+  /// run the baseline, which is not worth that compile time.
+#if defined(__x86_64__)
+  static constexpr bool dense_loops = kRegisterBytes > 16;
+#else
+  static constexpr bool dense_loops = true;
+#endif
+
+  /// Calls `Body::run` as a function of its own, compiled for this set.
+  template <class Body, class... Args>
+  GNOMON_DETAIL_TARGET __attribute__((flatten, noinline)) static auto apart(const Args&... args) {
+    return Body::run(args...);
+  }
+
   /// Holds a pack of any numeric type that fits the register.
   using Cell = Pack<SignedOfSize<kRegisterBytes / W>>;
 
@@ -103,50 +117,50 @@ struct Unit {
     if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
 #if defined(__x86_64__)
       if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
-        return Pack<T>::of(__builtin_ia32_loadups512_mask(
-            pointer_at<const float>(walk.offset), Words<T>{}, word_mask<T>(begin, end)));
+        return Pack<T>::of(__builtin_ia32_loadups512_mask(pointer_at<const float>(walk.offset), Words<T>{}, word_mask<T>(begin, end)));
       } else if constexpr (kFillsWideRegister<T>) {
-        return Pack<T>::of(__builtin_ia32_maskloadps256(
-            pointer_at<const Words<T>>(walk.offset),
-            reinterpret_cast<WordMask<T>>(between(begin, end).raw)));
+        return Pack<T>::of(__builtin_ia32_maskloadps256(pointer_at<const Words<T>>(walk.offset),
+                                                        reinterpret_cast<WordMask<T>>(between(begin, end).raw)));
       }
 #endif
-      if (end - begin == W) return load_block<T>(pointer_at<const T>(walk.offset));
+      if (!kFillsWideRegister<T> && end - begin == W) return load_block<T>(pointer_at<const T>(walk.offset));
     }
-    if (__builtin_expect(walk.step == 0, 1)) {
-      return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
-    }
-    T elements[W];
-    gather_lanes(elements, W, walk, begin, end);
-    return load_block<T>(elements);
+    if (__builtin_expect(walk.step == 0, 1)) return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
+    return Pack<Lane<T>>::of(gather<T>(walk, begin, end));
   }
 
   template <class T>
   GNOMON_DETAIL_TARGET static void store(Walk walk, int begin, int end, const Pack<Lane<T>>& pack) {
-    if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
-      if (end - begin == W) return store_block<T>(pointer_at<T>(walk.offset), pack);
-#if defined(__x86_64__)
-      if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
-        return __builtin_ia32_storeups512_mask(pointer_at<float>(walk.offset),
-                                               reinterpret_cast<Words<T>>(pack.raw),
-                                               word_mask<T>(begin, end));
-      } else if constexpr (kFillsWideRegister<T>) {
-        return __builtin_ia32_maskstoreps256(pointer_at<Words<T>>(walk.offset),
-                                             reinterpret_cast<WordMask<T>>(between(begin, end).raw),
-                                             reinterpret_cast<Words<T>>(pack.raw));
-      }
-#endif
-    }
-    if (begin == 0 && end == 1) {
+    if (__builtin_constant_p(end) != 0 && end == 1) {
       *pointer_at<T>(walk.offset) = static_cast<T>(pack[0]);
       return;
     }
-    T elements[W];
-    store_block<T>(elements, pack);
-    scatter_lanes(elements, walk, begin, end);
+    if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
+#if defined(__x86_64__)
+      if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
+        return __builtin_ia32_storeups512_mask(pointer_at<float>(walk.offset), reinterpret_cast<Words<T>>(pack.raw), word_mask<T>(begin, end));
+      }
+#endif
+      if (end - begin == W) return store_block<T>(pointer_at<T>(walk.offset), pack);
+    }
+    scatter<T>(walk, begin, end, pack.raw);
   }
 
  private:
+  template <class T>
+  GNOMON_DETAIL_TARGET __attribute__((noinline, pure)) static auto gather(Walk walk, int begin, int end) -> typename Pack<Lane<T>>::Raw {
+    T elements[W] = {};
+    for (int k = begin; k < end; ++k) elements[k] = *pointer_at<const T>(walk.at(k));
+    return load_block<T>(elements).raw;
+  }
+
+  template <class T>
+  GNOMON_DETAIL_TARGET __attribute__((noinline)) static void scatter(Walk walk, int begin, int end, typename Pack<Lane<T>>::Raw raw) {
+    T elements[W];
+    store_block<T>(elements, Pack<Lane<T>>::of(raw));
+    for (int k = begin; k < end; ++k) *pointer_at<T>(walk.at(k)) = elements[k];
+  }
+
   /// Whether masked and streaming accesses exist for a pack of T.
   template <class T>
   static constexpr bool kFillsWideRegister = kRegisterBytes > 16 && W * sizeof(T) == kRegisterBytes;
@@ -183,6 +197,6 @@ struct Unit {
 
 /// Runs `Loop::run<Unit>` compiled for this instruction set, on lanes of `LaneBytes` bytes.
 template <class Loop, int LaneBytes, class... Args>
-GNOMON_DETAIL_TARGET __attribute__((flatten)) void run_loop(const Args&... args) {
+GNOMON_DETAIL_TARGET __attribute__((flatten, noinline)) void run_loop(const Args&... args) {
   Loop::template run<Unit<kRegisterBytes / LaneBytes>>(args...);
 }

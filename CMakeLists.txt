@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(gnomon VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Tensor expression templates for CUDA and the CPU")
+
+option(GNOMON_USE_OPENMP "Run large CPU assignments on several threads" ON)
+option(GNOMON_USE_CUDA "Build the tests, examples and benchmarks for the gpu too, if there is nvcc" ON)
+option(GNOMON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GNOMON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GNOMON_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+
+if(GNOMON_BUILD_EXAMPLES OR GNOMON_BUILD_TESTS OR GNOMON_BUILD_BENCHMARKS)
+  include(cmake/programs.cmake)
+endif()
+include(cmake/library.cmake)
+
+if(GNOMON_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(GNOMON_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()
+if(GNOMON_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,68 @@
+# How the project's own tests, examples and benchmarks are built.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  # -O3 costs a third more compile time, and the loops are vectorised by hand.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+  set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(GNOMON_WARNINGS_AS_ERRORS "Fail the project's own programs on a warning" OFF)
+option(GNOMON_NATIVE "Compile the project's own programs for this machine's instruction set" ON)
+
+set(gnomon_has_cuda OFF)
+set(gnomon_has_gpu OFF)
+if(GNOMON_USE_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(GNOMON_USE_CUDA AND CMAKE_CUDA_COMPILER)
+  set(gnomon_has_cuda ON)
+  enable_language(CUDA)
+  try_run(probe_status probe_built ${PROJECT_BINARY_DIR}/gpu_probe
+    SOURCES ${CMAKE_CURRENT_LIST_DIR}/gpu_probe.cu RUN_OUTPUT_VARIABLE capability)
+  if(probe_built AND probe_status EQUAL 0)
+    set(gnomon_has_gpu ON)
+    set(gnomon_architectures ${capability}-real)
+    message(STATUS "gnomon: found a GPU of compute capability ${capability}")
+  else()
+    set(gnomon_architectures 80-virtual)
+    message(STATUS "gnomon: found nvcc but no GPU, so the tests run device code on the simulator")
+  endif()
+else()
+  message(STATUS "gnomon: no nvcc, so everything is built for the cpu alone")
+endif()
+
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-march=native GNOMON_HAS_MARCH_NATIVE)
+
+# Sets up a target whose .cu files are for both devices where there is nvcc, and else for the cpu.
+# DISPATCH leaves out -march, so that the loops choose their instruction set at run time.
+function(gnomon_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 option "DISPATCH" "" "")
+  set(host_flags -Wall -Wextra -Wshadow)
+  if(GNOMON_NATIVE AND GNOMON_HAS_MARCH_NATIVE AND NOT option_DISPATCH)
+    list(APPEND host_flags -march=native)
+  endif()
+  set(cuda_flags --extended-lambda)
+  if(GNOMON_WARNINGS_AS_ERRORS)
+    list(APPEND host_flags -Werror)
+    list(APPEND cuda_flags --Werror=all-warnings)
+  endif()
+  if(NOT gnomon_has_gpu)
+    list(APPEND cuda_flags --compress-mode=none)  # The simulator reads the PTX as text.
+  endif()
+  list(JOIN host_flags "," through_nvcc)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${host_flags};-Wpedantic>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags};-Xcompiler=${through_nvcc}>")
+  target_link_libraries(${target} PUBLIC gnomon::gnomon)
+  if(gnomon_has_cuda)
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${gnomon_architectures}")
+  else()
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cu$")
+    set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <gnomon/expr/produced.hpp>
+#include <gnomon/expr/views.hpp>
+#include <gnomon/linalg/device_blas.hpp>
+#include <gnomon/linalg/host_blas.hpp>
+
+namespace gnomon {
+
+struct DotOptions {
+  /// Lets the GPU round `float` operands to 10 bits of fraction, which is faster on tensor cores.
+  bool tf32 = false;
+};
+
+namespace detail {
+
+template <class View>
+MatrixLayout matrix_layout(const View& view) {
+  return {view.size(-2), view.size(-1), view.stride(-2), view.stride(-1)};
+}
+
+/// A and B have rank 2 or more. A vector operand has been given an axis of extent 1, which the
+/// result, of rank N, lacks.
+template <class xpu, int N, class T, class A, class B, bool kHasRows, bool kHasColumns>
+class Product : public TensorProducer<xpu, N, T> {
+  static constexpr int kBatchRank = greater(A::rank, B::rank) - 2;
+
+ public:
+  Product(const Shape<N>& result, A a, B b, bool tf32)
+      : Product::TensorProducer(result), a_(std::move(a)), b_(std::move(b)), tf32_(tf32) {}
+
+  bool accepts(const Producer::Target& target) const override {
+    return result_layout(target).suits_blas() && !this->overwrites(target, a_) && !this->overwrites(target, b_);
+  }
+
+  void produce(const Producer::Target& target, const Call& call) const override {
+    if (this->shape.size() == 0) return;
+    if (a_.extents[-1] == 0) {
+      if (!target.accumulate) Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), false, call);
+      return;
+    }
+    const auto usable = [](const auto& view) { return matrix_layout(view).suits_blas(); };
+    const InMemory<xpu, A::rank, T> a(a_, target.stream, call, usable);
+    const InMemory<xpu, B::rank, T> b(b_, target.stream, call, usable);
+    StreamRef streams[] = {a.stream(), b.stream()};
+    ordered_with<xpu>({streams, 2}, target.stream, call, [&] { multiply(a.view(), b.view(), target, call); });
+  }
+
+ private:
+  MatrixLayout result_layout(const Producer::Target& target) const {
+    return {a_.extents[-2], b_.extents[-1], kHasRows ? target.strides[kBatchRank] : 0,
+            kHasColumns ? target.strides[greater(N - 1, 0)] : 0};
+  }
+
+  template <class View>
+  static Extents batch_strides(const View& view) {
+    Extents strides{};
+    for (int axis = 0; axis < View::rank - 2; ++axis) {
+      strides[axis + kBatchRank - (View::rank - 2)] = view.size(axis) == 1 ? 0 : view.stride(axis);
+    }
+    return strides;
+  }
+
+  /// One call takes the innermost batch axis, after merging, and a loop takes the others.
+  template <class ViewA, class ViewB>
+  void multiply(const ViewA& a, const ViewB& b, const Producer::Target& target, const Call& call) const {
+    Extents strides[] = {target.strides, batch_strides(a), batch_strides(b)};
+    Space batches{kBatchRank, 0, this->extents, {strides, 3}};
+    batches.simplify(&strides[0]);
+    Gemm<T> whole{{a.data(), matrix_layout(a), 0}, {b.data(), matrix_layout(b), 0},
+                  {static_cast<T*>(target.data), result_layout(target), 0}, 1, target.scale, target.accumulate, tf32_};
+    if (const int last = batches.rank - 1; last >= 0 && strides[0][last] > 0 && strides[1][last] >= 0 &&
+                                           strides[2][last] >= 0 && batches.extent[last] <= MatrixLayout::kLargest) {
+      whole.batch = static_cast<int>(batches.extent[last]);
+      whole.c.batch_stride = strides[0][last];
+      whole.a.batch_stride = strides[1][last];
+      whole.b.batch_stride = strides[2][last];
+      --batches.rank;
+    }
+    for (index_t index = 0; index < batches.size(0, batches.rank); ++index) {
+      Gemm<T> gemm = whole;
+      index_t rest = index;
+      for (int axis = 0; axis < batches.rank; rest /= batches.extent[axis++]) {
+        gemm.c.data += rest % batches.extent[axis] * strides[0][axis];
+        gemm.a.data += rest % batches.extent[axis] * strides[1][axis];
+        gemm.b.data += rest % batches.extent[axis] * strides[2][axis];
+      }
+      if (gemm.c.needs_transpose()) {
+        gemm.c = gemm.c.transposed();
+        gemm.a = std::exchange(gemm.b, gemm.a.transposed()).transposed();
+      }
+      run_gemm(xpu{}, gemm, target.stream, call);
+    }
+  }
+
+  A a_;
+  B b_;
+  bool tf32_;
+};
+
+template <class E>
+auto as_matrices(E expr, [[maybe_unused]] int new_axis) {
+  if constexpr (E::rank == 1) {
+    return expand_dims(std::move(expr), new_axis);
+  } else {
+    return expr;
+  }
+}
+
+}  // namespace detail
+
+/// The matrix product, as NumPy's `matmul`: leading axes are a broadcast batch. A scale and `+=` or
+/// `-=` around it go into the BLAS call.
+template <Expression A, Expression B>
+[[nodiscard]] auto dot(A&& left, B&& right, DotOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+  using T = detail::ResultOf<A, B>;
+  static_assert(detail::kRankOf<A> > 0 && detail::kRankOf<B> > 0, "gnomon: wrong rank: dot needs operands with an axis");
+  static_assert(detail::kFloating<T>, "gnomon: dot needs a floating operand; use cast<T>");
+  const detail::Call call{"dot", caller};
+  auto first = detail::checked_expr(std::forward<A>(left), call);
+  auto second = detail::checked_expr(std::forward<B>(right), call);
+  const auto refuse = [&call, shape_a = first.extents, shape_b = second.extents](const char* rule) {
+    call.fail("shapes ", shape_a, " and ", shape_b, rule);
+  };
+  auto a = detail::as_matrices(std::move(first), 0);
+  auto b = detail::as_matrices(std::move(second), 1);
+  if (a.extents[-1] != b.extents[-2]) refuse(" must agree on the axis that is summed");
+  if (detail::greater(detail::greater(a.extents[-2], a.extents[-1]), b.extents[-1]) > detail::MatrixLayout::kLargest) {
+    refuse(" have a side of 2^31 or more, which BLAS cannot count");
+  }
+
+  constexpr int kBatchRank = detail::greater(decltype(a)::rank, decltype(b)::rank) - 2;
+  constexpr bool kHasRows = detail::kRankOf<A> > 1;
+  constexpr bool kHasColumns = detail::kRankOf<B> > 1;
+  constexpr int kRank = kBatchRank + (kHasRows ? 1 : 0) + (kHasColumns ? 1 : 0);
+  Shape<kBatchRank> batch;
+  for (int axis = 0; axis < kBatchRank; ++axis) batch[axis] = 1;
+  const auto batch_of = [](const auto& shape) {
+    constexpr int kMatrixAxis = std::remove_cvref_t<decltype(shape)>::rank - 2;
+    return detail::without_axis(detail::without_axis(shape, kMatrixAxis), kMatrixAxis);
+  };
+  if (!detail::broadcast_into(batch, batch_of(a.extents)) || !detail::broadcast_into(batch, batch_of(b.extents))) {
+    refuse(" have batch axes that do not broadcast");
+  }
+  Shape<kRank> shape;
+  for (int axis = 0; axis < kBatchRank; ++axis) shape[axis] = batch[axis];
+  if constexpr (kHasRows) shape[kBatchRank] = a.extents[-2];
+  if constexpr (kHasColumns) shape[-1] = b.extents[-1];
+  detail::check_extents(shape, call);
+
+  // CBLAS has no 16-bit product.
+  using Device = detail::CommonDevice<A, B>;
+  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using Stored = std::conditional_t<std::is_same_v<xpu, gpu>, T, compute_t<T>>;
+  using Product = detail::Product<xpu, kRank, Stored, decltype(a), decltype(b), kHasRows, kHasColumns>;
+  const auto stream = std::is_same_v<detail::DeviceOf<A>, xpu> ? a.template first_stream<xpu>() : b.template first_stream<xpu>();
+  return detail::produced<Device, T>(std::make_shared<Product>(shape, std::move(a), std::move(b), options.tf32), stream);
+}
+
+}  // namespace gnomon

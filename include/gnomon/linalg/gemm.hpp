@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include <gnomon/core/error.hpp>
+
+// A matrix product in BLAS's terms, which are column-major.
+namespace gnomon::detail {
+
+/// How a matrix lies in memory, in elements.
+struct MatrixLayout {
+  index_t rows;
+  index_t columns;
+  index_t row_stride;
+  index_t column_stride;
+
+  MatrixLayout transposed() const { return {columns, rows, column_stride, row_stride}; }
+
+  /// The leading dimension, if BLAS can take this as column-major.
+  std::optional<index_t> leading() const {
+    if (rows > 1 && row_stride != 1) return {};
+    if (columns <= 1) return greater<index_t>(rows, 1);
+    if (column_stride < greater<index_t>(rows, 1) || column_stride > kLargest) return {};
+    return column_stride;
+  }
+
+  bool suits_blas() const { return leading().has_value() || transposed().leading().has_value(); }
+
+  /// BLAS counts with `int`.
+  static constexpr index_t kLargest = 0x7FFFFFFF;
+};
+
+template <class T>
+struct GemmMatrix {
+  T* data;
+  MatrixLayout layout;
+  index_t batch_stride;
+
+  GemmMatrix transposed() const { return {data, layout.transposed(), batch_stride}; }
+  bool needs_transpose() const { return !layout.leading().has_value(); }
+  int leading() const {
+    return static_cast<int>((needs_transpose() ? layout.transposed() : layout).leading().value_or(0));
+  }
+};
+
+/// `c = scale * a * b`, or `c += ...`, for each of a batch. `c` is column-major.
+template <class T>
+struct Gemm {
+  GemmMatrix<const T> a;
+  GemmMatrix<const T> b;
+  GemmMatrix<T> c;
+  int batch;
+  double scale;
+  bool accumulate;
+  bool tf32;
+
+  int m() const { return static_cast<int>(c.layout.rows); }
+  int n() const { return static_cast<int>(c.layout.columns); }
+  int k() const { return static_cast<int>(a.layout.columns); }
+};
+
+}  // namespace gnomon::detail
