@@ -16,6 +16,7 @@ GNOMON_XINLINE void fold_in_blocks(P& total, index_t count, const Value& value) 
     P runs[kUnroll];
     unrolled<0, kUnroll>([&](auto u) GNOMON_DETAIL_LAMBDA { runs[u.value] = Op::template identity<typename P::Value>(); });
     for (; i < stop; i += kUnroll) {
+      keep_branches();
       unrolled<0, kUnroll>([&](auto u) GNOMON_DETAIL_LAMBDA { runs[u.value] = Op{}(runs[u.value], value(i + u.value)); });
     }
     if constexpr (kUnroll == 4) runs[0] = Op{}(Op{}(runs[0], runs[1]), Op{}(runs[2], runs[3]));

@@ -55,13 +55,15 @@ class Execution {
   static constexpr int kStatistics = AnyProgram::statistics;
   static_assert(sizeof...(Stores) <= 32, "gnomon: tie takes at most 32 destinations");
 
-  explicit Execution(const Stores&... stores) : program_{{}, tuple_of(stores...)} {}
+  // Not inlined: assignments of any rank share these.
+  __attribute__((noinline)) explicit Execution(const Stores&... stores) : program_{{}, tuple_of(stores...)} {}
+  __attribute__((noinline)) ~Execution() = default;
 
   Array<SlotPlan, kSlots> slots;
   Array<Extents, AnyProgram::hidden_rows> hidden;
   Array<ResultPlan, AnyProgram::results> results;
 
-  void run(const Call& call) {
+  __attribute__((noinline)) void run(const Call& call) {
     Array<Extents, kSlots> strides;
     Array<StreamRef, kSlots> streams;
     Array<StatisticPlan, kStatistics> statistics;

@@ -84,6 +84,7 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
 
   template <class At>
   GNOMON_XINLINE void write(const At& at, unsigned chosen, const Packs<At>& packs, bool streaming) const {
+    keep_branches();
     unrolled<0, results>([&](auto index) GNOMON_DETAIL_LAMBDA {
       constexpr int kI = decltype(index)::value;
       if (has(chosen, kI)) item<kI>(stores).write(at.after(PlaceOf<kI>::slot), item<kI>(packs), streaming);

@@ -44,7 +44,7 @@ struct Scaled<MapNode<T, op::Divide, Node, Scalar<T>>> : Scaled<Node> {
 
 /// Lets a Producer write the destination itself, if that is all that the expression asks.
 template <class xpu, int N, class T, class E>
-bool produce_in_place(const Tensor<xpu, N, T>& destination, const E& source, double sign, bool accumulate, const Call& call) {
+__attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destination, const E& source, double sign, bool accumulate, const Call& call) {
   using Form = Scaled<NodeOf<E>>;
   if constexpr (std::is_same_v<typename Form::Element, T> && kFloating<T> && E::rank == N && std::is_same_v<DeviceOf<E>, xpu>) {
     const Slot<N>& slot = source.slots[0];
@@ -99,26 +99,36 @@ decltype(auto) stored_expr(const E& source) {
   }
 }
 
-/// Enters a result, its destinations and its expression in the tables of an Execution.
-template <int I, class AnyExecution, int N, class E, class... Views>
-void enter_result(AnyExecution& execution, const Shape<N>& shape, const E& source, const Call& call,
-                  const Views&... destinations) {
-  source.baggage.check(call);
-  if (!broadcasts_to(source.extents, shape)) {
-    call.fail("a value of shape ", source.extents, " does not broadcast to the destination's ", shape);
+/// The slots' axes are the last of their result's. Not inlined, so that assignments share it.
+template <int M>
+__attribute__((noinline)) void enter_slots(SlotPlan* plans, const Slot<M>* slots, int count, int result_rank) {
+  for (int slot = 0; slot < count; ++slot) {
+    plans[slot].operand = slots[slot].operand;
+    for (int axis = 0; axis < M; ++axis) plans[slot].stride[axis + result_rank - M] = slots[slot].stride[axis];
   }
-  if (N == 0 && ((destinations.data() == nullptr) || ...)) call.fail("the destination has no memory yet");
+}
+
+template <int M, class xpu, int N, class T>
+__attribute__((noinline)) void enter_destination(SlotPlan* plan, ResultPlan& result, const Tensor<xpu, N, T>& destination,
+                                                 const Shape<M>& value, const Call& call) {
+  if (!broadcasts_to(value, destination.shape())) {
+    call.fail("a value of shape ", value, " does not broadcast to the destination's ", destination.shape());
+  }
+  if (N == 0 && destination.data() == nullptr) call.fail("the destination has no memory yet");
+  result.rank = N;
+  result.extent = widened(destination.shape());
+  const Slot<N> slot = slot_of(destination, Role::destination);
+  enter_slots(plan, &slot, 1, N);
+}
+
+/// Enters a result, its destinations and its expression in the tables of an Execution.
+template <int I, class AnyExecution, class E, class... Views>
+void enter_result(AnyExecution& execution, const E& source, const Call& call, const Views&... destinations) {
+  source.baggage.check(call);
   using Start = typename AnyExecution::AnyProgram::template PlaceOf<I>;
-  execution.results[I].rank = N;
-  execution.results[I].extent = widened(shape);
-  int next = Start::slot;
-  const auto enter = [&]<int M>(const Slot<M>& slot) {
-    SlotPlan& plan = execution.slots[next++];
-    plan.operand = slot.operand;
-    for (int axis = 0; axis < M; ++axis) plan.stride[axis + N - M] = slot.stride[axis];
-  };
-  (enter(slot_of(destinations, Role::destination)), ...);
-  for (int slot = 0; slot < E::Node::slots; ++slot) enter(source.slots[slot]);
+  SlotPlan* next = &execution.slots[Start::slot];
+  (enter_destination(next++, execution.results[I], destinations, source.extents, call), ...);
+  enter_slots(next, source.slots.data(), E::Node::slots, execution.results[I].rank);
   for (int row = 0; row < E::Node::hidden_rows; ++row) execution.hidden[Start::hidden + row] = source.hidden[row];
 }
 
@@ -167,10 +177,10 @@ struct Evaluator {
   static void give_shape(const Tensor<xpu, N, T>& /*view*/, const E& /*source*/, const Call& /*call*/) {}
 
   template <int N, class T, class E>
-  static void store(const Tensor<xpu, N, T>& destination, const E& source, bool accumulate, const Call& call) {
+  __attribute__((noinline)) static void store(const Tensor<xpu, N, T>& destination, const E& source, bool accumulate, const Call& call) {
     if (produce_in_place(destination, source, 1, accumulate, call)) return;
     Execution<xpu, Store<NodeOf<E>, T>> execution({{}, source.node, accumulate});
-    enter_result<0>(execution, destination.shape(), source, call, destination);
+    enter_result<0>(execution, source, call, destination);
     execution.run(call);
   }
 };

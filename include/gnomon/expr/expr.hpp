@@ -6,6 +6,7 @@
 
 #include <gnomon/eval/node.hpp>
 #include <gnomon/eval/operand.hpp>
+#include <gnomon/expr/baggage.hpp>
 #include <gnomon/tensor/container.hpp>
 
 namespace gnomon::detail {
@@ -16,42 +17,6 @@ template <int N>
 struct Slot {
   Operand operand;
   Shape<N> stride;
-};
-
-/// What few expressions carry: things that they own, and a mismatch that is yet to be thrown.
-class Baggage {
- public:
-  static Baggage owning(std::shared_ptr<const void> owned) { return Baggage({std::move(owned), nullptr, {}}); }
-  static Baggage mismatch(std::string message) { return Baggage({nullptr, nullptr, std::move(message)}); }
-
-  Baggage() = default;
-
-  void add(const Baggage& other) {
-    if (other.load_ != nullptr) join(other);
-  }
-
-  void check(const Call& call) const {
-    if (load_ != nullptr && !load_->mismatch.empty()) throw ShapeError(load_->mismatch, call.caller);
-  }
-
- private:
-  struct Load {
-    std::shared_ptr<const void> first;
-    std::shared_ptr<const void> second;
-    std::string mismatch;
-  };
-
-  __attribute__((noinline)) explicit Baggage(Load load) : load_(std::make_shared<const Load>(std::move(load))) {}
-
-  __attribute__((noinline)) void join(const Baggage& other) {
-    if (load_ == nullptr) {
-      load_ = other.load_;
-    } else {
-      *this = Baggage({load_, other.load_, load_->mismatch.empty() ? other.load_->mismatch : load_->mismatch});
-    }
-  }
-
-  std::shared_ptr<const Load> load_;
 };
 
 /// A lazy formula: the node that computes it, and how each of the node's slots moves along each
@@ -125,7 +90,7 @@ Extents widened(const Shape<N>& values) {
 }
 
 template <class xpu, int N, class T>
-Slot<N> slot_of(const Tensor<xpu, N, T>& tensor, Role role) {
+__attribute__((noinline)) Slot<N> slot_of(const Tensor<xpu, N, T>& tensor, Role role) {
   const index_t origin = address_of(tensor.data());
   Slot<N> slot{{role, kSizeOf<T>, origin, origin, origin + kSizeOf<T>, TensorAccess::stream(tensor)}, {}};
   for (int axis = 0; axis < N; ++axis) {
@@ -186,6 +151,18 @@ constexpr AxisMap<N> all_axes_but(int missing) {
   return axes;
 }
 
+/// Not inlined, so that all the formulas of a file share one copy for each pair of ranks.
+template <int N, int M>
+__attribute__((noinline)) void remap_slots(Slot<N>* to, const Slot<M>* from, int count, const Shape<N>& shape, AxisMap<N> axes, Role role) {
+  for (int index = 0; index < count; ++index) {
+    to[index].operand = from[index].operand;
+    if (from[index].operand.role == Role::direct) to[index].operand.role = role;
+    for (int axis = 0; axis < N; ++axis) {
+      to[index].stride[axis] = axes[axis] >= 0 && shape[axis] != 1 ? from[index].stride[axes[axis]] : 0;
+    }
+  }
+}
+
 /// Fills in an expression's slots, in the order in which its node expects them.
 template <class xpu, int N, class T, class Node>
 class Builder {
@@ -209,13 +186,9 @@ class Builder {
   /// `indirect` is for a node that moves its child's walks, or reads it one lane at a time.
   template <class Child>
   Builder& add_child(const Child& child, const AxisMap<N>& axes, Role role = Role::direct) {
-    for (int index = 0; index < Child::Node::slots; ++index) {
-      const auto& slot = child.slots[index];
-      Operand operand = slot.operand;
-      if (operand.role == Role::direct) operand.role = role;
-      Shape<N> stride;
-      for (int axis = 0; axis < N; ++axis) stride[axis] = axes[axis] >= 0 ? slot.stride[axes[axis]] : 0;
-      add(operand, stride);
+    if constexpr (Child::Node::slots > 0) {
+      remap_slots(&expr_.slots[slots_], child.slots.data(), Child::Node::slots, expr_.extents, axes, role);
+      slots_ += Child::Node::slots;
     }
     for (int row = 0; row < Child::Node::hidden_rows; ++row) add_hidden(child.hidden[row]);
     expr_.baggage.add(child.baggage);

@@ -36,6 +36,7 @@ struct Probe {
   }
 
   GNOMON_XINLINE auto load(const Node& node, int begin, int end) const {
+    keep_branches();
     return node.load(Cursor<typename At::Unit, false>{walks.data(), nullptr, 0, faults, 0, 1, begin, end});
   }
 

@@ -64,18 +64,18 @@ bool broadcast_into(Shape<N>& shape, const Shape<M>& other) {
   return fits;
 }
 
-template <int N>
-bool has_countable_size(const Shape<N>& shape) {
+/// Returns a mismatch if there is one. Not inlined, like `remap_slots`.
+template <int N, class... Shapes>
+__attribute__((noinline)) Baggage broadcast_all(const char* name, Shape<N>& shape, const Shapes&... inputs) {
+  for (int axis = 0; axis < N; ++axis) shape[axis] = 1;
+  bool fits = (broadcast_into(shape, inputs) && ...);
   index_t size = 1;
-  bool overflows = false;
-  for (int axis = 0; axis < N; ++axis) overflows |= __builtin_mul_overflow(size, shape[axis], &size);
-  return !overflows && size <= kMaxElements;
-}
-
-template <class... Shapes>
-__attribute__((noinline, cold)) Baggage broadcast_mismatch(const char* name, Shapes... shapes) {
+  for (int axis = 0; axis < N; ++axis) fits &= !__builtin_mul_overflow(size, shape[axis], &size) && size <= kMaxElements;
+  if (fits) return {};
+  // So that the formula around this one has nothing to trip over.
+  shape = {};
   std::string list;
-  ((list += (list.empty() ? "" : " and ") + to_string(shapes)), ...);
+  ((list += (list.empty() ? "" : " and ") + to_string(inputs)), ...);
   return Baggage::mismatch(text_of(name, ": shapes ", list, " do not broadcast"));
 }
 
@@ -85,13 +85,12 @@ template <class T, class Op, class... E>
 auto map_of(const char* name, const Op& op, const E&... inputs) {
   constexpr int kRank = largest(E::rank...);
   Shape<kRank> shape;
-  for (int axis = 0; axis < kRank; ++axis) shape[axis] = 1;
-  const bool fits = (broadcast_into(shape, inputs.extents) && ...) && has_countable_size(shape);
+  const Baggage mismatch = broadcast_all(name, shape, inputs.extents...);
   using Node = MapNode<Lane<T>, Op, NodeOf<E>...>;
   Builder<CommonDevice<E...>, kRank, T, Node> builder(Node{{}, op, tuple_of(inputs.node...)}, shape);
   (builder.add_child(inputs, trailing_axes<kRank>(E::rank)), ...);
   auto result = builder.finish();
-  if (!fits) result.baggage.add(broadcast_mismatch(name, inputs.extents...));
+  result.baggage.add(mismatch);
   return result;
 }
 

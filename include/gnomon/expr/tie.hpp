@@ -57,7 +57,7 @@ class Tied {
   void store_each(const Call& call, std::integer_sequence<int, I...> /*each*/, const E&... values) {
     (Evaluator<xpu>::give_shape(std::get<I>(destinations_), values, call), ...);
     Execution<xpu, Store<NodeOf<E>, Element<Held>>...> execution({{}, values.node, false}...);
-    (enter_result<I>(execution, std::get<I>(destinations_).shape(), values, call, std::get<I>(destinations_)), ...);
+    (enter_result<I>(execution, values, call, std::get<I>(destinations_)), ...);
     execution.run(call);
   }
 
@@ -69,7 +69,7 @@ class Tied {
       const auto shape = std::get<0>(destinations_).shape();
       (check_same_shape("destination", std::get<I>(destinations_).shape(), "the first", shape, call), ...);
       Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution({{}, joint.expr.node, false});
-      enter_result<0>(execution, shape, joint.expr, call, std::get<I>(destinations_)...);
+      enter_result<0>(execution, joint.expr, call, std::get<I>(destinations_)...);
       execution.run(call);
     }
   }

@@ -147,6 +147,26 @@ struct EachIndex {
   }
 };
 
+/// The steps before a launch that do not depend on the kernel. Not inlined, so that they are
+/// compiled once.
+struct ReadyLaunch {
+  __attribute__((noinline)) ReadyLaunch(std::string (*name)(), const LaunchConfig& config, StreamArgument<gpu> given)
+      : record{name, to_dim3(config.grid, name, given.caller), to_dim3(config.block, name, given.caller), config.shared_bytes, given.caller},
+        stream(Runtime<gpu>::resolved(given.stream, {"Launch", given.caller})),
+        guard(stream.device, {"Launch", given.caller}) {
+    check_before_launch(record);
+  }
+
+  static dim3 to_dim3(const Dim3& dims, std::string (*name)(), SourceLocation caller) {
+    if (!dims.fits_unsigned()) Call{"Launch", caller}.fail(name(), " cannot have a grid or block of ", Shape{dims.x, dims.y, dims.z});
+    return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y), static_cast<unsigned>(dims.z)};
+  }
+
+  LaunchRecord record;
+  StreamRef stream;
+  DeviceGuard guard;
+};
+
 /// A container reaches a kernel as a view of it.
 template <class T>
 decltype(auto) kernel_argument(const T& argument) {
@@ -178,13 +198,6 @@ struct Kernel<OP, gpu> {
   }
 
  private:
-  static dim3 to_dim3(const detail::Dim3& dims, const detail::Call& call) {
-    if (!dims.fits_unsigned()) {
-      call.fail(detail::name_of<OP>(), " cannot have a grid or block of ", Shape{dims.x, dims.y, dims.z});
-    }
-    return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y), static_cast<unsigned>(dims.z)};
-  }
-
   /// Allows all that the card has, so that launches from several threads cannot lower each other's.
   template <class Body, class Arguments>
   static void allow_shared_memory(std::size_t bytes, int device, const detail::Call& call) {
@@ -202,17 +215,13 @@ struct Kernel<OP, gpu> {
 
   template <class Body, class... Args>
   static void start(detail::StreamArgument<gpu> given, const LaunchConfig& config, const Args&... args) {
-    const detail::Call call{"Launch", given.caller};
-    const detail::LaunchRecord launch{detail::name_of<OP>, to_dim3(config.grid, call),
-                                      to_dim3(config.block, call), config.shared_bytes, call.caller};
-    const detail::StreamRef stream = detail::Runtime<gpu>::resolved(given.stream, call);
-    detail::check_before_launch(launch);
-    const detail::DeviceGuard guard(stream.device, call);
+    const detail::ReadyLaunch ready(detail::name_of<OP>, config, given);
+    const detail::LaunchRecord& launch = ready.record;
     using Arguments = detail::Tuple<std::decay_t<const Args>...>;
     const Arguments arguments{{args}...};
-    if (launch.shared_bytes > 0) allow_shared_memory<Body, Arguments>(launch.shared_bytes, stream.device, call);
+    if (launch.shared_bytes > 0) allow_shared_memory<Body, Arguments>(launch.shared_bytes, ready.stream.device, {"Launch", given.caller});
     ++detail::activity.launches;
-    detail::run_kernel<Body, Arguments><<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(stream)>>>(arguments);
+    detail::run_kernel<Body, Arguments><<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(ready.stream)>>>(arguments);
     CUDA_POST_KERNEL_CHECK(launch);
   }
 };

@@ -70,7 +70,7 @@ void check_last_launch(const Describe& describe, SourceLocation caller) {
   }
 }
 
-inline void post_kernel_check(const LaunchRecord& launch) {
+__attribute__((noinline)) inline void post_kernel_check(const LaunchRecord& launch) {
   check_last_launch([&] { return launch.text(); }, launch.caller);
 }
 

@@ -4,24 +4,29 @@
 #include <gnomon/expr/evaluator.hpp>
 #include <gnomon/linalg/gemm.hpp>
 
-#if !defined(GNOMON_NO_CBLAS) && __has_include(<cblas.h>)
-#include <cblas.h>
+#if !defined(GNOMON_NO_CBLAS)
+#define GNOMON_DETAIL_TEXT(prefix) #prefix
+#define GNOMON_DETAIL_SYMBOL(prefix, name) __asm__(GNOMON_DETAIL_TEXT(prefix) name)
 
 namespace gnomon::detail {
 
+// Declared here because OpenBLAS's cblas.h defines a global `bfloat16`, which would make ours
+// ambiguous after `using namespace gnomon`. The numbers are the CBLAS standard's.
+enum CblasConstant : int { kColumnMajor = 102, kAsIs = 111, kTransposed = 112 };
+
+void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n, int k, float alpha, const float* a, int lda,
+                const float* b, int ldb, float beta, float* c, int ldc) GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_sgemm");
+void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n, int k, double alpha, const double* a, int lda,
+                const double* b, int ldb, double beta, double* c, int ldc) GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_dgemm");
+#undef GNOMON_DETAIL_SYMBOL
+#undef GNOMON_DETAIL_TEXT
+
 template <class T>
 void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef /*stream*/, const Call& /*call*/) {
-  const auto form = [](const GemmMatrix<const T>& matrix) { return matrix.needs_transpose() ? CblasTrans : CblasNoTrans; };
-  const auto multiply = [](auto... arguments) {
-    if constexpr (std::is_same_v<T, float>) {
-      cblas_sgemm(arguments...);
-    } else {
-      cblas_dgemm(arguments...);
-    }
-  };
+  const auto form = [](const GemmMatrix<const T>& matrix) { return matrix.needs_transpose() ? kTransposed : kAsIs; };
   ++activity.launches;
   for (index_t i = 0; i < gemm.batch; ++i) {
-    multiply(CblasColMajor, form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(), static_cast<T>(gemm.scale),
+    cblas_gemm(kColumnMajor, form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(), static_cast<T>(gemm.scale),
              gemm.a.data + i * gemm.a.batch_stride, gemm.a.leading(), gemm.b.data + i * gemm.b.batch_stride,
              gemm.b.leading(), T(gemm.accumulate ? 1 : 0), gemm.c.data + i * gemm.c.batch_stride, gemm.c.leading());
   }

@@ -1,11 +1,12 @@
 // A vector register of W lanes, on GCC's vector extensions. `isa.hpp` includes this file once for
 // each instruction set, because g++ only emits good code in functions that carry the set's target.
 
-/// Under-aligned, so that code for another instruction set may hold and pass one.
 template <class T, int W>
 struct Vector {
   // NOLINTNEXTLINE(modernize-use-using): an alias would lose the attribute
-  typedef T type __attribute__((vector_size(W * sizeof(T)), aligned(sizeof(T))));
+  typedef T type __attribute__((vector_size(W * sizeof(T))));
+  // NOLINTNEXTLINE(modernize-use-using)
+  typedef T unaligned __attribute__((vector_size(W * sizeof(T)), aligned(sizeof(T))));
 };
 
 /// A `bool` lane is all ones or all zeros, and W of them fill the register.
@@ -21,7 +22,8 @@ struct Pack {
   using Bits = typename Vector<SignedOfSize<sizeof(Stored<T, W>)>, W>::type;
   static constexpr int lanes = W;
 
-  Raw raw;
+  // Spelled out, because code for a narrower set would align it less.
+  alignas(sizeof(Raw)) Raw raw;
 
   Pack() = default;
   // Not trivial, so that a call which is not inlined passes a pack in memory. In a register, the

@@ -71,7 +71,7 @@ struct Unit {
   GNOMON_DETAIL_TARGET static void store_block(void* target, const Pack<Lane<T>>& pack) {
     if constexpr (sizeof(T) >= 4) {
       // Not memcpy, which might overwrite anything for all that the compiler knows.
-      *static_cast<typename Pack<T>::Raw*>(target) = pack.raw;
+      *static_cast<typename Vector<T, W>::unaligned*>(target) = pack.raw;
     } else {
       Integers wide;
       if constexpr (std::is_same_v<T, float16>) {

@@ -13,6 +13,14 @@ struct Walk {
   GNOMON_XINLINE index_t at(index_t lane) const { return offset + lane * step; }
 };
 
+/// Belongs in every loop over packs. g++ 12 otherwise if-converts such a loop for its own
+/// vectoriser, and with AVX-512 turns `flag ? a + b : b` into an add that masks only lane 0 in.
+GNOMON_XINLINE void keep_branches() {
+#if !defined(__CUDA_ARCH__) && !defined(__clang__)
+  asm volatile("");
+#endif
+}
+
 template <class T>
 GNOMON_XINLINE T* pointer_at(index_t address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)

@@ -14,6 +14,8 @@ class TensorContainer : public Tensor<xpu, N, T> {
 
   template <detail::Update kUpdate>
   using RightSide = detail::RightSide<TensorContainer, kUpdate>;
+  template <detail::Update kUpdate>
+  using ViewSide = detail::RightSide<const Tensor<xpu, N, T>, kUpdate>;
 
  public:
   using View = Tensor<xpu, N, T>;
@@ -74,6 +76,13 @@ class TensorContainer : public Tensor<xpu, N, T> {
   TensorContainer& operator-=(RightSide<detail::Update::subtract> source) { return store(source); }
   TensorContainer& operator*=(RightSide<detail::Update::multiply> source) { return store(source); }
   TensorContainer& operator/=(RightSide<detail::Update::divide> source) { return store(source); }
+
+  // A const container cannot be resized, but like a const view it can be written.
+  const View& operator=(ViewSide<detail::Update::write> source) const { return View::operator=(source); }
+  const View& operator+=(ViewSide<detail::Update::add> source) const { return View::operator+=(source); }
+  const View& operator-=(ViewSide<detail::Update::subtract> source) const { return View::operator-=(source); }
+  const View& operator*=(ViewSide<detail::Update::multiply> source) const { return View::operator*=(source); }
+  const View& operator/=(ViewSide<detail::Update::divide> source) const { return View::operator/=(source); }
 
   /// Keeps the elements if the size stays, and else leaves them uninitialised.
   /// If it throws, the container is as it was.

@@ -1,0 +1,10 @@
+# Runs COMMAND, which must fail with PATTERN in its first error, or succeed if PATTERN is empty.
+execute_process(COMMAND ${COMMAND} RESULT_VARIABLE status ERROR_VARIABLE output)
+string(REGEX MATCH "error[^\n]*" first_error "${output}")
+if(PATTERN STREQUAL "")
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "It did not compile:\n${output}")
+  endif()
+elseif(status EQUAL 0 OR NOT first_error MATCHES "${PATTERN}")
+  message(FATAL_ERROR "The first error does not say '${PATTERN}':\n${output}")
+endif()

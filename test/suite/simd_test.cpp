@@ -1,0 +1,137 @@
+// The CPU's vector code on each instruction set that this machine has, chosen at run time.
+#include <bit>
+
+#include "support/random.hpp"
+
+using namespace gnomon;
+using namespace support;
+
+namespace {
+
+template <class Body>
+void on_each_isa(const Body& body) {
+  for (const auto isa : {detail::Isa::baseline, detail::Isa::avx2, detail::Isa::avx512}) {
+    if (isa > detail::supported_isa()) continue;
+    detail::chosen_isa() = isa;
+    BOOST_TEST_CONTEXT("instruction set " << static_cast<int>(isa)) { body(); }
+  }
+}
+
+/// Bit patterns spread evenly over the whole range, as many again in [-20, 20], and the special values.
+template <class T>
+TensorContainer<cpu, 1, T> sample_of_everything() {
+  using Bits = std::make_unsigned_t<detail::SignedOfSize<sizeof(T)>>;
+  const char* const repeats = std::getenv("GNOMON_TEST_REPEATS");
+  const std::size_t count = 50021 * (repeats != nullptr ? std::stoul(repeats) : 1);
+  std::vector<T> list{0, T{-0.0}, 1, -1, T(kInf), T(-kInf), T(kNan), std::numeric_limits<T>::denorm_min()};
+  for (std::size_t i = 0; i < count; ++i) {
+    const T value = std::bit_cast<T>(static_cast<Bits>(std::numeric_limits<Bits>::max() / count * i));
+    list.push_back(value);
+    list.push_back(static_cast<T>(40.0 * static_cast<double>(i) / static_cast<double>(count) - 20));
+  }
+  return tensor_of<cpu, T>(Shape{list.size()}, list);
+}
+
+/// The largest error, in units in the last place of the exact result.
+template <class T>
+double worst_ulps(Tensor<cpu, 1, T> x, Tensor<cpu, 1, T> y, long double (*exact)(long double)) {
+  double worst = 0;
+  for (index_t i = 0; i < x.size(); ++i) {
+    const long double wanted = exact(x[i]);
+    const T rounded = static_cast<T>(wanted);
+    if (y[i] == rounded && std::signbit(y[i]) != std::signbit(rounded)) return kInf;
+    if (!std::isfinite(rounded) || !std::isfinite(y[i])) {
+      if (y[i] != rounded && !(std::isnan(y[i]) && std::isnan(rounded))) return kInf;
+      continue;
+    }
+    const T spacing = std::nextafter(std::fabs(rounded), T(kInf)) - std::fabs(rounded);
+    worst = std::max(worst, static_cast<double>(std::fabs(y[i] - wanted) / spacing));
+  }
+  return worst;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(simd)
+
+using Reals = std::tuple<float, double>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_three_ulps_everywhere, T, Reals) {
+  const auto x = sample_of_everything<T>();
+  on_each_isa([&] {
+    const auto check = [&](const char* name, const auto& expression, long double (*exact)(long double), double most) {
+      const double worst = worst_ulps<T>(x, eval(expression), exact);
+      BOOST_TEST_CONTEXT(name << " is off by " << worst) { BOOST_TEST(worst <= most); }
+    };
+    check("exp", exp(x), std::exp, 3);
+    check("expm1", expm1(x), std::expm1, 3);
+    check("log", log(x), std::log, 3);
+    check("log1p", log1p(x), std::log1p, 3);
+    check("tanh", tanh(x), std::tanh, 3);
+    check("erf", erf(x), std::erf, 3);
+    check("sqrt", sqrt(x), std::sqrt, 0.5);
+    check("ceil", ceil(x), std::ceil, 0);
+    check("round", round(x), std::round, 0);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(every_float16_converts_as_ieee_754_says) {
+  std::vector<float16> all;
+  Values exact;
+  for (unsigned bits = 0; bits < 0x10000; ++bits) {
+    all.push_back(std::bit_cast<float16>(static_cast<std::uint16_t>(bits)));
+    const int exponent = static_cast<int>(bits >> 10) & 31;
+    const unsigned fraction = bits & 1023;
+    double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+    if (exponent == 31) size = fraction == 0 ? kInf : kNan;
+    exact.push_back(bits >= 0x8000 ? -size : size);
+  }
+  // Just below, at and just above the middle of each two finite neighbours.
+  Values between;
+  Values rounded;
+  for (std::size_t bits = 0; bits < 0x7BFF; ++bits) {
+    const auto middle = static_cast<float>((exact[bits] + exact[bits + 1]) / 2);
+    between.insert(between.end(), {std::nextafter(middle, 0.0F), middle, -std::nextafter(middle, 1e9F)});
+    rounded.insert(rounded.end(), {exact[bits], exact[bits + bits % 2], -exact[bits + 1]});
+  }
+  const Tensor<cpu, 1, float16> halves(all.data(), Shape{all.size()});
+  BOOST_TEST(difference(Values(all.begin(), all.end()), exact) == "");
+  CHECK_VALUES((vector_of<cpu, float16>(between)), rounded);
+  on_each_isa([&] {
+    CHECK_VALUES((TensorContainer<cpu, 1>(halves)), exact);
+    CHECK_VALUES(halves, exact);
+    CHECK_VALUES((TensorContainer<cpu, 1, float16>(vector_of<cpu>(between))), rounded);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(each_evaluator_matches_plain_loops) {
+  on_each_isa([] {
+    for_seeds(60, [](Dice& dice) {
+      const auto contents = dice.plain(dice.shape<2>());
+      const int axis = dice.axis(2);
+      auto kept = contents.shape;
+      kept[axis] = 1;
+      Plain<2> sums{kept};
+      Plain<2> exponentials{kept};
+      for_each_position(contents.shape, [&](auto at) {
+        sums[at] += contents[at];
+        exponentials[at] += std::exp(contents[at]);
+      });
+      const auto x = dice.strided<cpu>(contents);
+      const auto wide = dice.strided<cpu, double>(contents);
+      const auto y = dice.strided<cpu>(contents);
+      CHECK_VALUES(sum(wide.view, axis), sums.values);
+      y.view = softmax(x.view, {.axis = axis});
+      BOOST_TEST(difference(y.read(), tabulate(contents.shape, [&](auto at) { return std::exp(contents[at]) / exponentials[at]; }).values, 1e-5) == "");
+      y.view = where(x.view > 0, wide.view, 1);
+      BOOST_TEST(difference(y.read(), tabulate(contents.shape, [&](auto at) { return contents[at] > 0 ? contents[at] : 1; }).values) == "");
+      if (contents.shape.size() == 0) return;
+      const auto edged = tabulate(Shape{contents.shape[0], contents.shape[1] + 5}, [&](auto at) {
+        return contents[{at[0], std::clamp<index_t>(at[1] - 2, 0, contents.shape[1] - 1)}];
+      });
+      CHECK_VALUES(pad(x.view, {{2, 3}}, {.mode = PadMode::edge}), edged.values);
+    });
+  });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
