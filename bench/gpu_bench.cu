@@ -27,18 +27,23 @@ constexpr index_t kElements = index_t{1} << 20;
 class Meter {
  public:
   Meter(float* /*to*/, const float* /*from*/) {
-    std::printf("Counts from the simulator, not times.\n\n| Job | Launches | Blocks | Warp instructions an element | Sectors over the least possible |\n|---|---|---|---|---|\n");
+    std::printf(
+        "Counts from the simulator, not times.\n\n| Job | Launches | Blocks | Warp instructions an "
+        "element | Sectors over the least possible |\n|---|---|---|---|---|\n");
   }
 
   /// `moved` is the least number of floats that the job must read and write.
-  static void report(const std::string& name, index_t elements, index_t moved, const std::function<void()>& run) {
+  static void report(const std::string& name, index_t elements, index_t moved,
+                     const std::function<void()>& run) {
     gnomon_sim::reset_launches();
     run();
     const auto launches = gnomon_sim::launches();
     const auto counts = gnomon_sim::total_counts();
-    std::printf("| %s | %zu | %u | %.2f | %.2f |\n", name.c_str(), launches.size(), launches.at(0).grid[0],
+    std::printf("| %s | %zu | %u | %.2f | %.2f |\n", name.c_str(), launches.size(),
+                launches.at(0).grid[0],
                 static_cast<double>(counts.warp_instructions) / static_cast<double>(elements),
-                static_cast<double>(counts.sectors_read + counts.sectors_written) * 8 / static_cast<double>(moved));
+                static_cast<double>(counts.sectors_read + counts.sectors_written) * 8 /
+                    static_cast<double>(moved));
   }
 };
 #else
@@ -49,16 +54,22 @@ class Meter {
   Meter(float* to, const float* from) {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, 0));
-    const double seconds = median_seconds([&] { check(cudaMemcpyAsync(to, from, 4 * kElements, cudaMemcpyDeviceToDevice)); });
+    const double seconds = median_seconds(
+        [&] { check(cudaMemcpyAsync(to, from, 4 * kElements, cudaMemcpyDeviceToDevice)); });
     copy_rate_ = 8.0 * kElements / seconds;
-    std::printf("%s, where a copy moves %.0f GB/s.\n\n| Job | Microseconds | GB/s | Share of the copy's |\n|---|---|---|---|\n", card.name, copy_rate_ / 1e9);
+    std::printf(
+        "%s, where a copy moves %.0f GB/s.\n\n| Job | Microseconds | GB/s | Share of the copy's "
+        "|\n|---|---|---|---|\n",
+        card.name, copy_rate_ / 1e9);
   }
 
   /// `moved` is the least number of floats that the job must read and write.
-  void report(const std::string& name, index_t /*elements*/, index_t moved, const std::function<void()>& run) const {
+  void report(const std::string& name, index_t /*elements*/, index_t moved,
+              const std::function<void()>& run) const {
     const double seconds = median_seconds(run);
     const double rate = 4 * static_cast<double>(moved) / seconds;
-    std::printf("| %s | %.1f | %.0f | %.0f%% |\n", name.c_str(), seconds * 1e6, rate / 1e9, 100 * rate / copy_rate_);
+    std::printf("| %s | %.1f | %.0f | %.0f%% |\n", name.c_str(), seconds * 1e6, rate / 1e9,
+                100 * rate / copy_rate_);
   }
 
  private:
@@ -109,18 +120,23 @@ void run_jobs() {
   std::size_t bytes = 0;
   check(cub::DeviceReduce::Sum(nullptr, bytes, x.data(), y.data(), static_cast<int>(n)));
   const TensorContainer<gpu, 1, std::uint8_t> storage(Shape{bytes});
-  meter.report("sum of all, by CUB", n, n, [&] { check(cub::DeviceReduce::Sum(storage.data(), bytes, x.data(), y.data(), static_cast<int>(n))); });
+  meter.report("sum of all, by CUB", n, n, [&] {
+    check(cub::DeviceReduce::Sum(storage.data(), bytes, x.data(), y.data(), static_cast<int>(n)));
+  });
   meter.report("row sums", n, n, [&] { view(ys, Shape{shape[0]}) = sum(x, 1); });
   meter.report("column sums", n, n, [&] { view(ys, Shape{shape[1]}) = sum(x, 0); });
-  meter.report("layer norm 1024", n, 2 * n, [&] { y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5); });
+  meter.report("layer norm 1024", n, 2 * n,
+               [&] { y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5); });
   for (const index_t width : {10, 128, 1024, 4096, 50257}) {
     const Shape rows{n / width, width};
-    meter.report("softmax " + std::to_string(width), rows.size(), 2 * rows.size(), [&] { view(ys, rows) = softmax(view(xs, rows)); });
+    meter.report("softmax " + std::to_string(width), rows.size(), 2 * rows.size(),
+                 [&] { view(ys, rows) = softmax(view(xs, rows)); });
   }
   const auto images = view(xs, Shape{n / 3136, 56, 56});
   const auto padded = view(ys, Shape{n / 3136, 60, 60});
   for (const PadMode mode : {PadMode::constant, PadMode::reflect}) {
-    meter.report(mode == PadMode::constant ? "constant pad" : "reflect pad", padded.size(), images.size() + padded.size(),
+    meter.report(mode == PadMode::constant ? "constant pad" : "reflect pad", padded.size(),
+                 images.size() + padded.size(),
                  [&] { padded = pad(images, {{2, 2}, {2, 2}}, {.mode = mode}); });
   }
   ys.stream().synchronize();
@@ -128,9 +144,7 @@ void run_jobs() {
 
 }  // namespace
 
-int main() try {
-  run_jobs();
-} catch (const std::exception& error) {
+int main() try { run_jobs(); } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

@@ -7,7 +7,8 @@ using namespace gnomon;
 
 struct histogram {
   template <class xpu>
-  GNOMON_XINLINE static void Map(index_t i, Tensor<xpu, 1, int32_t> counts, const int32_t* bins, IndexCheck check) {
+  GNOMON_XINLINE static void Map(index_t i, Tensor<xpu, 1, int32_t> counts, const int32_t* bins,
+                                 IndexCheck check) {
     if (check(bins[i], counts.size(), i)) atomic_add(&counts[bins[i]], 1);
   }
 };
@@ -18,12 +19,14 @@ int main() {
     const StreamScope scope(stream);
     const TensorContainer<xpu, 1, int32_t> bins = square(arange(100)) % 5;
     const TensorContainer<xpu, 1, int32_t> counts(Shape{5}, 0);
-    Kernel<histogram, xpu>::Launch(stream, bins.size(), counts, bins.data(), stream.index_check("histogram"));
+    Kernel<histogram, xpu>::Launch(stream, bins.size(), counts, bins.data(),
+                                   stream.index_check("histogram"));
     print("squares modulo 5", counts);
 
     try {
       bins.slice(0, 7, 8) = 9;
-      Kernel<histogram, xpu>::Launch(stream, bins.size(), counts, bins.data(), stream.index_check("histogram"));
+      Kernel<histogram, xpu>::Launch(stream, bins.size(), counts, bins.data(),
+                                     stream.index_check("histogram"));
       stream.synchronize();
     } catch (const IndexError& error) {
       std::printf("caught: %s\n", error.what());

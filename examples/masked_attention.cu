@@ -9,7 +9,8 @@ using namespace gnomon;
 
 /// q, k and v are (batch, time, features). Scaling, masking and softmax are one kernel.
 template <class xpu>
-TensorContainer<xpu, 3> attend(Tensor<xpu, 3> q, Tensor<xpu, 3> k, Tensor<xpu, 3> v, Tensor<xpu, 1, int32_t> lengths) {
+TensorContainer<xpu, 3> attend(Tensor<xpu, 3> q, Tensor<xpu, 3> k, Tensor<xpu, 3> v,
+                               Tensor<xpu, 1, int32_t> lengths) {
   const auto scores = dot(q, k.transpose({0, 2, 1})) / std::sqrt(q.size(-1));
   return dot(softmax(sequence_mask(scores, lengths, {.value = -INFINITY, .time_axis = -1})), v);
 }

@@ -18,7 +18,8 @@ int main() {
     tie(pooled, argmax) = roi_pool_with_argmax(padded, rois, bins);
     print("pooled", pooled);
 
-    const auto d_padded = roi_pool_grad(broadcast_to(1.0F, pooled.shape()), argmax, rois, padded.shape(), bins);
+    const auto d_padded =
+        roi_pool_grad(broadcast_to(1.0F, pooled.shape()), argmax, rois, padded.shape(), bins);
     print("gradient", pad_grad(d_padded, {{1, 1}, {1, 1}}, reflect));
   });
 }

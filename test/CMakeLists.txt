@@ -58,9 +58,11 @@ function(gnomon_test target)
 endfunction()
 
 gnomon_test(gnomon_suite
-  SOURCES suite/reduce_vectors_test.cu suite/loss_test.cu suite/gather_test.cu suite/reduce_test.cu
-    suite/map_test.cu suite/dot_test.cu suite/roi_test.cu suite/tensor_test.cu suite/launch_test.cu
-  SUITES reduction_vectors losses gathers reductions maps products regions tensors launches)
+  SOURCES suite/loss_test.cu suite/gather_test.cu suite/reduce_test.cu suite/extreme_cases_test.cu
+    suite/sum_cases_test.cu suite/moment_cases_test.cu suite/map_test.cu suite/dot_test.cu
+    suite/roi_test.cu suite/tensor_test.cu suite/launch_test.cu
+  SUITES sum_cases moment_cases extreme_cases
+    losses gathers reductions maps products regions tensors launches)
 gnomon_test(gnomon_simd SOURCES suite/simd_test.cpp SUITES simd DISPATCH)
 if(on_simulator)
   target_sources(gnomon_suite PRIVATE suite/simulated_test.cu)

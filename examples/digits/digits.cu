@@ -45,7 +45,8 @@ struct Parameter {
   void adam_step(double rate, int step) {
     const auto m = 0.9 * first + 0.1 * gradient;
     const auto v = 0.999 * second + 0.001 * square(gradient);
-    const double unbiased_rate = rate * std::sqrt(1 - std::pow(0.999, step)) / (1 - std::pow(0.9, step));
+    const double unbiased_rate =
+        rate * std::sqrt(1 - std::pow(0.999, step)) / (1 - std::pow(0.9, step));
     tie(first, second, value) = std::tuple(m, v, value - unbiased_rate * m / (sqrt(v) + 1e-8));
   }
 };
@@ -59,8 +60,11 @@ class Network {
   using Labels = Tensor<xpu, 1, std::int32_t>;
 
   Network(Head head, std::mt19937& random)
-      : head_(head), w1_({kPixels, kHidden}, kPixels, random), b1_({kHidden}, kPixels, random),
-        w2_({kHidden, kClasses}, kHidden, random), b2_({kClasses}, kHidden, random) {}
+      : head_(head),
+        w1_({kPixels, kHidden}, kPixels, random),
+        b1_({kHidden}, kPixels, random),
+        w2_({kHidden, kClasses}, kHidden, random),
+        b2_({kClasses}, kHidden, random) {}
 
   /// Learns from one batch, and writes the loss of each image.
   void train(Images images, Labels labels, Tensor<xpu, 1> losses, double rate) {
@@ -128,7 +132,8 @@ void train_head(Head head, int step_limit) {
 
   for (int epoch = 0; epoch < kEpochs; ++epoch) {
     // By hand, because std::shuffle differs between standard libraries.
-    for (std::size_t i = shuffled.size(); i > 1; --i) std::swap(shuffled[i - 1], shuffled[random() % i]);
+    for (std::size_t i = shuffled.size(); i > 1; --i)
+      std::swap(shuffled[i - 1], shuffled[random() % i]);
     copy(order, Tensor<cpu, 1, std::int32_t>(shuffled.data(), Shape{kTrainingImages}));
     for (index_t begin = 0; begin < kTrainingImages; begin += kBatch) {
       const index_t end = std::min(begin + kBatch, kTrainingImages);
@@ -136,7 +141,8 @@ void train_head(Head head, int step_limit) {
       batch_labels.resize({end - begin});
       batch_images = take(images, order.slice(0, begin, end));
       batch_labels = take(labels, order.slice(0, begin, end));
-      network.train(batch_images, batch_labels, losses.slice(0, begin, end), kRate * (kEpochs - epoch) / kEpochs);
+      network.train(batch_images, batch_labels, losses.slice(0, begin, end),
+                    kRate * (kEpochs - epoch) / kEpochs);
       if (step_limit == 0) continue;
       std::printf("step %d loss %.6f\n", network.steps(), mean(losses.slice(0, begin, end)).item());
       if (network.steps() == step_limit) return;
@@ -146,7 +152,8 @@ void train_head(Head head, int step_limit) {
       std::fflush(stdout);
     }
   }
-  const float accuracy = network.accuracy(images.slice(0, kTrainingImages, kImages), labels.slice(0, kTrainingImages, kImages));
+  const float accuracy = network.accuracy(images.slice(0, kTrainingImages, kImages),
+                                          labels.slice(0, kTrainingImages, kImages));
   std::printf("test accuracy: %.1f%%\n", 100 * accuracy);
 }
 
@@ -183,7 +190,9 @@ int main(int argc, char** argv) try {
     if (option == "--help") return usage(stdout, 0);
     if (option == "--device" && (value == "cpu" || value == "gpu")) {
       device = value;
-    } else if (option != "--steps" || std::from_chars(value.begin(), value.end(), step_limit).ptr != value.end() || step_limit <= 0) {
+    } else if (option != "--steps" ||
+               std::from_chars(value.begin(), value.end(), step_limit).ptr != value.end() ||
+               step_limit <= 0) {
       return usage(stderr, 2);
     }
   }

@@ -10,7 +10,8 @@
 // Checks for a user's own operators. They throw Error, so they suit any test framework.
 namespace gnomon {
 
-/// A value passes if `|got - expected| <= absolute + relative * |expected|`, or if both are equal or NaN.
+/// A value passes if `|got - expected| <= absolute + relative * |expected|`, or if both are equal
+/// or NaN.
 struct Tolerance {
   double relative = 1e-4;
   double absolute = 1e-5;
@@ -33,20 +34,25 @@ Shape<N> position_of(index_t flat, const Shape<N>& shape) {
 
 template <int N, class T, class U>
 void check_close(const char* name, const TensorContainer<cpu, N, T>& got, const char* reference,
-                 const TensorContainer<cpu, N, U>& expected, Tolerance tolerance, const Call& call) {
+                 const TensorContainer<cpu, N, U>& expected, Tolerance tolerance,
+                 const Call& call) {
   check_same_shape(name, got.shape(), reference, expected.shape(), call);
   for (index_t i = 0; i < got.size(); ++i) {
     const auto value = static_cast<double>(got.data()[i]);
     const auto wanted = static_cast<double>(expected.data()[i]);
     if (value == wanted || (std::isnan(value) && std::isnan(wanted))) continue;
-    if (std::isfinite(wanted) && std::fabs(value - wanted) <= tolerance.absolute + tolerance.relative * std::fabs(wanted)) continue;
-    call.fail<Error>("at ", position_of(i, got.shape()), ", ", name, " is ", value, " and ", reference, " is ", wanted);
+    if (std::isfinite(wanted) &&
+        std::fabs(value - wanted) <= tolerance.absolute + tolerance.relative * std::fabs(wanted))
+      continue;
+    call.fail<Error>("at ", position_of(i, got.shape()), ", ", name, " is ", value, " and ",
+                     reference, " is ", wanted);
   }
 }
 
 template <class xpu, class Function, class... Inputs>
 auto result_on(const Function& function, const std::tuple<Inputs...>& inputs, const Call& call) {
-  const auto moved = std::apply([&](const auto&... input) { return std::tuple(moved_to<xpu>(input, call)...); }, inputs);
+  const auto moved = std::apply(
+      [&](const auto&... input) { return std::tuple(moved_to<xpu>(input, call)...); }, inputs);
   return to_cpu(std::apply(function, moved), call.caller);
 }
 
@@ -55,17 +61,19 @@ auto result_on(const Function& function, const std::tuple<Inputs...>& inputs, co
 /// Calls `function(inputs...)` with the inputs on the cpu and then on the gpu, and compares the
 /// expressions that it returns. `inputs` is a `std::tie` or `std::tuple` of tensors.
 template <class Function, class... Inputs>
-void check_consistency(const Function& function, const std::tuple<Inputs...>& inputs, Tolerance tolerance = {},
+void check_consistency(const Function& function, const std::tuple<Inputs...>& inputs,
+                       Tolerance tolerance = {},
                        SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"check_consistency", caller};
-  detail::check_close("the gpu's result", detail::result_on<gpu>(function, inputs, call), "the cpu's",
-                      detail::result_on<cpu>(function, inputs, call), tolerance, call);
+  detail::check_close("the gpu's result", detail::result_on<gpu>(function, inputs, call),
+                      "the cpu's", detail::result_on<cpu>(function, inputs, call), tolerance, call);
 }
 
 /// Compares `gradient(x, dy)` with central differences of `sum(forward(x) * dy)`, on x's device.
 template <class Forward, class Gradient, Expression X, Expression Dy>
 void check_gradient(const Forward& forward, const Gradient& gradient, const X& x, const Dy& dy,
-                    GradientCheckOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+                    GradientCheckOptions options = {},
+                    SourceLocation caller = SourceLocation::current()) {
   using T = detail::ValueOf<X>;
   static_assert(detail::kFloating<T>, "gnomon: check_gradient needs a floating input");
   const detail::Call call{"check_gradient", caller};
@@ -96,7 +104,8 @@ void check_gradient(const Forward& forward, const Gradient& gradient, const X& x
     }
     measured.data()[i] = change / (static_cast<double>(high) - low);
   }
-  detail::check_close("the gradient", claimed, "the finite difference", measured, options.tolerance, call);
+  detail::check_close("the gradient", claimed, "the finite difference", measured, options.tolerance,
+                      call);
 }
 
 }  // namespace gnomon

@@ -3,8 +3,9 @@
 
 using namespace gnomon;
 
-void launch_each(Tensor<gpu, 2> x, Tensor<gpu, 2> y, Tensor<gpu, 2> z, Tensor<gpu, 1> row, Tensor<gpu, 1, std::int32_t> labels,
-                 Tensor<gpu, 4> images, Tensor<gpu, 4> pooled, Tensor<gpu, 4, index_t> positions) {
+void launch_each(Tensor<gpu, 2> x, Tensor<gpu, 2> y, Tensor<gpu, 2> z, Tensor<gpu, 1> row,
+                 Tensor<gpu, 1, std::int32_t> labels, Tensor<gpu, 4> images, Tensor<gpu, 4> pooled,
+                 Tensor<gpu, 4, index_t> positions) {
   y = gelu(2 * x + row);
   tie(y, z) = std::tuple(0.9 * y + x, z - y / (sqrt(z) + 1e-8));
   y = pad(x * 2, {{1, 1}, {2, 2}}) + z;

@@ -57,12 +57,17 @@ int main() {
   expect(holds_in_a_child(device_works), "a child forked before any use works");
   expect(device_works(), "global objects work");
   expect(sum_of_ones_here(kManyOnes) == 3 * kManyOnes, "the cpu works under nvcc");
-  expect(sum_of_ones_by_host_compiler(kManyOnes) == 3 * kManyOnes, "the cpu works under the host compiler");
-  expect(holds_in_a_child([] { return sum_of_ones_here(kManyOnes) == 3 * kManyOnes; }), "the cpu works after a fork");
+  expect(sum_of_ones_by_host_compiler(kManyOnes) == 3 * kManyOnes,
+         "the cpu works under the host compiler");
+  expect(holds_in_a_child([] { return sum_of_ones_here(kManyOnes) == 3 * kManyOnes; }),
+         "the cpu works after a fork");
 #if defined(__CUDACC__)
-  expect(holds_in_a_child([] { return throws<CudaError>(device_works); }), "a child forked after use gets a CudaError");
-  expect(take_and_measure(TensorContainer<gpu, 1>(Shape{5}, 1)) == 5, "the host compiler's code can hold gpu tensors");
+  expect(holds_in_a_child([] { return throws<CudaError>(device_works); }),
+         "a child forked after use gets a CudaError");
+  expect(take_and_measure(TensorContainer<gpu, 1>(Shape{5}, 1)) == 5,
+         "the host compiler's code can hold gpu tensors");
 #endif
-  expect(throws<IndexError>([] { (void)take(global_container, arange(9, 10)).item(); }), "errors are still thrown");
+  expect(throws<IndexError>([] { (void)take(global_container, arange(9, 10)).item(); }),
+         "errors are still thrown");
   return failures;
 }

@@ -15,7 +15,9 @@ __attribute__((noinline)) void* operator new(std::size_t bytes) {
   throw std::bad_alloc();
 }
 __attribute__((noinline)) void operator delete(void* memory) noexcept { std::free(memory); }
-__attribute__((noinline)) void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+__attribute__((noinline)) void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
+  std::free(memory);
+}
 
 int main() {
   const TensorContainer<cpu, 2> x(Shape{8, 100}, 1);
@@ -30,6 +32,7 @@ int main() {
   y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5);
   const int by_formulas = heap_calls;
   const auto owning = eval(x) + 1;
-  std::printf("heap calls: %d by the formulas, %d by one that owns a temporary\n", by_formulas, heap_calls - by_formulas);
+  std::printf("heap calls: %d by the formulas, %d by one that owns a temporary\n", by_formulas,
+              heap_calls - by_formulas);
   return by_formulas == 0 && heap_calls > 0 ? 0 : 1;
 }

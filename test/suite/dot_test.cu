@@ -12,8 +12,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(batches_match_plain_loops_in_any_layout, xpu, Devi
   const auto check = []<class T>(Dice& dice, T /*zero*/, double tolerance) {
     const auto sides = dice.shape<3>(2000);
     const Shape shape{1 + dice.below(3), 1 + dice.below(3), sides[0], sides[1]};
-    const auto left = dice.plain(Shape{shape[0], dice.one_in(3) ? 1 : shape[1], sides[0], sides[2]});
-    const auto right = dice.plain(Shape{dice.one_in(3) ? 1 : shape[0], shape[1], sides[2], sides[1]});
+    const auto left =
+        dice.plain(Shape{shape[0], dice.one_in(3) ? 1 : shape[1], sides[0], sides[2]});
+    const auto right =
+        dice.plain(Shape{dice.one_in(3) ? 1 : shape[0], shape[1], sides[2], sides[1]});
     const auto old = dice.plain(shape);
     const auto a = dice.strided<xpu, T>(left);
     const auto b = dice.strided<xpu, T>(right);
@@ -22,7 +24,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(batches_match_plain_loops_in_any_layout, xpu, Devi
     assign(c.view, adds ? kAddTo : kWriteTo, 0.5 * dot(a.view, b.view));
     const auto expected = tabulate(shape, [&](auto at) {
       double total = adds ? old[at] : 0;
-      for (index_t k = 0; k < sides[2]; ++k) total += left[{at[0], at[1], at[2], k}] * right[{at[0], at[1], k, at[3]}] / 2;
+      for (index_t k = 0; k < sides[2]; ++k)
+        total += left[{at[0], at[1], at[2], k}] * right[{at[0], at[1], k, at[3]}] / 2;
       return total;
     });
     BOOST_TEST(difference(c.read(), expected.values, tolerance, tolerance * 4) == "");
@@ -39,7 +42,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(vectors_lose_their_axis, xpu, Devices) {
   CHECK_VALUES(dot(v, a.transpose()), {-2, -2});
   BOOST_TEST(dot(v, v).item() == 2);
   CHECK_VALUES(dot(v, counting_tensor<xpu>(Shape{2, 3, 2})), {-4, -4, -4, -4});
-  BOOST_CHECK_EXCEPTION((void)dot(a, a), ShapeError, mentions("shapes (2, 3) and (2, 3) must agree"));
+  BOOST_CHECK_EXCEPTION((void)dot(a, a), ShapeError,
+                        mentions("shapes (2, 3) and (2, 3) must agree"));
   BOOST_CHECK_EXCEPTION((void)dot(v, a), ShapeError, names_this_line());
 }
 

@@ -46,6 +46,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(arange_counts_on_either_device, xpu, Devices) {
   CHECK_VALUES((TensorContainer<xpu, 1>(arange(0.5, 2, 0.5))), {0.5, 1, 1.5});
   CHECK_VALUES((TensorContainer<xpu, 1, index_t>(arange(70))), counting(70));
   CHECK_VALUES((TensorContainer<xpu, 1, index_t>(reshape(sum(arange(5)), Shape{1}))), {10});
+  CHECK_VALUES(broadcast_to(0.1, Shape{2}), {0.1, 0.1});
   BOOST_TEST(arange(3, 1).size() == 0);
   BOOST_CHECK_THROW((void)arange(0, 1, 0), ShapeError);
   BOOST_CHECK_THROW((void)arange(kNan), ShapeError);
@@ -88,8 +89,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(concat_matches_plain_loops, xpu, Devices) {
 BOOST_AUTO_TEST_CASE_TEMPLATE(take_matches_the_reference_cases, xpu, Devices) {
   for_each_case("take", []<class T>(const Case& one, T /*zero*/) {
     const std::string mode = one.word("mode");
-    const TakeOptions options{one["x"].axis_in(3, one.number("axis", 0)),
-                              mode == "clip" ? IndexMode::clip : (mode == "wrap" ? IndexMode::wrap : IndexMode::raise)};
+    const TakeOptions options{
+        one["x"].axis_in(3, one.number("axis", 0)),
+        mode == "clip" ? IndexMode::clip : (mode == "wrap" ? IndexMode::wrap : IndexMode::raise)};
     with_rank<0, 2>(one["indices"].extents.size(), [&](auto rank) {
       with_indices<xpu, decltype(rank)::value>(one["indices"], [&](const auto& indices) {
         one.expect("y", take(one["x"].on<xpu, 3, T>(), indices, options));
@@ -116,14 +118,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(take_matches_plain_loops, xpu, Devices) {
   });
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_index_selects_nothing_and_the_assignment_completes, xpu, Devices) {
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_index_selects_nothing_and_the_assignment_completes, xpu,
+                              Devices) {
   auto x = vector_of<xpu>({5, 6, 7, 8});
   const auto indices = vector_of<xpu, std::int64_t>({3, 0, 4, 1});
   const auto in_place = [&] {
     x = take(x, indices);
     x.stream().synchronize();
   };
-  BOOST_CHECK_EXCEPTION(in_place(), IndexError, mentions("take: index 4 at (2) is not a whole number in [0, 4)"));
+  BOOST_CHECK_EXCEPTION(in_place(), IndexError,
+                        mentions("take: index 4 at (2) is not a whole number in [0, 4)"));
   CHECK_VALUES(x, {8, 5, 0, 6});
   BOOST_CHECK_EXCEPTION(values(take(x, indices)), IndexError, names_this_line());
 }
@@ -131,7 +135,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_index_selects_nothing_and_the_assignment_com
 BOOST_AUTO_TEST_CASE_TEMPLATE(one_hot_matches_the_reference_cases, xpu, Devices) {
   for_each_case("one_hot", []<class T>(const Case& one, T /*zero*/) {
     with_indices<xpu, 2>(one["indices"], [&](const auto& indices) {
-      one.expect("y", one_hot<T>(indices, static_cast<index_t>(one.number("depth", 0)), {one.number("on", 1), one.number("off", 0)}));
+      one.expect("y", one_hot<T>(indices, static_cast<index_t>(one.number("depth", 0)),
+                                 {one.number("on", 1), one.number("off", 0)}));
     });
   });
   const auto scores = tensor_of<xpu>(Shape{2, 3}, {1, 9, 2, 7, 3, 4});
@@ -140,12 +145,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(one_hot_matches_the_reference_cases, xpu, Devices)
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(pad_matches_the_reference_cases, xpu, Devices) {
   for_each_case("pad", []<class T>(const Case& one, T /*zero*/) {
-    const std::map<std::string, PadMode> modes{{"", kModes[0]}, {"constant", kModes[0]}, {"edge", kModes[1]}, {"reflect", kModes[2]}, {"wrap", kModes[3]}};
+    const std::map<std::string, PadMode> modes{{"", kModes[0]},
+                                               {"constant", kModes[0]},
+                                               {"edge", kModes[1]},
+                                               {"reflect", kModes[2]},
+                                               {"wrap", kModes[3]}};
     const PadOptions options{modes.at(one.word("mode")), one.number("value", 0)};
     const Values given = one.numbers("widths");
     with_rank<1, 3>(given.size() / 2, [&](auto count) {
       detail::Widths widths[decltype(count)::value];
-      for (std::size_t k = 0; k < std::size(widths); ++k) widths[k] = {static_cast<index_t>(given[2 * k]), static_cast<index_t>(given[2 * k + 1])};
+      for (std::size_t k = 0; k < std::size(widths); ++k)
+        widths[k] = {static_cast<index_t>(given[2 * k]), static_cast<index_t>(given[2 * k + 1])};
       one.expect("y", pad(one["x"].on<xpu, 5, T>(), widths, options));
       one.expect("dx", pad_grad(one["dy"].on<xpu, 5, T>(), widths, options));
     });
@@ -155,9 +165,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(pad_matches_the_reference_cases, xpu, Devices) {
 BOOST_AUTO_TEST_CASE_TEMPLATE(pad_and_its_gradient_match_plain_loops, xpu, Devices) {
   for_seeds(80, [](Dice& dice) {
     const auto contents = dice.plain(dice.shape<3>(600));
-    const PadOptions options{contents.shape.size() == 0 ? PadMode::constant : kModes[dice.below(4)], 1.5};
-    const index_t w[] = {dice.below(3), dice.below(3), dice.below(dice.one_in(4) ? 20 : 4), dice.below(6)};
-    const Shape shape{contents.shape[0], contents.shape[1] + w[0] + w[1], contents.shape[2] + w[2] + w[3]};
+    const PadOptions options{contents.shape.size() == 0 ? PadMode::constant : kModes[dice.below(4)],
+                             1.5};
+    const index_t w[] = {dice.below(3), dice.below(3), dice.below(dice.one_in(3) ? 40 : 4),
+                         dice.below(6)};
+    const Shape shape{contents.shape[0], contents.shape[1] + w[0] + w[1],
+                      contents.shape[2] + w[2] + w[3]};
     const auto slopes = dice.plain(shape);
     Plain<3> gradient{contents.shape};
     const auto expected = tabulate(shape, [&](auto at) {
@@ -183,7 +196,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(pad_grad_matches_finite_differences, xpu, Devices)
   const auto dy = tensor_of<xpu, double>(Shape{5, 9}, dice.plain(Shape{5, 9}).values);
   for (const PadMode mode : kModes) {
     check_gradient([&](const auto& v) { return pad(v, {{1, 2}, {5, 1}}, {.mode = mode}); },
-                   [&](const auto& /*v*/, const auto& d) { return pad_grad(d, {{1, 2}, {5, 1}}, {.mode = mode}); }, x, dy);
+                   [&](const auto& /*v*/, const auto& d) {
+                     return pad_grad(d, {{1, 2}, {5, 1}}, {.mode = mode});
+                   },
+                   x, dy);
   }
   BOOST_CHECK_EXCEPTION((void)pad_grad(dy, {{5, 5}}), ShapeError, names_this_line());
 }
@@ -194,6 +210,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(reflection_repeats_past_the_axis, xpu, Devices) {
   CHECK_VALUES(pad(x, {{4, 4}}, reflect), {1, 2, 3, 2, 1, 2, 3, 2, 1, 2, 3});
   CHECK_VALUES(pad(vector_of<xpu>({5}), {{4, 4}}, reflect), Values(9, 5));
   CHECK_VALUES(slice(pad(x, {{4, 4}}, reflect), 0, 9, 0, -2), {2, 2, 2, 2, 2});
+  CHECK_VALUES(pad(x, {{1, 2}}, reflect) + pad(x, {{3, 0}}, {.value = 10}), {12, 11, 12, 4, 4, 4});
   CHECK_VALUES(pad(pad(x, {{1, 0}}, {.value = 9}), {{2, 1}}, reflect), {2, 1, 9, 1, 2, 3, 2});
 }
 
@@ -205,7 +222,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(no_padded_extent_is_bound_by_a_grid, xpu, Devices)
       CHECK_VALUES(y, Values(350000, 1));
       const double ends = mode == PadMode::edge || mode == PadMode::wrap ? 2 : 1;
       const Values row{ends, mode == PadMode::reflect ? 3.0 : 1.0, ends};
-      CHECK_VALUES(pad_grad(y, {{1, 1}}, {.mode = mode}), tabulate(Shape{70000, 3}, [&](auto at) { return row[at[1]]; }).values);
+      CHECK_VALUES(pad_grad(y, {{1, 1}}, {.mode = mode}),
+                   tabulate(Shape{70000, 3}, [&](auto at) { return row[at[1]]; }).values);
     }
   }
 }
@@ -222,7 +240,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_padded_formula_is_one_launch, xpu, Devices) {
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(sequence_mask_matches_the_reference_cases, xpu, Devices) {
   for_each_case("sequence_mask", []<class T>(const Case& one, T /*zero*/) {
-    const SequenceOptions options{one.number("value", 0), static_cast<int>(one.number("time_axis", 0))};
+    const SequenceOptions options{one.number("value", 0),
+                                  static_cast<int>(one.number("time_axis", 0))};
     with_rank<2, 4>(one["x"].extents.size(), [&](auto rank) {
       constexpr int kRank = decltype(rank)::value;
       with_indices<xpu, 1>(one["lengths"], [&](const auto& lengths) {
@@ -242,13 +261,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sequence_mask_matches_plain_loops_and_differences,
     const auto x = dice.strided<xpu>(contents);
     const auto lengths = dice.strided<xpu, std::int64_t>(given);
     x.view = sequence_mask(x.view, lengths.view, {.value = -kInf, .time_axis = time});
-    const auto expected = tabulate(contents.shape, [&](auto at) { return static_cast<double>(at[time]) < given[{at[batch]}] ? contents[at] : -kInf; });
+    const auto expected = tabulate(contents.shape, [&](auto at) {
+      return static_cast<double>(at[time]) < given[{at[batch]}] ? contents[at] : -kInf;
+    });
     BOOST_TEST(difference(x.read(), expected.values) == "");
   });
   const auto x = counting_tensor<xpu, double>(Shape{3, 2}, 1);
   const auto lengths = vector_of<xpu, std::int32_t>({1, 3});
   check_gradient([&](const auto& v) { return sequence_mask(v, lengths, {.value = -kInf}); },
-                 [&](const auto& /*v*/, const auto& dy) { return sequence_mask_grad(dy, lengths); }, x, x);
+                 [&](const auto& /*v*/, const auto& dy) { return sequence_mask_grad(dy, lengths); },
+                 x, x);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -24,7 +24,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_sum_does_not_stick_at_2_to_the_24, xpu, Devices)
   TensorContainer<xpu, 2> zeros(Shape{length, 2}, 0);
   const Values expected(2, -std::log(static_cast<double>(length)));
   CHECK_VALUES(eval(log_softmax(zeros, {.axis = 0}))[length - 1], expected, 1e-6);
-  CHECK_VALUES(eval(log_softmax(zeros.reshape(Shape{2, length}))).slice(1, -1, length), expected, 1e-6);
+  CHECK_VALUES(eval(log_softmax(zeros.reshape(Shape{2, length}))).slice(1, -1, length), expected,
+               1e-6);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -76,7 +76,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_negative_count_is_refused, xpu, Devices) {
   using Axpy = Kernel<axpy, xpu>;
   float* const none = nullptr;
   BOOST_CHECK_EXCEPTION(Axpy::Launch(nullptr, -1, none, none, 1.0F), ShapeError, names_this_line());
-  BOOST_CHECK_EXCEPTION(Axpy::Launch(nullptr, -1, none, none, 1.0F), ShapeError, mentions("axpy cannot run -1 times"));
+  BOOST_CHECK_EXCEPTION(Axpy::Launch(nullptr, -1, none, none, 1.0F), ShapeError,
+                        mentions("axpy cannot run -1 times"));
   BOOST_TEST(activity_of([&] { Axpy::Launch(nullptr, 0, none, none, 1.0F); }).launches == 0);
 }
 
@@ -99,7 +100,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(atomics_add_and_bad_indices_are_recorded, xpu, Dev
   const auto check = [&]<class T>(T /*zero*/) {
     const auto counts = vector_of<xpu, T>({0, 0});
     const auto run = [&](index_t count) {
-      Kernel<tally, xpu>::Launch(stream, count, counts.data(), given.data(), stream.index_check("tally"));
+      Kernel<tally, xpu>::Launch(stream, count, counts.data(), given.data(),
+                                 stream.index_check("tally"));
       stream.synchronize();
     };
     BOOST_CHECK_EXCEPTION(run(200), IndexError, mentions("tally: index 0.5 at (150)"));
@@ -120,7 +122,9 @@ BOOST_AUTO_TEST_CASE(an_exception_from_a_cpu_thread_reaches_the_caller) {
 #if defined(__CUDACC__)
 BOOST_AUTO_TEST_CASE(a_cooperative_launch_gets_more_than_48_kb) {
   const auto total = vector_of<gpu>({0, 0});
-  Kernel<block_sum, gpu>::Launch(nullptr, LaunchConfig{.grid = dim3(1, 2), .block = 64, .shared_bytes = 60000}, total.data(), 15000);
+  Kernel<block_sum, gpu>::Launch(
+      nullptr, LaunchConfig{.grid = dim3(1, 2), .block = 64, .shared_bytes = 60000}, total.data(),
+      15000);
   CHECK_VALUES(total, {15000, 15000});
 }
 
@@ -129,11 +133,13 @@ BOOST_AUTO_TEST_CASE(a_refused_launch_is_named_and_work_goes_on) {
   const auto total = vector_of<gpu>({0});
   const LaunchConfig too_wide{.grid = 3, .block = 2048};
   const auto describes_it = [](const CudaError& error) {
-    return mentions("block_sum with grid (3, 1, 1), block (2048, 1, 1)")(error) && error.recoverable() &&
+    return mentions("block_sum with grid (3, 1, 1), block (2048, 1, 1)")(error) &&
+           error.recoverable() &&
            (error.code() == cudaErrorInvalidValue || error.code() == cudaErrorInvalidConfiguration);
   };
   BOOST_CHECK_EXCEPTION(Sum::Launch(nullptr, too_wide, total.data(), 0), CudaError, describes_it);
-  BOOST_CHECK_EXCEPTION(Sum::Launch(nullptr, too_wide, total.data(), 0), CudaError, names_this_line());
+  BOOST_CHECK_EXCEPTION(Sum::Launch(nullptr, too_wide, total.data(), 0), CudaError,
+                        names_this_line());
   BOOST_CHECK_THROW(Sum::Launch(nullptr, LaunchConfig{1, 64, 1 << 20}, total.data(), 0), CudaError);
   BOOST_CHECK_THROW(Sum::Launch(nullptr, LaunchConfig{-1, 64}, total.data(), 0), ShapeError);
   CHECK_VALUES(total + 1, {1});
@@ -143,7 +149,8 @@ BOOST_AUTO_TEST_CASE(the_check_serves_a_users_own_launch) {
   own_kernel<<<1, 32>>>();
   CUDA_POST_KERNEL_CHECK(own_kernel);
   own_kernel<<<1, 2048>>>();
-  BOOST_CHECK_EXCEPTION(CUDA_POST_KERNEL_CHECK(own_kernel), CudaError, mentions("own_kernel failed"));
+  BOOST_CHECK_EXCEPTION(CUDA_POST_KERNEL_CHECK(own_kernel), CudaError,
+                        mentions("own_kernel failed"));
   own_kernel<<<1, 2048>>>();
   BOOST_CHECK_EXCEPTION(CUDA_POST_KERNEL_CHECK("by name"), CudaError, names_this_line());
 }

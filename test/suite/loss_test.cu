@@ -21,7 +21,8 @@ Plain<N> sums_along(const Plain<N>& terms, int axis) {
 /// For inputs small enough to need no shift.
 template <int N>
 Plain<N> plain_log_softmax(const Plain<N>& x, int axis, double temperature = 1) {
-  const auto sums = sums_along(tabulate(x.shape, [&](auto at) { return std::exp(x[at] / temperature); }), axis);
+  const auto sums =
+      sums_along(tabulate(x.shape, [&](auto at) { return std::exp(x[at] / temperature); }), axis);
   return tabulate(x.shape, [&](auto at) { return x[at] / temperature - std::log(sums[at]); });
 }
 
@@ -41,11 +42,13 @@ BOOST_AUTO_TEST_SUITE(losses)
 BOOST_AUTO_TEST_CASE_TEMPLATE(softmax_matches_the_reference_cases, xpu, Devices) {
   for_each_case("softmax", []<class T>(const Case& one, T /*zero*/) {
     one.expect("y", softmax(one["x"].on<xpu, 4, T>(), softmax_options(one)));
-    one.expect("dx", softmax_grad(one["y"].on<xpu, 4, T>(), one["dy"].on<xpu, 4, T>(), softmax_options(one)));
+    one.expect("dx", softmax_grad(one["y"].on<xpu, 4, T>(), one["dy"].on<xpu, 4, T>(),
+                                  softmax_options(one)));
   });
   for_each_case("log_softmax", []<class T>(const Case& one, T /*zero*/) {
     one.expect("y", log_softmax(one["x"].on<xpu, 4, T>(), softmax_options(one)));
-    one.expect("dx", log_softmax_grad(one["y"].on<xpu, 4, T>(), one["dy"].on<xpu, 4, T>(), softmax_options(one)));
+    one.expect("dx", log_softmax_grad(one["y"].on<xpu, 4, T>(), one["dy"].on<xpu, 4, T>(),
+                                      softmax_options(one)));
   });
 }
 
@@ -56,7 +59,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(softmax_on_any_axis_matches_plain_loops, xpu, Devi
     const auto x = dice.strided<xpu, T>(contents);
     const auto y = dice.strided<xpu, T>(contents);
     y.view = softmax(dice.one_in(3) ? y.view : x.view, options);
-    const auto expected = exponentials(plain_log_softmax(contents, options.axis, options.temperature));
+    const auto expected =
+        exponentials(plain_log_softmax(contents, options.axis, options.temperature));
     BOOST_TEST(difference(y.read(), expected.values, tolerance, tolerance * 1e-4) == "");
   };
   for_seeds(100, [&](Dice& dice) { check(dice, float{}, 1e-5); });
@@ -72,7 +76,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_scaled_and_biased_softmax_is_one_launch, xpu, De
     const auto bias = vector_of<xpu>(offsets.values);
     TensorContainer<xpu, 2> y(x.shape());
     CHECK_ONE_LAUNCH(y = softmax(x * 0.5 + bias));
-    const auto inputs = tabulate(scores.shape, [&](auto at) { return scores[at] / 2 + offsets[at]; });
+    const auto inputs =
+        tabulate(scores.shape, [&](auto at) { return scores[at] / 2 + offsets[at]; });
     CHECK_VALUES(y, exponentials(plain_log_softmax(inputs, 1)).values, 1e-5);
   }
 }
@@ -81,22 +86,34 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(gradients_match_finite_differences, xpu, Devices) 
   Dice dice(2);
   const auto x = tensor_of<xpu, double>(Shape{3, 5}, dice.plain(Shape{3, 5}).values);
   const auto dy = tensor_of<xpu, double>(Shape{3, 5}, dice.plain(Shape{3, 5}).values);
-  for (const SoftmaxOptions options : {SoftmaxOptions{}, SoftmaxOptions{.axis = 0, .temperature = 0.7}}) {
-    check_gradient([&](const auto& v) { return softmax(v, options); },
-                   [&](const auto& v, const auto& d) { return softmax_grad(softmax(v, options), d, options); }, x, dy);
+  for (const SoftmaxOptions options :
+       {SoftmaxOptions{}, SoftmaxOptions{.axis = 0, .temperature = 0.7}}) {
+    check_gradient(
+        [&](const auto& v) { return softmax(v, options); },
+        [&](const auto& v, const auto& d) { return softmax_grad(softmax(v, options), d, options); },
+        x, dy);
     check_gradient([&](const auto& v) { return log_softmax(v, options); },
-                   [&](const auto& v, const auto& d) { return log_softmax_grad(eval(log_softmax(v, options)), d, options); }, x, dy);
+                   [&](const auto& v, const auto& d) {
+                     return log_softmax_grad(eval(log_softmax(v, options)), d, options);
+                   },
+                   x, dy);
   }
   const auto labels = vector_of<xpu, std::int64_t>({4, 1, 0});
   const auto ones = vector_of<xpu, double>({1, 1, 1});
-  for (const auto& options : {CrossEntropyOptions{}, CrossEntropyOptions{.ignore_label = 1, .label_smoothing = 0.2}}) {
+  for (const auto& options :
+       {CrossEntropyOptions{}, CrossEntropyOptions{.ignore_label = 1, .label_smoothing = 0.2}}) {
     check_gradient([&](const auto& v) { return softmax_cross_entropy(v, labels, options); },
-                   [&](const auto& v, const auto& /*ones*/) { return softmax_cross_entropy_grad(v, labels, options); }, x, ones);
+                   [&](const auto& v, const auto& /*ones*/) {
+                     return softmax_cross_entropy_grad(v, labels, options);
+                   },
+                   x, ones);
   }
   for (const bool linear : {false, true}) {
     const SvmOptions options{.margin = 1.01, .regularization = 0.5, .linear = linear};
-    check_gradient([&](const auto& v) { return svm_loss(v, labels, options); },
-                   [&](const auto& v, const auto& /*ones*/) { return svm_output_grad(v, labels, options); }, x, ones);
+    check_gradient(
+        [&](const auto& v) { return svm_loss(v, labels, options); },
+        [&](const auto& v, const auto& /*ones*/) { return svm_output_grad(v, labels, options); }, x,
+        ones);
   }
   BOOST_CHECK_EXCEPTION((void)softmax_grad(x, dy.slice(0, 0, 1)), ShapeError, names_this_line());
 }
@@ -108,10 +125,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(long_rows_are_right_at_every_alignment, xpu, Devic
   const auto slopes = dice.plain(shape);
   const auto logs = plain_log_softmax(scores, 1);
   const auto totals = sums_along(slopes, 1);
-  const auto gradient = tabulate(shape, [&](auto at) { return slopes[at] - std::exp(logs[at]) * totals[at]; });
+  const auto gradient =
+      tabulate(shape, [&](auto at) { return slopes[at] - std::exp(logs[at]) * totals[at]; });
   for (int turn = 0; turn < 10; ++turn) {
     const auto placed = [&](const Plain<2>& contents, int operand) {
-      return Strided<xpu, 2, float>(contents, {shape[1], 1}, turn / 3 == operand ? turn % 3 + 1 : 0, shape.size() + 4);
+      return Strided<xpu, 2, float>(contents, {shape[1], 1}, turn / 3 == operand ? turn % 3 + 1 : 0,
+                                    shape.size() + 4);
     };
     const auto x = placed(scores, 0);
     const auto y = placed(scores, 1);
@@ -139,9 +158,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(masked_rows_poison_nothing, xpu, Devices) {
       expected.assign(scores.size(), 0);
       std::fill_n(scores.begin(), 3, 2.0);
       std::fill_n(expected.begin(), 3, 1.0 / 3);
-      CHECK_VALUES(softmax(sequence_mask(tensor_of<xpu>(Shape{2, width}, scores), lengths, {.value = -kInf, .time_axis = -1})), expected, 1e-6);
+      CHECK_VALUES(softmax(sequence_mask(tensor_of<xpu>(Shape{2, width}, scores), lengths,
+                                         {.value = -kInf, .time_axis = -1})),
+                   expected, 1e-6);
     }
   }
+  // The product must be rounded alike in each pass, or a large mask value leaves a large gap.
+  CHECK_VALUES(softmax(vector_of<xpu>(Values(32, -1e30)) * 0.17677669), Values(32, 1.0 / 32));
   CHECK_VALUES(softmax(vector_of<xpu>({1, 2, -kInf}), {.temperature = 1e-300}), {0, 1, 0});
 }
 
@@ -153,7 +176,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(losses_match_the_reference_cases, xpu, Devices) {
     });
   });
   for_each_case("svm", []<class T>(const Case& one, T /*zero*/) {
-    const SvmOptions options{one.number("margin", 1), one.number("regularization", 1), one.number("linear", 0) != 0};
+    const SvmOptions options{one.number("margin", 1), one.number("regularization", 1),
+                             one.number("linear", 0) != 0};
     with_indices<xpu, 2>(one["labels"], [&](const auto& labels) {
       one.expect("y", svm_loss(one["x"].on<xpu, 3, T>(), labels, options));
       one.expect("dx", svm_output_grad(svm_output(one["x"].on<xpu, 3, T>()), labels, options));
@@ -170,18 +194,30 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(losses_match_plain_loops_in_any_layout, xpu, Devic
     const auto x = dice.strided<xpu>(scores);
     const auto is_label = [&](auto at) { return given[{at[0]}] == static_cast<double>(at[1]); };
 
-    const auto hinges = tabulate(scores.shape, [&](auto at) { return std::max(0.0, 1 - (is_label(at) ? 1 : -1) * scores[at]); });
-    CHECK_VALUES(svm_loss(x.view, dice.strided<xpu, std::int64_t>(given).view, {.linear = true}), sums_along(hinges, 1).values);
+    const auto hinges = tabulate(scores.shape, [&](auto at) {
+      return std::max(0.0, 1 - (is_label(at) ? 1 : -1) * scores[at]);
+    });
+    CHECK_VALUES(svm_loss(x.view, dice.strided<xpu, std::int64_t>(given).view, {.linear = true}),
+                 sums_along(hinges, 1).values);
 
     for (double& label : given.values) label = dice.one_in(5) ? -100 : label;
     const auto labels = dice.strided<xpu, std::int64_t>(given);
-    const CrossEntropyOptions options{.ignore_label = -100, .label_smoothing = dice.one_in(2) ? 0.25 : 0};
+    const CrossEntropyOptions options{.ignore_label = -100,
+                                      .label_smoothing = dice.one_in(2) ? 0.25 : 0};
     const auto logs = plain_log_softmax(scores, 1);
-    const auto target = [&](auto at) { return (is_label(at) ? 1 - options.label_smoothing : 0) + options.label_smoothing / static_cast<double>(classes); };
-    const auto terms = tabulate(scores.shape, [&](auto at) { return given[{at[0]}] < 0 ? 0 : -target(at) * logs[at]; });
-    const auto slopes = tabulate(scores.shape, [&](auto at) { return given[{at[0]}] < 0 ? 0 : std::exp(logs[at]) - target(at); });
-    CHECK_VALUES(softmax_cross_entropy(x.view, labels.view, options), sums_along(terms, 1).values, 1e-5, 1e-6);
-    CHECK_VALUES(softmax_cross_entropy_grad(x.view, labels.view, options), slopes.values, 1e-5, 1e-6);
+    const auto target = [&](auto at) {
+      return (is_label(at) ? 1 - options.label_smoothing : 0) +
+             options.label_smoothing / static_cast<double>(classes);
+    };
+    const auto terms = tabulate(
+        scores.shape, [&](auto at) { return given[{at[0]}] < 0 ? 0 : -target(at) * logs[at]; });
+    const auto slopes = tabulate(scores.shape, [&](auto at) {
+      return given[{at[0]}] < 0 ? 0 : std::exp(logs[at]) - target(at);
+    });
+    CHECK_VALUES(softmax_cross_entropy(x.view, labels.view, options), sums_along(terms, 1).values,
+                 1e-5, 1e-6);
+    CHECK_VALUES(softmax_cross_entropy_grad(x.view, labels.view, options), slopes.values, 1e-5,
+                 1e-6);
   });
 }
 
@@ -198,7 +234,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_label_is_named_and_selects_no_class, xpu, De
   BOOST_CHECK_EXCEPTION((void)svm_loss(scores, labels.slice(0, 0, 1)), ShapeError,
                         mentions("labels (1) must have one entry for each row of scores (2, 2)"));
   BOOST_CHECK_THROW((void)svm_loss(scores.slice(1, 0, 0), labels), IndexError);
-  BOOST_CHECK_THROW((void)softmax_cross_entropy(scores, labels, {.label_smoothing = 1.5}), ShapeError);
+  BOOST_CHECK_THROW((void)softmax_cross_entropy(scores, labels, {.label_smoothing = 1.5}),
+                    ShapeError);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

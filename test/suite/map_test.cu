@@ -40,7 +40,8 @@ static_assert(kGives<decltype(of<float>() < 1), bool>);
 
 #if defined(__CUDACC__)
 Values scaled_by_device_lambda(Tensor<gpu, 1> x, float factor) {
-  return values(elementwise([factor] __host__ __device__(float v) { return v * factor; }, x + 1) + 2);
+  return values(elementwise([factor] __host__ __device__(float v) { return v * factor; }, x + 1) +
+                2);
 }
 #endif
 
@@ -63,7 +64,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(broadcasts_match_plain_loops_in_any_layout, xpu, D
     const auto y = dice.strided<xpu, T>(old);
     const bool adds = dice.one_in(2);
     assign(y.view, adds ? kAddTo : kWriteTo, relu(2 * x.view + bias.view));
-    const auto expected = tabulate(shape, [&](auto at) { return std::max(2 * a[at] + b[at], 0.0) + (adds ? old[at] : 0); });
+    const auto expected = tabulate(
+        shape, [&](auto at) { return std::max(2 * a[at] + b[at], 0.0) + (adds ? old[at] : 0); });
     BOOST_TEST(difference(y.read(), expected.values) == "");
   };
   for_seeds(80, [&](Dice& dice) { check(dice, float{}); });
@@ -87,7 +89,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_formula_is_one_launch, xpu, Devices) {
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(functions_match_the_c_library, xpu, Devices) {
-  const Values inputs{-kInf, -90, -20, -2.5, -1, -0.5, -0.0078125, 0, 0.25, 0.5, 1, 1.5, 3, 88, 100, 8388609, kInf, kNan};
+  const Values inputs{-kInf, -90, -20, -2.5, -1, -0.5, -0.0078125, 0,    0.25,
+                      0.5,   1,   1.5, 3,    88, 100,  8388609,    kInf, kNan};
   const auto x = vector_of<xpu>(inputs);
   const auto check = [&](const char* name, const auto& expression, double (*reference)(double)) {
     Values expected;
@@ -113,10 +116,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(functions_match_the_c_library, xpu, Devices) {
   check("pow", pow(x, 3), [](double v) { return v * v * v; });
   check("%", x % 0.75, [](double v) { return std::fmod(v, 0.75); });
   check("relu", relu(x), [](double v) { return v < 0 ? 0 : v; });
-  check("sign", sign(x), [](double v) { return v == 0 || std::isnan(v) ? v : std::copysign(1.0, v); });
-  check("clip", clip(x, -1, 2), [](double v) { return std::isnan(v) ? v : std::clamp(v, -1.0, 2.0); });
-  check("tests", isnan(x) * 2 + isfinite(x), [](double v) { return std::isnan(v) ? 2.0 : (std::isinf(v) ? 0.0 : 1.0); });
-  check("logic", (x > 0 && !(x >= 3)) || x == -1, [](double v) { return (v > 0 && v < 3) || v == -1 ? 1.0 : 0.0; });
+  check("sign", sign(x),
+        [](double v) { return v == 0 || std::isnan(v) ? v : std::copysign(1.0, v); });
+  check("clip", clip(x, -1, 2),
+        [](double v) { return std::isnan(v) ? v : std::clamp(v, -1.0, 2.0); });
+  check("tests", isnan(x) * 2 + isfinite(x),
+        [](double v) { return std::isnan(v) ? 2.0 : (std::isinf(v) ? 0.0 : 1.0); });
+  check("logic", (x > 0 && !(x >= 3)) || x == -1,
+        [](double v) { return (v > 0 && v < 3) || v == -1 ? 1.0 : 0.0; });
   check("where", where(x <= 1 && x != 0, x, 9), [](double v) { return v <= 1 && v != 0 ? v : 9; });
 }
 
@@ -126,14 +133,18 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(gelu_matches_its_definition_and_its_differences, x
   for (const bool approximate : {false, true}) {
     Values expected;
     for (const double v : inputs) {
-      const double inner = approximate ? std::tanh(std::sqrt(2 / M_PI) * (v + 0.044715 * v * v * v)) : std::erf(v / std::sqrt(2.0));
+      const double inner = approximate ? std::tanh(std::sqrt(2 / M_PI) * (v + 0.044715 * v * v * v))
+                                       : std::erf(v / std::sqrt(2.0));
       expected.push_back(v * (1 + inner) / 2);
     }
     const GeluOptions options{.approximate = approximate};
     CHECK_VALUES(gelu(x, options), expected, 1e-12, 1e-14);
     CHECK_VALUES(gelu(vector_of<xpu>(inputs), options), expected, 1e-6, 1e-6);
-    check_gradient([&](const auto& v) { return gelu(v, options); }, [&](const auto& v, const auto& dy) { return gelu_grad(dy, v, options); }, x, x);
-    CHECK_VALUES((gelu_grad(vector_of<xpu, double>({1, 1}), vector_of<xpu, double>({-kInf, kInf}), options)), {0, 1});
+    check_gradient([&](const auto& v) { return gelu(v, options); },
+                   [&](const auto& v, const auto& dy) { return gelu_grad(dy, v, options); }, x, x);
+    CHECK_VALUES(
+        (gelu_grad(vector_of<xpu, double>({1, 1}), vector_of<xpu, double>({-kInf, kInf}), options)),
+        {0, 1});
   }
 }
 
@@ -147,7 +158,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(maximum_and_minimum_keep_nan_in_both_orders, xpu, 
 BOOST_AUTO_TEST_CASE_TEMPLATE(equal_inputs_give_equal_bits_in_body_and_tail, xpu, Devices) {
   for (const double value : {3.0, kNan}) {
     const auto x = vector_of<xpu>(Values(37, value));
-    for (const auto& result : {values<float>(tanh(x)), values<float>(exp(x)), values<float>(sigmoid(x))}) {
+    for (const auto& result :
+         {values<float>(tanh(x)), values<float>(exp(x)), values<float>(sigmoid(x))}) {
       BOOST_TEST(std::memcmp(result.data(), result.data() + 1, 36 * sizeof(float)) == 0);
     }
   }
@@ -167,6 +179,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_wrap_truncate_and_never_trap, xpu, Device
   CHECK_VALUES((bytes + 10) / 2, {5, 55, 2});
   CHECK_VALUES(bytes / 300 + (300 > bytes), {1, 1, 1});
   CHECK_VALUES((vector_of<xpu, int8_t>({-128, 100, 3}) * 2 / 2), {0, -28, 3});
+  CHECK_VALUES((bytes > 0) + INT32_MAX, {INT32_MAX, 0x1p31, 0x1p31});
   const auto wide = tensor_of<xpu, int64_t>(Shape{1}, std::vector<int64_t>{(int64_t{1} << 60) + 1});
   BOOST_TEST((wide + 2).item() == (int64_t{1} << 60) + 3);
 }
@@ -195,7 +208,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(user_functions_see_only_elements_that_exist, xpu, 
 
 BOOST_AUTO_TEST_CASE(lambdas_capture) {
   const std::vector<double> table{5, 6, 7};
-  CHECK_VALUES(elementwise([&](int32_t i) { return table.at(i - 1); }, vector_of<cpu, int32_t>({3, 1})), {7, 5});
+  CHECK_VALUES(
+      elementwise([&](int32_t i) { return table.at(i - 1); }, vector_of<cpu, int32_t>({3, 1})),
+      {7, 5});
 #if defined(__CUDACC__)
   BOOST_TEST(difference(scaled_by_device_lambda(vector_of<gpu>({1, 2}), 10), {22, 32}) == "");
 #endif
@@ -213,11 +228,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_right_side_is_read_first, xpu, Devices) {
     const Shape to{dice.below(side), dice.below(side)};
     const Shape from{dice.below(side), dice.below(side)};
     const bool turned = dice.one_in(2);
-    const auto block = [&](Shape<2> at) { return whole.slice({{at[0], at[0] + side}, {at[1], at[1] + side}}); };
+    const auto block = [&](Shape<2> at) {
+      return whole.slice({{at[0], at[0] + side}, {at[1], at[1] + side}});
+    };
     block(to) += turned ? block(from).transpose() : block(from);
     auto expected = before;
     for_each_position(Shape{side, side}, [&](auto at) {
-      expected[{to[0] + at[0], to[1] + at[1]}] += before[{from[0] + at[turned ? 1 : 0], from[1] + at[turned ? 0 : 1]}];
+      expected[{to[0] + at[0], to[1] + at[1]}] +=
+          before[{from[0] + at[turned ? 1 : 0], from[1] + at[turned ? 0 : 1]}];
     });
     CHECK_VALUES(whole, expected.values);
   });
@@ -237,7 +255,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_kept_expression_owns_its_temporaries, xpu, Devic
   const auto a = counting_tensor<xpu>(Shape{6});
   const auto borrowed = flip(a.slice(0, 0, 4), 0) * 2;
   const auto owning = flip(counting_tensor<xpu>(Shape{4}), 0) * 2;
-  const auto would_reuse_the_memory = vector_of<xpu>({-1, -1, -1, -1});
+  const auto owning_a_view = flip(counting_tensor<xpu>(Shape{6}).slice(0, 0, 4), 0) * 2;
+  const auto owning_a_chain =
+      counting_tensor<xpu>(Shape{6}).reshape(Shape{3, 2}).transpose()[1] * 2;
+  const auto would_reuse_the_memory = vector_of<xpu>({-1, -1, -1, -1, -1, -1});
+  CHECK_VALUES(owning_a_view, {6, 4, 2, 0});
+  CHECK_VALUES(owning_a_chain, {2, 6, 10});
   CHECK_VALUES(borrowed, {6, 4, 2, 0});
   CHECK_VALUES(owning, {6, 4, 2, 0});
   a += 1;
@@ -255,6 +278,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(tie_computes_from_the_old_values, xpu, Devices) {
   CHECK_VALUES(a, {5, 4, 3});
   CHECK_VALUES(b, {22, 32, 4});
   TensorContainer<xpu, 1> fresh;
+  BOOST_CHECK_THROW(tie(fresh, a) = tuple(a + 1, b.slice(0, 0, 2) + 1), ShapeError);
+  BOOST_CHECK_EXCEPTION(a = fresh + 1, ShapeError, mentions("no shape"));
   tie(fresh, a) = tuple(a + 1, b + 1);
   CHECK_VALUES(fresh, {6, 5, 4});
   BOOST_CHECK_EXCEPTION(tie(a, a) = tuple(a + 1, b + 1), ShapeError, names_this_line());
@@ -266,15 +291,19 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradient_check_names_a_wrong_element, xpu, Dev
   const auto x = vector_of<xpu, double>({0, 3});
   const auto forward = [](const auto& v) { return v * v; };
   const auto lacks_the_2 = [](const auto& v, const auto& dy) { return v * dy; };
-  BOOST_CHECK_EXCEPTION(check_gradient(forward, lacks_the_2, x, x), Error, mentions("at (1), the gradient is 9"));
+  BOOST_CHECK_EXCEPTION(check_gradient(forward, lacks_the_2, x, x), Error,
+                        mentions("at (1), the gradient is 9"));
 }
 
 #if defined(__CUDACC__)
 BOOST_AUTO_TEST_CASE(the_consistency_check_compares_the_devices) {
   const auto x = vector_of<cpu>({1, kNan, 3});
   check_consistency([](const auto& v) { return tanh(v); }, std::tie(x));
-  const auto differs = []<class T>(const T& v) { return v + (std::is_same_v<typename T::device_type, gpu> ? 1 : 0); };
-  BOOST_CHECK_EXCEPTION(check_consistency(differs, std::tie(x)), Error, mentions("at (0), the gpu's result is 2"));
+  const auto differs = []<class T>(const T& v) {
+    return v + (std::is_same_v<typename T::device_type, gpu> ? 1 : 0);
+  };
+  BOOST_CHECK_EXCEPTION(check_consistency(differs, std::tie(x)), Error,
+                        mentions("at (0), the gpu's result is 2"));
 }
 #endif
 

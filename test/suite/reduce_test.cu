@@ -58,7 +58,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sums_over_any_axes_match_plain_loops, xpu, Devices
     const auto y = dice.strided<xpu>(old);
     y.view += sum_to(x.view, kept);
     const auto sums = grouped(contents, kept, sum_of);
-    BOOST_TEST(difference(y.read(), tabulate(kept, [&](auto at) { return old[at] + sums[at]; }).values) == "");
+    BOOST_TEST(difference(y.read(), tabulate(kept, [&](auto at) {
+                                      return old[at] + sums[at];
+                                    }).values) == "");
   });
 }
 
@@ -74,10 +76,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(two_pass_reductions_match_plain_loops, xpu, Device
       for (double& value : list) value = std::exp(value);
       return std::log(sum_of(list));
     };
-    CHECK_VALUES(logsumexp(x.view, a), grouped(contents, reduced(contents.shape, {a}), log_of_sum).values, 1e-5, 1e-6);
+    CHECK_VALUES(logsumexp(x.view, a),
+                 grouped(contents, reduced(contents.shape, {a}), log_of_sum).values, 1e-5, 1e-6);
     if (contents.shape.size() == 0) return;
-    const auto first_best = [](const Values& list) { return static_cast<double>(std::max_element(list.begin(), list.end()) - list.begin()); };
-    CHECK_VALUES(argmax(x.view, a), grouped(contents, reduced(contents.shape, {a}), first_best).values);
+    const auto first_best = [](const Values& list) {
+      return static_cast<double>(std::max_element(list.begin(), list.end()) - list.begin());
+    };
+    CHECK_VALUES(argmax(x.view, a),
+                 grouped(contents, reduced(contents.shape, {a}), first_best).values);
     CHECK_VALUES(argmax(x.view), Values(1, first_best(contents.values)));
   });
 }
@@ -91,7 +97,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(statistics_on_any_axes_broadcast_back_in_place, xp
     x.view = (x.view - mean(x.view, a, keepdims)) * rsqrt(var(x.view, b, keepdims) + 0.5);
     const auto means = grouped(contents, reduced(contents.shape, {a}), mean_of);
     const auto variances = grouped(contents, reduced(contents.shape, {b}), variance_of);
-    const auto expected = tabulate(contents.shape, [&](auto at) { return (contents[at] - means[at]) / std::sqrt(variances[at] + 0.5); });
+    const auto expected = tabulate(contents.shape, [&](auto at) {
+      return (contents[at] - means[at]) / std::sqrt(variances[at] + 0.5);
+    });
     BOOST_TEST(difference(x.read(), expected.values, 1e-5, 1e-5) == "");
   });
 }
@@ -103,8 +111,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(reductions_nest, xpu, Devices) {
     const int outer = dice.axis(3);
     const auto x = dice.strided<xpu, double>(contents);
     const auto sums = grouped(contents, reduced(contents.shape, {inner}), sum_of);
-    const auto products = tabulate(contents.shape, [&](auto at) { return contents[at] * sums[at]; });
-    CHECK_VALUES(sum(x.view * sum(x.view, inner, keepdims), outer), grouped(products, reduced(contents.shape, {outer}), sum_of).values);
+    const auto products =
+        tabulate(contents.shape, [&](auto at) { return contents[at] * sums[at]; });
+    CHECK_VALUES(sum(x.view * sum(x.view, inner, keepdims), outer),
+                 grouped(products, reduced(contents.shape, {outer}), sum_of).values);
   });
 }
 
@@ -114,12 +124,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(producers_and_epilogues_fuse, xpu, Devices) {
   const auto x = tensor_of<xpu>(contents.shape, contents.values);
   TensorContainer<xpu, 1> r(Shape{64});
   CHECK_ONE_LAUNCH(r = sqrt(sum(x * x, 1)));
-  const auto norm = [](const Values& row) { return std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0)); };
+  const auto norm = [](const Values& row) {
+    return std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
+  };
   CHECK_VALUES(r, grouped(contents, {64, 1}, norm).values, 1e-6);
 
   const auto means = grouped(contents, {64, 1}, mean_of);
-  const auto scales = grouped(contents, {64, 1}, [](const Values& row) { return 1 / std::sqrt(variance_of(row) + 1e-5); });
-  const auto normal = tabulate(contents.shape, [&](auto at) { return (contents[at] - means[at]) * scales[at]; });
+  const auto scales = grouped(
+      contents, {64, 1}, [](const Values& row) { return 1 / std::sqrt(variance_of(row) + 1e-5); });
+  const auto normal =
+      tabulate(contents.shape, [&](auto at) { return (contents[at] - means[at]) * scales[at]; });
   TensorContainer<xpu, 2> y(x.shape());
   CHECK_ONE_LAUNCH(y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5));
   CHECK_VALUES(y, normal.values, 1e-5, 1e-6);
@@ -127,10 +141,15 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(producers_and_epilogues_fuse, xpu, Devices) {
   y = 0;
   TensorContainer<xpu, 2> rstd(Shape{64, 1});
   const auto scale = rsqrt(var(x, 1, keepdims) + 1e-5);
-  CHECK_ONE_LAUNCH(tie(y, r, rstd) = std::tuple((x - mean(x, 1, keepdims)) * scale, mean(x, 1), scale));
+  CHECK_ONE_LAUNCH(tie(y, r, rstd) =
+                       std::tuple((x - mean(x, 1, keepdims)) * scale, mean(x, 1), scale));
   CHECK_VALUES(y, normal.values, 1e-5, 1e-6);
   CHECK_VALUES(r, means.values, 1e-6);
   CHECK_VALUES(rstd, scales.values, 1e-6);
+  CHECK_ONE_LAUNCH(tie(x, r, rstd) =
+                       std::tuple((x - mean(x, 1, keepdims)) * scale, mean(x, 1), scale));
+  CHECK_VALUES(x, normal.values, 1e-5, 1e-6);
+  CHECK_VALUES(r, means.values, 1e-6);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(tied_rows_see_the_old_statistics, xpu, Devices) {
@@ -140,7 +159,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(tied_rows_see_the_old_statistics, xpu, Devices) {
     const auto x = dice.strided<xpu>(contents);
     const auto total = dice.strided<xpu>(old);
     tie(x.view, total.view) = std::tuple(x.view - total.view, sum(x.view, 1, keepdims));
-    BOOST_TEST(difference(x.read(), tabulate(contents.shape, [&](auto at) { return contents[at] - old[at]; }).values) == "");
+    BOOST_TEST(difference(x.read(), tabulate(contents.shape, [&](auto at) {
+                                      return contents[at] - old[at];
+                                    }).values) == "");
     BOOST_TEST(difference(total.read(), grouped(contents, old.shape, sum_of).values) == "");
   });
 }
@@ -210,11 +231,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(bits_depend_on_neither_threads_nor_alignment, xpu,
       const int usual = omp_get_max_threads();
       omp_set_num_threads(threads);
 #endif
-      const Strided<xpu, 2, float> x(contents, {contents.shape[1], 1}, offset, contents.shape.size() + 4);
+      const Strided<xpu, 2, float> x(contents, {contents.shape[1], 1}, offset,
+                                     contents.shape.size() + 4);
       std::vector<Values> all{values(sum(x.view))};
       for (const int axis : {0, 1}) {
         all.push_back(values(sqrt(sum(x.view * x.view, axis))));
-        all.push_back(values((x.view - mean(x.view, axis, keepdims)) * rsqrt(var(x.view, axis, keepdims) + 0.5)));
+        all.push_back(values((x.view - mean(x.view, axis, keepdims)) *
+                             rsqrt(var(x.view, axis, keepdims) + 0.5)));
       }
 #if defined(_OPENMP)
       omp_set_num_threads(usual);

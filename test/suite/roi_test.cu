@@ -10,17 +10,23 @@ using namespace support;
 namespace {
 
 /// The position of a bin's first largest pixel, or -1, straight from the definition.
-index_t plain_argmax(const Plain<4>& x, const Plain<2>& rois, const RoiPoolOptions& options, Shape<4> bin) {
+index_t plain_argmax(const Plain<4>& x, const Plain<2>& rois, const RoiPoolOptions& options,
+                     Shape<4> bin) {
   const auto image = static_cast<index_t>(rois[{bin[0], 0}]);
   const auto covers = [&](index_t pixel, int first_field, index_t index, index_t bins) {
     const index_t first = std::lround(rois[{bin[0], first_field}] * options.spatial_scale);
-    const index_t length = std::max<index_t>(std::lround(rois[{bin[0], first_field + 2}] * options.spatial_scale) - first + 1, 1);
-    return (pixel - first + 1) * bins > index * length && (pixel - first) * bins < (index + 1) * length;
+    const index_t length = std::max<index_t>(
+        std::lround(rois[{bin[0], first_field + 2}] * options.spatial_scale) - first + 1, 1);
+    return (pixel - first + 1) * bins > index * length &&
+           (pixel - first) * bins < (index + 1) * length;
   };
   index_t best = -1;
   for (index_t pixel = 0; image >= 0 && pixel < x.shape[2] * x.shape[3]; ++pixel) {
-    const auto value = [&](index_t at) { return x[{image, bin[1], at / x.shape[3], at % x.shape[3]}]; };
-    if (covers(pixel / x.shape[3], 2, bin[2], options.height) && covers(pixel % x.shape[3], 1, bin[3], options.width) &&
+    const auto value = [&](index_t at) {
+      return x[{image, bin[1], at / x.shape[3], at % x.shape[3]}];
+    };
+    if (covers(pixel / x.shape[3], 2, bin[2], options.height) &&
+        covers(pixel % x.shape[3], 1, bin[3], options.width) &&
         (best < 0 || value(pixel) > value(best))) {
       best = pixel;
     }
@@ -34,7 +40,8 @@ BOOST_AUTO_TEST_SUITE(regions)
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(roi_pool_matches_the_reference_cases, xpu, Devices) {
   for_each_case("roi_pool", []<class T>(const Case& one, T /*zero*/) {
-    const RoiPoolOptions options{static_cast<index_t>(one.number("height", 0)), static_cast<index_t>(one.number("width", 0)),
+    const RoiPoolOptions options{static_cast<index_t>(one.number("height", 0)),
+                                 static_cast<index_t>(one.number("width", 0)),
                                  one.number("spatial_scale", 1)};
     const auto x = one["x"].on<xpu, 4, T>();
     const auto rois = one["rois"].on<xpu, 2, T>();
@@ -50,10 +57,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(roi_pool_matches_the_reference_cases, xpu, Devices
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(roi_pool_and_its_gradient_match_plain_loops, xpu, Devices) {
   for_seeds(30, [](Dice& dice) {
-    const auto contents = dice.plain(Shape{1 + dice.below(3), dice.below(9), 1 + dice.below(9), 1 + dice.below(9)});
+    const auto contents =
+        dice.plain(Shape{1 + dice.below(3), dice.below(9), 1 + dice.below(9), 1 + dice.below(9)});
     const RoiPoolOptions options{1 + dice.below(7), 1 + dice.below(7), dice.one_in(2) ? 1 : 0.5};
     const auto boxes = tabulate(Shape{dice.below(dice.one_in(4) ? 40 : 5), 5}, [&](auto at) {
-      return static_cast<double>(at[1] == 0 ? dice.below(contents.shape[0] + 1) - 1 : dice.below(16) - 3);
+      return static_cast<double>(at[1] == 0 ? dice.below(contents.shape[0] + 1) - 1
+                                            : dice.below(16) - 3);
     });
     const Shape shape{boxes.shape[0], contents.shape[1], options.height, options.width};
     const auto slopes = dice.plain(shape);
@@ -62,7 +71,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(roi_pool_and_its_gradient_match_plain_loops, xpu, 
     const auto positions = tabulate(shape, [&](auto bin) {
       const index_t best = plain_argmax(contents, boxes, options, bin);
       if (best < 0) return -1.0;
-      const Shape pixel{static_cast<index_t>(boxes[{bin[0], 0}]), bin[1], best / contents.shape[3], best % contents.shape[3]};
+      const Shape pixel{static_cast<index_t>(boxes[{bin[0], 0}]), bin[1], best / contents.shape[3],
+                        best % contents.shape[3]};
       maxima[bin] = 2 * contents[pixel];
       gradient[pixel] += 2 * slopes[bin];
       return static_cast<double>(best);
@@ -91,7 +101,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradient_matches_finite_differences, xpu, Devi
     tie(y, positions) = roi_pool_with_argmax(v, rois, options);
     return roi_pool_grad(dy, std::move(positions), rois, v.shape(), options);
   };
-  check_gradient([&](const auto& v) { return roi_pool(v, rois, options); }, gradient, x, counting_tensor<xpu, double>(Shape{2, 1, 2, 2}, 1));
+  check_gradient([&](const auto& v) { return roi_pool(v, rois, options); }, gradient, x,
+                 counting_tensor<xpu, double>(Shape{2, 1, 2, 2}, 1));
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_corner_is_scaled_and_then_rounded, xpu, Devices) {
+  // 5 * 0.7F is 3.5 once rounded to float, and a little less before.
+  const auto rois = tensor_of<xpu>(Shape{1, 5}, {0, 0, 0, 5, 0});
+  CHECK_VALUES(roi_pool(counting_tensor<xpu>(Shape{1, 1, 1, 6}), rois, {1, 1, 0.7}), {4});
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(bad_boxes_and_positions_touch_nothing, xpu, Devices) {
@@ -104,13 +121,15 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(bad_boxes_and_positions_touch_nothing, xpu, Device
     x = roi_pool_grad(dy, positions, rois, x.shape(), options);
     x.stream().synchronize();
   };
-  BOOST_CHECK_EXCEPTION(values(roi_pool(x, rois, options)), IndexError, mentions("batch index 1 at (1, 0)"));
+  BOOST_CHECK_EXCEPTION(values(roi_pool(x, rois, options)), IndexError,
+                        mentions("batch index 1 at (1, 0)"));
   BOOST_CHECK_EXCEPTION(backward(), IndexError, mentions("batch index 1 at (1, 0)"));
   CHECK_VALUES(x, {0, 0, 0, 5});
   rois[1].slice(0, 0, 1) = 0;
   BOOST_CHECK_EXCEPTION(backward(), IndexError, mentions("argmax 4 at (1, 0, 0, 0)"));
   CHECK_VALUES(x, {0, 0, 0, 5});
-  BOOST_CHECK_EXCEPTION((void)roi_pool(x, rois.slice(1, 0, 4), options), ShapeError, names_this_line());
+  BOOST_CHECK_EXCEPTION((void)roi_pool(x, rois.slice(1, 0, 4), options), ShapeError,
+                        names_this_line());
   BOOST_CHECK_THROW((void)roi_pool_grad(x, positions, rois, x.shape(), options), ShapeError);
 }
 

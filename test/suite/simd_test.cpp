@@ -17,15 +17,18 @@ void on_each_isa(const Body& body) {
   }
 }
 
-/// Bit patterns spread evenly over the whole range, as many again in [-20, 20], and the special values.
+/// Bit patterns spread evenly over the whole range, as many again in [-20, 20], and the special
+/// values.
 template <class T>
 TensorContainer<cpu, 1, T> sample_of_everything() {
   using Bits = std::make_unsigned_t<detail::SignedOfSize<sizeof(T)>>;
   const char* const repeats = std::getenv("GNOMON_TEST_REPEATS");
   const std::size_t count = 50021 * (repeats != nullptr ? std::stoul(repeats) : 1);
-  std::vector<T> list{0, T{-0.0}, 1, -1, T(kInf), T(-kInf), T(kNan), std::numeric_limits<T>::denorm_min()};
+  std::vector<T> list{0,       T{-0.0},  1,       -1,
+                      T(kInf), T(-kInf), T(kNan), std::numeric_limits<T>::denorm_min()};
   for (std::size_t i = 0; i < count; ++i) {
-    const T value = std::bit_cast<T>(static_cast<Bits>(std::numeric_limits<Bits>::max() / count * i));
+    const T value =
+        std::bit_cast<T>(static_cast<Bits>(std::numeric_limits<Bits>::max() / count * i));
     list.push_back(value);
     list.push_back(static_cast<T>(40.0 * static_cast<double>(i) / static_cast<double>(count) - 20));
   }
@@ -59,7 +62,8 @@ using Reals = std::tuple<float, double>;
 BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_three_ulps_everywhere, T, Reals) {
   const auto x = sample_of_everything<T>();
   on_each_isa([&] {
-    const auto check = [&](const char* name, const auto& expression, long double (*exact)(long double), double most) {
+    const auto check = [&](const char* name, const auto& expression,
+                           long double (*exact)(long double), double most) {
       const double worst = worst_ulps<T>(x, eval(expression), exact);
       BOOST_TEST_CONTEXT(name << " is off by " << worst) { BOOST_TEST(worst <= most); }
     };
@@ -82,7 +86,8 @@ BOOST_AUTO_TEST_CASE(every_float16_converts_as_ieee_754_says) {
     all.push_back(std::bit_cast<float16>(static_cast<std::uint16_t>(bits)));
     const int exponent = static_cast<int>(bits >> 10) & 31;
     const unsigned fraction = bits & 1023;
-    double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+    double size =
+        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
     if (exponent == 31) size = fraction == 0 ? kInf : kNan;
     exact.push_back(bits >= 0x8000 ? -size : size);
   }
@@ -91,7 +96,8 @@ BOOST_AUTO_TEST_CASE(every_float16_converts_as_ieee_754_says) {
   Values rounded;
   for (std::size_t bits = 0; bits < 0x7BFF; ++bits) {
     const auto middle = static_cast<float>((exact[bits] + exact[bits + 1]) / 2);
-    between.insert(between.end(), {std::nextafter(middle, 0.0F), middle, -std::nextafter(middle, 1e9F)});
+    between.insert(between.end(),
+                   {std::nextafter(middle, 0.0F), middle, -std::nextafter(middle, 1e9F)});
     rounded.insert(rounded.end(), {exact[bits], exact[bits + bits % 2], -exact[bits + 1]});
   }
   const Tensor<cpu, 1, float16> halves(all.data(), Shape{all.size()});
@@ -122,9 +128,16 @@ BOOST_AUTO_TEST_CASE(each_evaluator_matches_plain_loops) {
       const auto y = dice.strided<cpu>(contents);
       CHECK_VALUES(sum(wide.view, axis), sums.values);
       y.view = softmax(x.view, {.axis = axis});
-      BOOST_TEST(difference(y.read(), tabulate(contents.shape, [&](auto at) { return std::exp(contents[at]) / exponentials[at]; }).values, 1e-5) == "");
+      BOOST_TEST(
+          difference(y.read(),
+                     tabulate(contents.shape,
+                              [&](auto at) { return std::exp(contents[at]) / exponentials[at]; })
+                         .values,
+                     1e-5) == "");
       y.view = where(x.view > 0, wide.view, 1);
-      BOOST_TEST(difference(y.read(), tabulate(contents.shape, [&](auto at) { return contents[at] > 0 ? contents[at] : 1; }).values) == "");
+      BOOST_TEST(difference(y.read(), tabulate(contents.shape, [&](auto at) {
+                                        return contents[at] > 0 ? contents[at] : 1;
+                                      }).values) == "");
       if (contents.shape.size() == 0) return;
       const auto edged = tabulate(Shape{contents.shape[0], contents.shape[1] + 5}, [&](auto at) {
         return contents[{at[0], std::clamp<index_t>(at[1] - 2, 0, contents.shape[1] - 1)}];

@@ -44,7 +44,8 @@ BOOST_AUTO_TEST_CASE(fused_formulas_are_one_kernel_with_16_byte_accesses) {
   TensorContainer<gpu, 1> r(Shape{64});
   // A warp's request of 16 bytes a lane covers 128 floats, in 16 sectors.
   const std::uint64_t requests = 64 * 1024 / 128;
-  const auto check = [&](const char* name, std::uint64_t reads, std::uint64_t stores, const auto& statement) {
+  const auto check = [&](const char* name, std::uint64_t reads, std::uint64_t stores,
+                         const auto& statement) {
     BOOST_TEST_CONTEXT(name) {
       const auto launches = launches_of(statement);
       BOOST_TEST_REQUIRE(launches.size() == 1U);
@@ -58,7 +59,8 @@ BOOST_AUTO_TEST_CASE(fused_formulas_are_one_kernel_with_16_byte_accesses) {
   check("map", 2, requests, [&] { y = relu(2 * x + bias); });
   check("norm", 2, 64, [&] { r = sqrt(sum(x * x, 1)); });
   check("softmax", 1, requests, [&] { y = softmax(x); });
-  check("layer norm", 1, requests, [&] { y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5); });
+  check("layer norm", 1, requests,
+        [&] { y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5); });
   check("biased softmax", 0, requests, [&] { y = softmax(x * 0.5 + bias); });
   check("pad", 0, requests, [&] { y = pad(x.slice(1, 0, 1020) * 2, {{2, 2}}) + x; });
 }
@@ -69,7 +71,8 @@ BOOST_AUTO_TEST_CASE(a_row_is_read_once_while_it_fits_and_twice_beyond) {
     TensorContainer<gpu, 2> y(x.shape());
     gnomon_sim::reset_launches();
     y = softmax(x);
-    const double reads = static_cast<double>(gnomon_sim::total_counts().sectors_read) / static_cast<double>(x.size() / 8);
+    const double reads = static_cast<double>(gnomon_sim::total_counts().sectors_read) /
+                         static_cast<double>(x.size() / 8);
     BOOST_TEST(reads < (width == 50256 ? 1.01 : 2.05));
   }
 }
@@ -95,7 +98,9 @@ BOOST_AUTO_TEST_CASE(a_sync_scope_names_the_kernel_that_faults) {
   const auto y = vector_of<gpu>({1, 2});
   const SyncScope waits;
   using Store = Kernel<store_at, gpu>;
-  const auto fatal = [](const CudaError& error) { return !error.recoverable() && mentions("store_at with grid")(error); };
+  const auto fatal = [](const CudaError& error) {
+    return !error.recoverable() && mentions("store_at with grid")(error);
+  };
   BOOST_CHECK_EXCEPTION(Store::Launch(nullptr, 3, y.data()), CudaError, fatal);
   gnomon_sim::clear_fault();
 }
@@ -107,7 +112,8 @@ BOOST_AUTO_TEST_CASE(work_follows_its_tensors_device_even_one_without_pools) {
   {
     const auto here = counting_tensor<gpu>(Shape{1000});
     TensorContainer<gpu, 1> there(Shape{1000}, Stream<gpu>(1));
-    BOOST_CHECK_EXCEPTION(there = here + 1, Error, mentions("on device 0 and the destination on device 1"));
+    BOOST_CHECK_EXCEPTION(there = here + 1, Error,
+                          mentions("on device 0 and the destination on device 1"));
     copy(there, here + 1);
     gnomon_sim::reset_launches();
     BOOST_TEST(sum(there).item() == 500500);

@@ -91,7 +91,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(containers_keep_their_memory_until_resized, xpu, D
   const float* const memory = a.data();
   a = source[1];
   CHECK_VALUES(a, {3, 4, 5, 3, 4, 5});
-  BOOST_CHECK_EXCEPTION(a = source.transpose(), ShapeError, mentions("(3, 2) does not broadcast to the destination's (2, 3)"));
+  BOOST_CHECK_EXCEPTION(a = source.transpose(), ShapeError,
+                        mentions("(3, 2) does not broadcast to the destination's (2, 3)"));
   a.resize({3, 2});
   BOOST_TEST(a.data() == memory);
 
@@ -111,7 +112,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(containers_keep_their_memory_until_resized, xpu, D
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_failed_allocation_loses_nothing, xpu, Devices) {
   auto a = counting_tensor<xpu>(Shape{3});
-  BOOST_CHECK_EXCEPTION(a.resize({index_t{1} << 50}), OutOfMemory, mentions("4503599627370496 bytes"));
+  BOOST_CHECK_EXCEPTION(a.resize({index_t{1} << 50}), OutOfMemory,
+                        mentions("4503599627370496 bytes"));
   CHECK_VALUES(a + 1, {1, 2, 3});
 }
 
@@ -127,7 +129,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(empty_tensors_launch_nothing, xpu, Devices) {
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_mismatch_is_thrown_by_the_first_call_with_a_line, xpu, Devices) {
   auto y = vector_of<xpu>({1, 2, 3});
   const auto bad = exp(y / vector_of<xpu>({})) + 1;
-  BOOST_CHECK_EXCEPTION(y = bad, ShapeError, mentions("operator/: shapes (3) and (0) do not broadcast"));
+  BOOST_CHECK_EXCEPTION(y = bad, ShapeError,
+                        mentions("operator/: shapes (3) and (0) do not broadcast"));
   BOOST_CHECK_EXCEPTION(y = bad, ShapeError, names_this_line());
   BOOST_CHECK_EXCEPTION(y += bad, ShapeError, names_this_line());
   BOOST_CHECK_EXCEPTION((void)sum(bad), ShapeError, names_this_line());

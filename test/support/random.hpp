@@ -25,7 +25,8 @@ struct Plain {
   /// An axis of extent 1 broadcasts.
   std::size_t flat(const Shape<N>& position) const {
     index_t index = 0;
-    for (int axis = 0; axis < N; ++axis) index = index * shape[axis] + (shape[axis] == 1 ? 0 : position[axis]);
+    for (int axis = 0; axis < N; ++axis)
+      index = index * shape[axis] + (shape[axis] == 1 ? 0 : position[axis]);
     return static_cast<std::size_t>(index);
   }
   double& operator[](const Shape<N>& position) { return values[flat(position)]; }
@@ -50,9 +51,11 @@ class Strided {
  public:
   static constexpr double kFiller = 77;
 
-  Strided(const Plain<N>& contents, const Shape<N>& strides, index_t origin, index_t capacity) : origin_(origin), strides_(strides) {
+  Strided(const Plain<N>& contents, const Shape<N>& strides, index_t origin, index_t capacity)
+      : origin_(origin), strides_(strides) {
     Values all(static_cast<std::size_t>(capacity), kFiller);
-    for_each_position(contents.shape, [&](const Shape<N>& at) { all[offset_of(at)] = contents[at]; });
+    for_each_position(contents.shape,
+                      [&](const Shape<N>& at) { all[offset_of(at)] = contents[at]; });
     memory_ = vector_of<xpu, T>(all);
     view.rebind({memory_.data() + origin, contents.shape, strides});
   }
@@ -60,7 +63,9 @@ class Strided {
   /// The view's elements. Fails the test if any other has changed.
   Values read() const {
     Values all = values(memory_);
-    const Plain<N> inside = tabulate(view.shape(), [&](const Shape<N>& at) { return std::exchange(all[offset_of(at)], kFiller); });
+    const Plain<N> inside = tabulate(view.shape(), [&](const Shape<N>& at) {
+      return std::exchange(all[offset_of(at)], kFiller);
+    });
     BOOST_TEST(difference(all, Values(all.size(), kFiller)) == "");
     return inside.values;
   }
@@ -83,15 +88,18 @@ class Dice {
  public:
   explicit Dice(unsigned seed) : engine_(seed) {}
 
-  index_t below(index_t end) { return static_cast<index_t>(engine_() % static_cast<std::uint64_t>(end)); }
+  index_t below(index_t end) {
+    return static_cast<index_t>(engine_() % static_cast<std::uint64_t>(end));
+  }
   int axis(int rank) { return static_cast<int>(below(rank)); }
   bool one_in(index_t chances) { return below(chances) == 0; }
 
   /// Extents of 0, 1, primes, and around the widths of packs, warps and blocks.
   template <int N>
   Shape<N> shape(index_t most_elements = 3000) {
-    constexpr index_t kExtents[] = {1,  1,  2,  2,  3,  3,  4,  4,  5,   7,   8,   8,   9,   12,  13,  15,  16,
-                                    17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 520, 1024, 1031};
+    constexpr index_t kExtents[] = {1,  1,  2,   2,   3,   3,   4,   4,   5,   7,    8,
+                                    8,  9,  12,  13,  15,  16,  17,  31,  32,  33,   63,
+                                    64, 65, 127, 128, 129, 255, 256, 257, 520, 1024, 1031};
     Shape<N> result;
     do {
       for (int i = 0; i < N; ++i) result[i] = kExtents[below(std::ssize(kExtents))];
@@ -103,7 +111,8 @@ class Dice {
   /// Multiples of 1/16 in [-4, 4], which every floating type holds and whose short sums are exact.
   template <int N>
   Plain<N> plain(const Shape<N>& shape) {
-    return tabulate(shape, [&](const Shape<N>&) { return static_cast<double>(below(129) - 64) / 16; });
+    return tabulate(shape,
+                    [&](const Shape<N>&) { return static_cast<double>(below(129) - 64) / 16; });
   }
 
   template <int N>
@@ -111,7 +120,8 @@ class Dice {
     return tabulate(shape, [&](const Shape<N>&) { return static_cast<double>(below(end)); });
   }
 
-  /// Half are contiguous, though maybe misaligned; the rest are permuted, stepped, padded or flipped.
+  /// Half are contiguous, though maybe misaligned; the rest are permuted, stepped, padded or
+  /// flipped.
   template <class xpu, class T = float, int N>
   Strided<xpu, N, T> strided(const Plain<N>& contents) {
     const bool plain_layout = one_in(2);
@@ -139,7 +149,8 @@ class Dice {
 /// multiplies their number.
 template <class Body>
 void for_seeds(unsigned count, const Body& body) {
-  if (const char* repeats = std::getenv("GNOMON_TEST_REPEATS")) count *= static_cast<unsigned>(std::stoul(repeats));
+  if (const char* repeats = std::getenv("GNOMON_TEST_REPEATS"))
+    count *= static_cast<unsigned>(std::stoul(repeats));
   for (unsigned seed = 0; seed < count; ++seed) {
     BOOST_TEST_CONTEXT("seed " << seed) {
       const SmallThresholds thresholds(seed % 2 == 1);

@@ -81,11 +81,15 @@ std::vector<U> values(const E& expression) {
 }
 
 /// Empty if the lists agree, and else the first difference.
-inline std::string difference(const Values& got, const Values& wanted, double relative = 0, double absolute = 0) {
-  if (got.size() != wanted.size()) return gnomon::detail::text_of(got.size(), " values instead of ", wanted.size());
+inline std::string difference(const Values& got, const Values& wanted, double relative = 0,
+                              double absolute = 0) {
+  if (got.size() != wanted.size())
+    return gnomon::detail::text_of(got.size(), " values instead of ", wanted.size());
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-    if (std::isfinite(wanted[i]) && std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i])) continue;
+    if (std::isfinite(wanted[i]) &&
+        std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i]))
+      continue;
     return gnomon::detail::text_of("element ", i, " is ", got[i], " instead of ", wanted[i]);
   }
   return "";
@@ -102,7 +106,8 @@ inline auto mentions(const std::string& text) {
 /// As a defaulted argument, the line is that of the check, which must hold the failing call too.
 inline auto names_this_line(gnomon::SourceLocation here = gnomon::SourceLocation::current()) {
   return [here](const gnomon::Error& error) {
-    return mentions(std::string(here.file_name()) + ":" + std::to_string(here.line()) + ": ")(error) &&
+    return mentions(std::string(here.file_name()) + ":" + std::to_string(here.line()) +
+                    ": ")(error) &&
            error.where().line() == here.line();
   };
 }
@@ -112,7 +117,8 @@ template <class Body>
 gnomon::detail::Activity activity_of(const Body& body) {
   const auto before = gnomon::detail::activity;
   body();
-  return {gnomon::detail::activity.launches - before.launches, gnomon::detail::activity.allocations - before.allocations};
+  return {gnomon::detail::activity.launches - before.launches,
+          gnomon::detail::activity.allocations - before.allocations};
 }
 
 /// Makes small inputs take the paths of large ones: threads, splits and several launches.
@@ -120,8 +126,13 @@ class SmallThresholds {
  public:
   explicit SmallThresholds(bool lower = true) {
     if (!lower) return;
-    gnomon::detail::thresholds = {.parallel_work = 64, .map_section = 48, .reduce_section = 80, .streaming_bytes = 256,
-                                  .map_launch = 500, .split_from = 128, .staged_bytes = 2048};
+    gnomon::detail::thresholds = {.parallel_work = 64,
+                                  .map_section = 48,
+                                  .reduce_section = 80,
+                                  .streaming_bytes = 256,
+                                  .map_launch = 500,
+                                  .split_from = 128,
+                                  .staged_bytes = 2048};
   }
   SmallThresholds(const SmallThresholds&) = delete;
   SmallThresholds& operator=(const SmallThresholds&) = delete;
@@ -131,7 +142,8 @@ class SmallThresholds {
 }  // namespace support
 
 /// Checks an expression's elements exactly, or within a relative and an absolute tolerance.
-#define CHECK_VALUES(expression, ...) BOOST_TEST(::support::difference(::support::values(expression), __VA_ARGS__) == "")
+#define CHECK_VALUES(expression, ...) \
+  BOOST_TEST(::support::difference(::support::values(expression), __VA_ARGS__) == "")
 
 #define CHECK_ONE_LAUNCH(statement)                                  \
   do {                                                               \

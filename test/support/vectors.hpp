@@ -25,7 +25,8 @@ struct CaseTensor {
   Shape<N> shape() const {
     BOOST_TEST_REQUIRE(rank() <= N);
     Shape<N> result;
-    for (int axis = 0; axis < N; ++axis) result[axis] = axis < N - rank() ? 1 : extents[static_cast<std::size_t>(axis - N + rank())];
+    for (int axis = 0; axis < N; ++axis)
+      result[axis] = axis < N - rank() ? 1 : extents[static_cast<std::size_t>(axis - N + rank())];
     return result;
   }
 
@@ -38,7 +39,8 @@ struct CaseTensor {
 
   template <class xpu, int N, class T>
   gnomon::TensorContainer<xpu, N, T> on() const {
-    return integers.empty() ? tensor_of<xpu, T>(shape<N>(), reals) : tensor_of<xpu, T>(shape<N>(), integers);
+    return integers.empty() ? tensor_of<xpu, T>(shape<N>(), reals)
+                            : tensor_of<xpu, T>(shape<N>(), integers);
   }
 };
 
@@ -46,7 +48,8 @@ struct CaseTensor {
 template <gnomon::Expression E>
 void check_requests(const E& expression, Values result) {
   using xpu = typename E::device_type;
-  auto sevens = tensor_of<xpu, typename E::value_type>(expression.shape(), Values(result.size(), 7));
+  auto sevens =
+      tensor_of<xpu, typename E::value_type>(expression.shape(), Values(result.size(), 7));
   for (double& value : result) value += 7;
   for (const gnomon::OpReq req : {gnomon::kAddTo, gnomon::kNullOp}) {
     assign(sevens, req, expression);
@@ -64,12 +67,17 @@ struct Case {
 
   Values numbers(const std::string& key) const {
     Values result;
-    for (const std::string& word : options.at(key)) result.push_back(std::strtod(word.c_str(), nullptr));
+    for (const std::string& word : options.at(key))
+      result.push_back(std::strtod(word.c_str(), nullptr));
     return result;
   }
 
-  double number(const std::string& key, double otherwise) const { return options.contains(key) ? numbers(key).at(0) : otherwise; }
-  std::string word(const std::string& key) const { return options.contains(key) ? options.at(key).at(0) : ""; }
+  double number(const std::string& key, double otherwise) const {
+    return options.contains(key) ? numbers(key).at(0) : otherwise;
+  }
+  std::string word(const std::string& key) const {
+    return options.contains(key) ? options.at(key).at(0) : "";
+  }
 
   /// In a case that throws, this only evaluates.
   template <gnomon::Expression E>
@@ -80,10 +88,12 @@ struct Case {
     const CaseTensor& wanted = tensors.at(tensor);
     BOOST_TEST(got.shape() == wanted.shape<E::rank>());
     if constexpr (std::is_integral_v<T>) {
-      BOOST_TEST((std::vector<std::int64_t>(got.data(), got.data() + got.size()) == wanted.integers));
+      BOOST_TEST(
+          (std::vector<std::int64_t>(got.data(), got.data() + got.size()) == wanted.integers));
     } else {
       const double factor = std::is_same_v<T, double> ? 1e-4 : 1;
-      BOOST_TEST(difference(Values(got.data(), got.data() + got.size()), wanted.reals, wanted.relative * factor, wanted.absolute * factor) == "");
+      BOOST_TEST(difference(Values(got.data(), got.data() + got.size()), wanted.reals,
+                            wanted.relative * factor, wanted.absolute * factor) == "");
       check_requests(expression, wanted.reals);
     }
   }

@@ -33,8 +33,9 @@
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define GNOMON_DETAIL_UNROLL_SLOTS _Pragma("unroll")
 #elif defined(__NVCC__)
-#define GNOMON_DETAIL_UNROLL_SLOTS \
-  _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675") _Pragma("GCC unroll 64") _Pragma("nv_diagnostic pop")
+#define GNOMON_DETAIL_UNROLL_SLOTS                                                        \
+  _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675") _Pragma("GCC unroll 64") \
+      _Pragma("nv_diagnostic pop")
 #else
 #define GNOMON_DETAIL_UNROLL_SLOTS _Pragma("GCC unroll 64")
 #endif

@@ -21,7 +21,8 @@ class Shape {
 
   template <std::integral... Extent>
     requires(sizeof...(Extent) == N && N > 0)
-  GNOMON_XINLINE constexpr Shape(Extent... extents) : extents_{{static_cast<index_t>(extents)...}} {}
+  GNOMON_XINLINE constexpr Shape(Extent... extents)
+      : extents_{{static_cast<index_t>(extents)...}} {}
 
   /// A negative axis counts from the end. The axis is not checked.
   GNOMON_XINLINE constexpr index_t& operator[](int axis) {
@@ -133,7 +134,8 @@ template <int N, int M>
 void check_same_shape(const char* name, const Shape<N>& shape, const char* other_name,
                       const Shape<M>& other, const Call& call) {
   static_assert(N == M, "gnomon: wrong rank: these two operands must have the same shape");
-  if (!(shape == other)) call.fail(name, " ", shape, " must have the shape of ", other_name, " ", other);
+  if (!(shape == other))
+    call.fail(name, " ", shape, " must have the shape of ", other_name, " ", other);
 }
 
 /// Whether NumPy's rules stretch `from` to exactly `to`.

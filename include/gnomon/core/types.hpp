@@ -23,14 +23,15 @@ inline constexpr bool kElement = kOneOf<T, float, double, float16, bfloat16, std
                                         std::uint8_t, std::int32_t, std::int64_t, bool>;
 
 template <class T>
-concept Number = std::is_arithmetic_v<std::remove_cvref_t<T>> || kShortFloat<std::remove_cvref_t<T>>;
+concept Number =
+    std::is_arithmetic_v<std::remove_cvref_t<T>> || kShortFloat<std::remove_cvref_t<T>>;
 
 }  // namespace detail
 
 /// The type that elements of type T compute and accumulate in.
 template <class T>
-using compute_t = std::conditional_t<detail::kShortFloat<std::remove_const_t<T>>, float,
-                                     std::remove_const_t<T>>;
+using compute_t =
+    std::conditional_t<detail::kShortFloat<std::remove_const_t<T>>, float, std::remove_const_t<T>>;
 
 /// How an operator's result reaches its destination, as in MXNet.
 enum OpReq { kNullOp, kWriteTo, kWriteInplace, kAddTo };

@@ -1,148 +1,92 @@
 #pragma once
 
-#include <gnomon/eval/task.hpp>
+#include <gnomon/eval/cpu_teams.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/simd/isa.hpp>
 
 namespace gnomon::detail {
 
-/// Joins `value(0)` to `value(count - 1)` into `total`; `count` is a multiple of `kUnroll`.
-/// Short runs are joined first, so that rounding error does not grow with the length.
-template <int kUnroll, class Op, class P, class Value>
-GNOMON_XINLINE void fold_in_blocks(P& total, index_t count, const Value& value) {
-  constexpr index_t kBlock = 32 * index_t{kUnroll};
-  for (index_t i = 0; i < count;) {
-    const index_t stop = lesser(count, i + kBlock);
-    P runs[kUnroll];
-    unrolled<0, kUnroll>([&](auto u) GNOMON_DETAIL_LAMBDA { runs[u.value] = Op::template identity<typename P::Value>(); });
-    for (; i < stop; i += kUnroll) {
-      keep_branches();
-      unrolled<0, kUnroll>([&](auto u) GNOMON_DETAIL_LAMBDA { runs[u.value] = Op{}(runs[u.value], value(i + u.value)); });
+/// Cuts a map's sheet into rectangles, in each of which every pad is a copy, a constant, or one
+/// fixed shuffle of a pack. What a pad has to work out is then done once for all the rows.
+template <class Unit, class AnyProgram, class AnySheet>
+GNOMON_XINLINE void run_padded(const AnyProgram& program, const Schedule& schedule,
+                               const AnySheet& sheet) {
+  const auto for_each_pad = [&](const auto& action) GNOMON_DETAIL_LAMBDA {
+    program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
+      if constexpr (std::remove_cvref_t<decltype(node)>::kind == NodeKind::pad)
+        action(node, Constant<decltype(place)::slot>{});
+    });
+  };
+  const unsigned chosen = schedule.each_element;
+  const bool streaming = schedule.streaming;
+  const bool prefetches = schedule.prefetches;
+  index_t next_written = sheet.walks[0].offset + sheet.task_steps[0];
+  index_t next_read =
+      sheet.walks[AnyProgram::slots - 1].offset + sheet.task_steps[AnyProgram::slots - 1];
+  typename Unit::Cell cells[AnyProgram::slots];
+  for (index_t lane = 0; lane < sheet.lanes;) {
+    AnySheet strip = sheet;
+    strip.cells = cells;
+    strip.lanes -= lane;
+    unrolled<0, AnyProgram::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
+      strip.walks[slot.value].offset = sheet.walks[slot.value].at(lane);
+    });
+    for_each_pad([&](const auto& pad, auto slot)
+                     GNOMON_DETAIL_LAMBDA { pad.prepare_lanes(slot, strip, cells[slot.value]); });
+    for (index_t row = 0; row < sheet.rows;) {
+      AnySheet piece = strip;
+      piece.walks = strip.row(row);
+      piece.rows -= row;
+      for_each_pad([&](const auto& pad, auto slot)
+                       GNOMON_DETAIL_LAMBDA { pad.prepare_rows(slot, piece); });
+      CpuRowTeam<Unit>{}.each(piece, [&](const auto& plain) GNOMON_DETAIL_LAMBDA {
+        const auto at = plain.template with_prepared<true>();
+        // The hardware cannot follow the strips, so fetch the next sheet a line at a time.
+        if (prefetches) {
+          __builtin_prefetch(pointer_at<char>(next_written += 64), 0, 2);
+          __builtin_prefetch(pointer_at<char>(next_read += 64), 0, 2);
+        }
+        program.write(at, chosen, program.load(at, chosen), streaming);
+      });
+      row += piece.rows;
     }
-    if constexpr (kUnroll == 4) runs[0] = Op{}(Op{}(runs[0], runs[1]), Op{}(runs[2], runs[3]));
-    total = Op{}(total, runs[0]);
+    lane += strip.lanes;
   }
 }
-
-/// Lanes run along the rows, and the whole sheet has one statistic.
-template <class Unit>
-struct CpuRowTeam {
-  static constexpr bool columns = false;
-  static constexpr int kLanes = Unit::lanes;
-
-  template <int kUnroll, class Op, class AnySheet, class Value>
-  GNOMON_XINLINE auto fold(const AnySheet& sheet, const Value& value) const {
-    using P = decltype(value(sheet.some(sheet.walks, 0, 0)));
-    const P identity = Op::template identity<typename P::Value>();
-    P total = identity;
-    for (index_t row = 0; row < sheet.rows; ++row) {
-      const auto walks = sheet.row(row);
-      index_t done = 0;
-      if constexpr (kUnroll > 0 && Unit::dense_loops) {
-        if (sheet.dense) {
-          done = sheet.lanes & -index_t{kUnroll * kLanes};
-          fold_in_blocks<kUnroll, Op>(total, done / kLanes, [&](index_t pack) GNOMON_DETAIL_LAMBDA {
-            return value(sheet.full(walks, pack * kLanes));
-          });
-        }
-      }
-      fold_in_blocks<1, Op>(total, divide_up(sheet.lanes - done, kLanes), [&](index_t pack) GNOMON_DETAIL_LAMBDA {
-        const index_t first = done + pack * kLanes;
-        const int count = static_cast<int>(lesser<index_t>(sheet.lanes - first, kLanes));
-        return choose(Unit::between(0, count), value(sheet.some(walks, first, count)), identity);
-      });
-    }
-    unrolled<0, __builtin_ctz(kLanes)>([&](auto level) GNOMON_DETAIL_LAMBDA {
-      total = Op{}(total, permute(total, Unit::iota() ^ (kLanes / 2 >> level.value)));
-    });
-    return total;
-  }
-
-  template <class AnySheet, class Body>
-  GNOMON_XINLINE void each(const AnySheet& sheet, const Body& body) const {
-    [[maybe_unused]] const index_t full_lanes = sheet.dense ? sheet.lanes & -index_t{kLanes} : 0;
-    for (index_t row = 0; row < sheet.rows; ++row) {
-      const auto walks = sheet.row(row);
-      index_t first = 0;
-      if constexpr (Unit::dense_loops) {
-        for (; first < full_lanes; first += kLanes) body(sheet.full(walks, first));
-      }
-      for (; first < sheet.lanes; first += kLanes) {
-        body(sheet.some(walks, first, static_cast<int>(lesser<index_t>(sheet.lanes - first, kLanes))));
-      }
-    }
-  }
-
-  template <class AnySheet, class Body>
-  GNOMON_XINLINE void once(const AnySheet& sheet, const Body& body) const {
-    // Standing still, so that each read is one element.
-    auto walks = sheet.walks;
-    unrolled<0, sizeof walks / sizeof(Walk)>([&](auto slot) GNOMON_DETAIL_LAMBDA { walks[slot.value].step = 0; });
-    body(sheet.some(walks, 0, 1));
-  }
-};
-
-/// One pack of columns, each with its own statistic.
-template <class Unit>
-struct CpuColumnTeam {
-  static constexpr bool columns = true;
-
-  index_t first;
-  int count;
-
-  template <int kUnroll, class Op, class AnySheet, class Value>
-  GNOMON_XINLINE auto fold(const AnySheet& sheet, const Value& value) const {
-    using P = decltype(value(sheet.some(sheet.walks, 0, 0)));
-    const P identity = Op::template identity<typename P::Value>();
-    P total = identity;
-    index_t done = 0;
-    if constexpr (kUnroll > 1 && Unit::dense_loops) {
-      if (sheet.dense && count == Unit::lanes) {
-        done = sheet.rows & -index_t{kUnroll};
-        fold_in_blocks<kUnroll, Op>(total, done, [&](index_t row) GNOMON_DETAIL_LAMBDA {
-          return value(sheet.full(sheet.row(row), first));
-        });
-      }
-    }
-    fold_in_blocks<1, Op>(total, sheet.rows - done, [&](index_t row) GNOMON_DETAIL_LAMBDA {
-      return choose(Unit::between(0, count), value(sheet.some(sheet.row(done + row), first, count)), identity);
-    });
-    return total;
-  }
-
-  template <class AnySheet, class Body>
-  GNOMON_XINLINE void each(const AnySheet& sheet, const Body& body) const {
-    for (index_t row = 0; row < sheet.rows; ++row) body(sheet.some(sheet.row(row), first, count));
-  }
-
-  template <class AnySheet, class Body>
-  GNOMON_XINLINE void once(const AnySheet& sheet, const Body& body) const {
-    body(sheet.some(sheet.walks, first, count));
-  }
-};
 
 template <bool kColumns>
 struct CpuTasks {
   template <class Unit, class AnyProgram, class AnyJob>
-  GNOMON_XINLINE static void run(const AnyProgram& shared_program, const AnyJob& job, index_t begin, index_t end) {
+  GNOMON_XINLINE static void run(const AnyProgram& shared_program, const AnyJob& job, index_t begin,
+                                 index_t end) {
     // A copy that no store can alias, so that its scalars stay in registers.
     const AnyProgram program = shared_program;
-    const index_t fastest = job.schedule.outer_rank > 0 ? job.schedule.outer[0] : 1;
+    const Schedule& schedule = job.schedule;
+    const index_t fastest = schedule.outer_rank > 0 ? schedule.outer[0] : 1;
+    const index_t together =
+        kColumns || AnyProgram::statistics == 0 ? 1 : lesser(schedule.tasks_together, Unit::lanes);
     Position<AnyProgram::slots> position;
     for (index_t task = begin; task < end;) {
       position.seek(job, task);
       const index_t stop = lesser(end, task < fastest ? fastest : round_up(task + 1, fastest));
-      for (; task < stop; ++task, position.advance(job, 0, 1)) {
-        const auto sheet = position.template sheet<Unit>(job);
+      for (; task < stop; task += together, position.advance(job, 0, together)) {
+        auto sheet = position.template sheet<Unit>(job);
         if constexpr (kColumns) {
+          using Team = CpuColumnTeam<Unit, AnyProgram::folds == 1>;
+          typename Unit::Cell group_totals[Team::kGroup];
           for (index_t first = 0; first < sheet.lanes; first += Unit::lanes) {
             const int count = static_cast<int>(lesser<index_t>(sheet.lanes - first, Unit::lanes));
-            run_task(CpuColumnTeam<Unit>{first, count}, program, job, position, sheet);
+            run_task(Team{first, count, group_totals}, program, job, position, sheet);
           }
+        } else if constexpr (AnyProgram::has_pads && AnyProgram::statistics == 0) {
+          run_padded<Unit>(program, schedule, sheet);
         } else {
-          run_task(CpuRowTeam<Unit>{}, program, job, position, sheet);
+          run_task(CpuRowTeam<Unit>{static_cast<int>(lesser(together, stop - task)),
+                                    schedule.prefetches},
+                   program, job, position, sheet);
         }
       }
+      task = stop;
     }
   }
 };
@@ -155,9 +99,11 @@ struct CpuShare {
   template <class AnyProgram, class AnyJob>
   static void Map(index_t share, index_t shares, const AnyProgram& program, const AnyJob& job) {
     const index_t begin = shares == 1 ? 0 : share_begin(job.schedule.tasks, share, shares);
-    const index_t end = shares == 1 ? job.schedule.tasks : share_begin(job.schedule.tasks, share + 1, shares);
+    const index_t end =
+        shares == 1 ? job.schedule.tasks : share_begin(job.schedule.tasks, share + 1, shares);
     if constexpr (AnyProgram::statistics > 0) {
-      if (job.schedule.columns) return run_vectorised<CpuTasks<true>, AnyProgram::lane_bytes>(program, job, begin, end);
+      if (job.schedule.columns)
+        return run_vectorised<CpuTasks<true>, AnyProgram::lane_bytes>(program, job, begin, end);
     }
     run_vectorised<CpuTasks<false>, AnyProgram::lane_bytes>(program, job, begin, end);
     if (job.schedule.streaming) finish_streaming_stores();
@@ -165,10 +111,13 @@ struct CpuShare {
 };
 
 template <class AnyProgram, class AnyJob>
-void launch_job(cpu /*device*/, const AnyProgram& program, const AnyJob& job, StreamRef stream, const Call& call) {
+void launch_job(cpu /*device*/, const AnyProgram& program, const AnyJob& job, StreamRef stream,
+                const Call& call) {
   const Schedule& schedule = job.schedule;
-  const index_t sheet = lesser(schedule.lanes, schedule.lane_section) * lesser(schedule.rows, schedule.row_section);
-  const index_t work = schedule.only_merges ? schedule.parts * schedule.outputs : schedule.tasks * sheet * AnyProgram::cost;
+  const index_t sheet =
+      lesser(schedule.lanes, schedule.lane_section) * lesser(schedule.rows, schedule.row_section);
+  const index_t work = schedule.only_merges ? schedule.parts * schedule.outputs
+                                            : schedule.tasks * sheet * AnyProgram::cost;
   const index_t wanted = lesser(schedule.tasks, 2 * work / thresholds.parallel_work);
   const index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
   Kernel<CpuShare, cpu>::Launch({stream, call.caller}, shares, shares, program, job);

@@ -11,12 +11,15 @@ namespace gnomon::detail {
 template <class AnyProgram>
 inline constexpr int kGpuLanes =
     16 / largest(2, AnyProgram::stored_bytes,
-                 AnyProgram::statistics > 0 && AnyProgram::stored_bytes > 1 ? 0 : AnyProgram::destination_bytes);
+                 AnyProgram::statistics > 0 && AnyProgram::stored_bytes > 1
+                     ? 0
+                     : AnyProgram::destination_bytes);
 
 #if defined(__CUDACC__)
 /// A map has two kernels, wide and scalar; so has anything with statistics, by rows and by columns.
 template <class AnyProgram, class AnyJob>
-void launch_job(gpu /*device*/, const AnyProgram& program, const AnyJob& job, StreamRef stream, const Call& call) {
+void launch_job(gpu /*device*/, const AnyProgram& program, const AnyJob& job, StreamRef stream,
+                const Call& call) {
   constexpr int kLanes = kGpuLanes<AnyProgram>;
   const Schedule& schedule = job.schedule;
   if constexpr (AnyProgram::statistics > 0) {
@@ -25,7 +28,8 @@ void launch_job(gpu /*device*/, const AnyProgram& program, const AnyJob& job, St
   } else {
     const bool wide = schedule.dense && schedule.lanes >= kLanes &&
                       (schedule.outer_rank == 0 || schedule.lanes % kLanes == 0);
-    wide ? launch_map<kLanes>(program, job, stream, call) : launch_map<1>(program, job, stream, call);
+    wide ? launch_map<kLanes>(program, job, stream, call)
+         : launch_map<1>(program, job, stream, call);
   }
 }
 #endif
@@ -39,7 +43,8 @@ struct OnHost {
   const Visitor& visitor;
 
   template <class Node, class Start>
-  GNOMON_XINLINE void operator()([[maybe_unused]] const Node& node, [[maybe_unused]] Start place) const {
+  GNOMON_XINLINE void operator()([[maybe_unused]] const Node& node,
+                                 [[maybe_unused]] Start place) const {
 #if !defined(__CUDA_ARCH__)
     visitor(node, place);
 #endif
@@ -56,7 +61,8 @@ class Execution {
   static_assert(sizeof...(Stores) <= 32, "gnomon: tie takes at most 32 destinations");
 
   // Not inlined: assignments of any rank share these.
-  __attribute__((noinline)) explicit Execution(const Stores&... stores) : program_{{}, tuple_of(stores...)} {}
+  __attribute__((noinline)) explicit Execution(const Stores&... stores)
+      : program_{{}, tuple_of(stores...)} {}
   __attribute__((noinline)) ~Execution() = default;
 
   Array<SlotPlan, kSlots> slots;
@@ -70,10 +76,22 @@ class Execution {
     Array<DestinationPlan, (0 + ... + Stores::outputs)> destinations;
     describe_results(destinations.data(), Indices<AnyProgram::results>{});
     if constexpr (kStatistics > 0) describe_statistics(statistics.data());
-    const JobView job{job_.schedule, span_of(job_.tracks), span_of(job_.steps), span_of(job_.staging),
-                      kGpuLanes<AnyProgram>, this, launch};
-    Statement statement{span_of(slots), span_of(strides), span_of(statistics), span_of(results),
-                        span_of(destinations), AnyProgram::checks_indices, job, call};
+    const JobView job{job_.schedule,
+                      span_of(job_.tracks),
+                      span_of(job_.steps),
+                      span_of(job_.staging),
+                      kGpuLanes<AnyProgram>,
+                      kLargestTeam<AnyProgram>,
+                      this,
+                      launch};
+    Statement statement{span_of(slots),
+                        span_of(strides),
+                        span_of(statistics),
+                        span_of(results),
+                        span_of(destinations),
+                        AnyProgram::checks_indices,
+                        job,
+                        call};
     Planner<xpu, (kStatistics > 0)>::run(statement, streams.data());
   }
 
@@ -105,7 +123,7 @@ class Execution {
     const auto describe = [&](const auto& node, auto place) {
       using Node = std::remove_cvref_t<decltype(node)>;
       using Start = decltype(place);
-      if constexpr (!kIsLeaf<Node>) {
+      if constexpr (Node::kind == NodeKind::statistic) {
         constexpr int kIndex = Start::statistic + Node::statistics - 1;
         constexpr int kInputs = Node::slots - Node::outputs;
         using Parts = decltype(saved_parts<serial::Unit<xpu, 1>>(typename Node::Fields{}));

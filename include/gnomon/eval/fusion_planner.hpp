@@ -18,14 +18,16 @@ class FusionPlanner {
     for (StatisticPlan& statistic : statement_.statistics) statistic.fused = false;
     for_each_outermost(chosen, [&](int index) { simplify_hidden_axes(index); });
     if (row_axis < 0) {
-      for_each_outermost(chosen, [&](int index) { row_axis = greater(row_axis, row_axis_of(index, space)); });
+      for_each_outermost(
+          chosen, [&](int index) { row_axis = greater(row_axis, row_axis_of(index, space)); });
     }
     if (row_axis >= 0) {
       space.move_to_back(row_axis);
       space.reduced = 1;
     } else {
       for_each_outermost(chosen, [&](int index) {
-        if (space.reduced == 0 && varies_with_every_output(index, space)) append_hidden_axes(index, space);
+        if (space.reduced == 0 && varies_with_every_output(index, space))
+          append_hidden_axes(index, space);
       });
     }
     for_each_outermost(chosen, [&](int index) { settle(index, space); });
@@ -35,14 +37,16 @@ class FusionPlanner {
  private:
   template <class Body>
   void for_each_child(int first, int end, const Body& body) {
-    for (int index = end - 1; index >= first; index = statement_.statistics[index].first_inner - 1) body(index);
+    for (int index = end - 1; index >= first; index = statement_.statistics[index].first_inner - 1)
+      body(index);
   }
 
   template <class Body>
   void for_each_outermost(unsigned chosen, const Body& body) {
     for (int index = 0; index < statement_.results.size; ++index) {
       const ResultPlan& result = statement_.results[index];
-      if (((chosen >> index) & 1U) != 0) for_each_child(result.statistic, result.statistic_end, body);
+      if (((chosen >> index) & 1U) != 0)
+        for_each_child(result.statistic, result.statistic_end, body);
     }
   }
 
@@ -122,7 +126,8 @@ class FusionPlanner {
     const Space input = input_of(index, space);
     Extents layout{};
     const int element_bytes = statement_.slots[statistic.slot].operand.element_bytes;
-    const index_t bytes = space.pack(layout, element_bytes, [&](int axis) { return input.varies_along(axis); });
+    const index_t bytes =
+        space.pack(layout, element_bytes, [&](int axis) { return input.varies_along(axis); });
     if (space.size(0, space.rank) > 0) {
       for (int slot = statistic.slot; slot < statistic.input_slot; ++slot) {
         SlotPlan& output = statement_.slots[slot];
@@ -140,7 +145,8 @@ class FusionPlanner {
       fuse(index, own);
       LaunchPlanner<xpu>(statement_, own, 0, 0).reduce(statistic.first_inner, index + 1);
     }
-    for (int inner = statistic.first_inner; inner <= index; ++inner) statement_.statistics[inner].fused = false;
+    for (int inner = statistic.first_inner; inner <= index; ++inner)
+      statement_.statistics[inner].fused = false;
     for (int slot = statistic.slot; slot < statistic.slot_end; ++slot) {
       const bool is_output = slot < statistic.input_slot;
       space.of_slot(slot) = is_output ? layout : Extents{};

@@ -16,7 +16,8 @@ struct Divider {
   static Divider by(index_t divisor) {
     const int shift = bits_for(divisor);
     const index_t multiplier = (((index_t{1} << shift) - divisor) << 32) / divisor + 1;
-    return {static_cast<unsigned>(divisor), static_cast<unsigned>(multiplier), static_cast<unsigned>(shift)};
+    return {static_cast<unsigned>(divisor), static_cast<unsigned>(multiplier),
+            static_cast<unsigned>(shift)};
   }
 
   /// Returns the remainder, and leaves the quotient in `number`.
@@ -42,13 +43,15 @@ struct GpuMap {
   static constexpr int max_threads = 128;
 
   template <class AnyProgram, class AnyJob>
-  GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const PackGrid& grid, const AnyProgram& program) {
+  GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const PackGrid& grid,
+                                       const AnyProgram& program) {
     constexpr int kSlots = AnyProgram::slots;
     const Schedule& schedule = job.schedule;
     const unsigned own = blockIdx.x * (max_threads * kPacks) + threadIdx.x;
     Array<Walk, kSlots> origin;
     GNOMON_DETAIL_UNROLL
-    for (int slot = 0; slot < kSlots; ++slot) origin[slot] = {job.tracks[slot].origin, job.tracks[slot].lane_step};
+    for (int slot = 0; slot < kSlots; ++slot)
+      origin[slot] = {job.tracks[slot].origin, job.tracks[slot].lane_step};
 
     if constexpr (W > 1) {
       if (own < grid.leftover) {
@@ -78,13 +81,15 @@ struct GpuMap {
     for (int u = 0; u < kPacks; ++u) values[u] = program.load(at(u), schedule.each_element);
     GNOMON_DETAIL_UNROLL
     for (int u = 0; u < kPacks; ++u) {
-      if (own + u * max_threads < grid.packs) program.write(at(u), schedule.each_element, values[u], false);
+      if (own + u * max_threads < grid.packs)
+        program.write(at(u), schedule.each_element, values[u], false);
     }
   }
 
   template <class AnyJob, int kSlots>
   GNOMON_DETAIL_DEVICE static void find_rows(const AnyJob& job, const PackGrid& grid,
-                                             Array<Walk, kSlots> (&walks)[kPacks], unsigned (&in_row)[kPacks]) {
+                                             Array<Walk, kSlots> (&walks)[kPacks],
+                                             unsigned (&in_row)[kPacks]) {
     unsigned rest[kPacks];
     GNOMON_DETAIL_UNROLL
     for (int u = 0; u < kPacks; ++u) {
@@ -97,7 +102,8 @@ struct GpuMap {
       for (int u = 0; u < kPacks; ++u) {
         const index_t steps = grid.digits[digit + 1].take_digit(rest[u]);
         GNOMON_DETAIL_UNROLL
-        for (int slot = 0; slot < kSlots; ++slot) walks[u][slot].offset += steps * job.tracks[slot].outer[digit];
+        for (int slot = 0; slot < kSlots; ++slot)
+          walks[u][slot].offset += steps * job.tracks[slot].outer[digit];
       }
     }
   }
@@ -109,11 +115,15 @@ void launch_map(const AnyProgram& program, const AnyJob& job, StreamRef stream, 
   constexpr int kPacks = AnyProgram::cost > 24 ? 1 : (W > 1 || AnyProgram::cost > 12 ? 2 : 4);
   using Op = GpuMap<W, kPacks>;
   const Schedule& schedule = job.schedule;
-  PackGrid grid{static_cast<unsigned>(schedule.lanes / W * schedule.tasks), static_cast<unsigned>(schedule.lanes % W), {}};
+  PackGrid grid{static_cast<unsigned>(schedule.lanes / W * schedule.tasks),
+                static_cast<unsigned>(schedule.lanes % W),
+                {}};
   grid.digits[0] = Divider::by(schedule.lanes / W);
-  for (int digit = 0; digit < schedule.outer_rank; ++digit) grid.digits[digit + 1] = Divider::by(schedule.outer[digit]);
+  for (int digit = 0; digit < schedule.outer_rank; ++digit)
+    grid.digits[digit + 1] = Divider::by(schedule.outer[digit]);
   const index_t blocks = divide_up(grid.packs, index_t{Op::max_threads} * kPacks);
-  Kernel<Op, gpu>::Launch({stream, call.caller}, LaunchConfig{blocks, Op::max_threads}, job, grid, program);
+  Kernel<Op, gpu>::Launch({stream, call.caller}, LaunchConfig{blocks, Op::max_threads}, job, grid,
+                          program);
 }
 
 }  // namespace gnomon::detail

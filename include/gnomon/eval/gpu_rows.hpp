@@ -25,10 +25,14 @@ struct TeamMember {
 
   /// The pack that begins at lane `first`, which must exist.
   template <class AnySheet>
-  GNOMON_DETAIL_DEVICE auto ragged(const AnySheet& sheet, const typename AnySheet::Walks& walks, int first) const {
+  GNOMON_DETAIL_DEVICE auto ragged(const AnySheet& sheet, const typename AnySheet::Walks& walks,
+                                   int first) const {
     const int spacing_bits = interleaved ? width_bits : 0;
     const int count = lesser(((sheet.lanes - first - 1) >> spacing_bits) + 1, W);
-    return sheet.some(walks, first, count, 1 << spacing_bits);
+    // Opaque, or every lane's offset in every slot is kept in registers around the loop.
+    int spacing = 1 << spacing_bits;
+    asm volatile("" : "+r"(spacing));
+    return sheet.some(walks, first, count, spacing);
   }
 };
 
@@ -71,11 +75,14 @@ struct GpuRowTeam : TeamMember<W> {
     }
   }
 
-  template <int kUnroll, class Op, class AnySheet, class Value>
-  GNOMON_DETAIL_DEVICE auto fold(const AnySheet& sheet, const Value& value) const {
-    using P = decltype(value(sheet.some(sheet.walks, 0, 0)));
+  template <int kUnroll, class Op, class AnySheet, class Value, class... Known>
+  GNOMON_DETAIL_DEVICE auto fold(const AnySheet& sheet, const Value& value,
+                                 const Known&... known) const {
+    using P = decltype(value(sheet.some(sheet.walks, 0, 0), known...));
     P total = Op::template identity<typename P::Value>();
-    each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA { total = joined<Op>(total, at, value(at)); });
+    each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+      total = joined<Op>(total, at, value(at, known...));
+    });
     auto own = total[0];
     GNOMON_DETAIL_UNROLL
     for (int k = 1; k < W; ++k) own = OnValues<Op>{}(own, total[k]);
@@ -87,22 +94,26 @@ struct GpuRowTeam : TeamMember<W> {
     if (this->has_task && this->x == 0 && this->y == 0) body(sheet.some(sheet.walks, 0, 1));
   }
 
-  /// Copies a row to shared memory. Each thread later reads only what it wrote, so no barrier follows.
+  /// Copies a row to shared memory. Each thread later reads only what it wrote, so no barrier
+  /// follows.
   template <class T, class Whole>
   GNOMON_DETAIL_DEVICE void fetch(const Whole& whole, Walk from, Walk to) const {
     using Unit = typename Whole::Unit;
     constexpr int kInFlight = 4;
-    const Sheet<Unit, 2> sheet{{{from, to}}, {}, whole.rows, whole.lanes, whole.dense, nullptr, nullptr};
+    const Sheet<Unit, 2> sheet{{{from, to}}, {},      whole.rows, whole.lanes,
+                               whole.dense,  nullptr, nullptr};
     if (this->y >= sheet.rows) return;
     int first = this->first_lane();
     const int stride = this->lane_stride();
     GNOMON_DETAIL_NO_UNROLL
-    for (; sheet.dense && first + (kInFlight - 1) * stride + W <= sheet.lanes; first += kInFlight * stride) {
+    for (; sheet.dense && first + (kInFlight - 1) * stride + W <= sheet.lanes;
+         first += kInFlight * stride) {
       using Block = typename Unit::template Block<T>;
       const auto offset = [&](int u) { return index_t{first + u * stride} * kSizeOf<T>; };
       Block blocks[kInFlight];
       GNOMON_DETAIL_UNROLL
-      for (int u = 0; u < kInFlight; ++u) blocks[u] = *pointer_at<const Block>(from.offset + offset(u));
+      for (int u = 0; u < kInFlight; ++u)
+        blocks[u] = *pointer_at<const Block>(from.offset + offset(u));
       GNOMON_DETAIL_UNROLL
       for (int u = 0; u < kInFlight; ++u) *pointer_at<Block>(to.offset + offset(u)) = blocks[u];
     }
@@ -129,36 +140,42 @@ struct GpuColumnTeam : TeamMember<W> {
       GNOMON_DETAIL_NO_UNROLL
       for (; row + (kUnroll - 1) * this->height < dense_rows; row += kUnroll * this->height) {
         GNOMON_DETAIL_UNROLL
-        for (int u = 0; u < kUnroll; ++u) body(sheet.full(sheet.row(row + u * this->height), first));
+        for (int u = 0; u < kUnroll; ++u)
+          body(sheet.full(sheet.row(row + u * this->height), first));
       }
     }
     GNOMON_DETAIL_NO_UNROLL
     for (; row < sheet.rows; row += this->height) body(this->ragged(sheet, sheet.row(row), first));
   }
 
-  template <int kUnroll, class Op, class AnySheet, class Value>
-  GNOMON_DETAIL_DEVICE auto fold(const AnySheet& sheet, const Value& value) const {
-    using P = decltype(value(sheet.some(sheet.walks, 0, 0)));
+  template <int kUnroll, class Op, class AnySheet, class Value, class... Known>
+  GNOMON_DETAIL_DEVICE auto fold(const AnySheet& sheet, const Value& value,
+                                 const Known&... known) const {
+    using P = decltype(value(sheet.some(sheet.walks, 0, 0), known...));
     P total = Op::template identity<typename P::Value>();
-    each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA { total = joined<Op>(total, at, value(at)); });
+    each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+      total = joined<Op>(total, at, value(at, known...));
+    });
     if (this->height == 1) return total;
     GNOMON_DETAIL_UNROLL
-    for (int k = 0; k < W; ++k) total.set(k, join_column<Op>(total[k], 1 << this->width_bits, this->threads()));
+    for (int k = 0; k < W; ++k)
+      total.set(k, join_column<Op>(total[k], 1 << this->width_bits, this->threads()));
     return total;
   }
 
   template <class AnySheet, class Body>
   GNOMON_DETAIL_DEVICE void once(const AnySheet& sheet, const Body& body) const {
     const int first = this->first_lane();
-    if (this->has_task && this->y == 0 && first < sheet.lanes) body(this->ragged(sheet, sheet.walks, first));
+    if (this->has_task && this->y == 0 && first < sheet.lanes)
+      body(this->ragged(sheet, sheet.walks, first));
   }
 };
 
 /// Reductions, and expressions that broadcast them back. Each team of a block takes one task.
-template <int W, bool kColumns>
+template <int W, bool kColumns, int kThreads>
 struct GpuRows {
   static constexpr const char* name = kColumns ? "gnomon's column kernel" : "gnomon's row kernel";
-  static constexpr int max_threads = kColumns ? kColumnBlock : kMaxTeam;
+  static constexpr int max_threads = kColumns ? kColumnBlock : kThreads;
 
   template <class AnyProgram, class AnyJob>
   GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const AnyProgram& program) {
@@ -182,12 +199,13 @@ struct GpuRows {
       const index_t staged = address_of(gnomon_staged_rows) + team_in_block * schedule.staged_bytes;
       program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
         using Node = std::remove_cvref_t<decltype(node)>;
-        if constexpr (kIsLeaf<Node>) {
+        if constexpr (Node::kind == NodeKind::leaf) {
           constexpr int kSlot = decltype(place)::slot;
           const Staging staging = job.staging[kSlot];
           if (staging.offset < 0) return;
           const Walk copy{staged + staging.offset, kSizeOf<typename Node::Element>};
-          if (staging.fetches) team.template fetch<typename Node::Element>(sheet, sheet.walks[kSlot], copy);
+          if (staging.fetches)
+            team.template fetch<typename Node::Element>(sheet, sheet.walks[kSlot], copy);
           sheet.walks[kSlot] = copy;
         }
       });
@@ -203,7 +221,8 @@ void launch_rows(const AnyProgram& program, const AnyJob& job, StreamRef stream,
   const int block = kColumns ? kColumnBlock : (team > kWarp ? team : 128);
   const LaunchConfig config{divide_up(schedule.tasks, block / team), block,
                             static_cast<std::size_t>(block / team * schedule.staged_bytes)};
-  Kernel<GpuRows<W, kColumns>, gpu>::Launch({stream, call.caller}, config, job, program);
+  Kernel<GpuRows<W, kColumns, kLargestTeam<AnyProgram>>, gpu>::Launch({stream, call.caller}, config,
+                                                                      job, program);
 }
 
 }  // namespace gnomon::detail

@@ -44,8 +44,13 @@ struct Schedule {
 
   /// Full packs may use a dense cursor.
   bool dense = false;
-  bool streaming = false;
   FaultSlot faults;
+
+  // These are for the CPU.
+  bool streaming = false;
+  bool prefetches = false;
+  /// How many neighbouring tasks, all of one size, may be worked on together.
+  int tasks_together = 1;
 
   // The rest is for the GPU.
   /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
@@ -79,6 +84,10 @@ struct Job {
   Array<Staging, (kStatistics > 0 ? kSlots : 0)> staging;
 };
 
+/// A block of 512 threads leaves each 128 registers, which a long program would spill.
+template <class AnyProgram>
+inline constexpr int kLargestTeam = AnyProgram::slots > 8 || AnyProgram::checks_indices ? 256 : 512;
+
 /// A Job of any size, and the means to launch it.
 struct JobView {
   Schedule& schedule;
@@ -87,6 +96,7 @@ struct JobView {
   Span<Staging> staging;
   /// The lanes of a GPU pack.
   int pack_lanes;
+  int largest_team;
   const void* context;
   void (*launch)(const void* context, StreamRef stream, const Call& call);
 };

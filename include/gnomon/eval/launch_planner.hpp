@@ -11,9 +11,13 @@ namespace gnomon::detail {
 template <class xpu>
 class LaunchPlanner {
  public:
-  LaunchPlanner(Statement& statement, const Space& space, unsigned each_element, unsigned each_output)
-      : statement_(statement), space_(space), schedule_(statement.job.schedule),
-        each_element_(each_element), each_output_(each_output) {}
+  LaunchPlanner(Statement& statement, const Space& space, unsigned each_element,
+                unsigned each_output)
+      : statement_(statement),
+        space_(space),
+        schedule_(statement.job.schedule),
+        each_element_(each_element),
+        each_output_(each_output) {}
 
   /// For a statement with no statistics.
   void map() {
@@ -33,18 +37,22 @@ class LaunchPlanner {
     measure();
     set_steps(first, end, [](int) { return Step::finish; });
     schedule_.each_element = each_element_;
-    tile_rows(xpu{}, schedule_, workload());
+    int tallest = 0;
+    for (int index = first; index < end; ++index) {
+      if (statement_.statistics[index].fused) tallest = greater(tallest, height(index));
+    }
+    tile_rows(xpu{}, schedule_,
+              workload(space_.reduced > 0 && (each_element_ != 0 || tallest > 1)));
     const index_t parts = count_parts();
     if (parts == 1) return launch(each_element_, each_output_, true);
 
+    schedule_.tasks_together = 1;
     // A split statistic saves its parts in one launch, and later launches merge them.
-    int tallest = 0;
     for (int index = first; index < end; ++index) {
       StatisticPlan& statistic = statement_.statistics[index];
       if (!statistic.fused) continue;
       const index_t bytes = parts * space_.size(0, space_.kept()) * statistic.state_bytes;
       statistic.parts = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
-      tallest = greater(tallest, height(index));
     }
     for (int level = 1; level <= tallest; ++level) {
       set_steps(first, end, [&](int index) {
@@ -97,9 +105,12 @@ class LaunchPlanner {
     const Extents* key = nullptr;
     for (int index = first; index < end && key == nullptr; ++index) {
       const StatisticPlan& statistic = statement_.statistics[index];
-      if (statistic.fused) key = statement_.leading_input(space_.part(statistic.input_slot, statistic.slot_end));
+      if (statistic.fused)
+        key = statement_.leading_input(space_.part(statistic.input_slot, statistic.slot_end));
     }
-    const auto distance = [&](int axis) { return Space::distance(key != nullptr ? (*key)[axis] : 0); };
+    const auto distance = [&](int axis) {
+      return Space::distance(key != nullptr ? (*key)[axis] : 0);
+    };
     lane_axis_ = space_.rank - 1;
     for (int axis = space_.kept() - 1; axis >= 0; --axis) {
       if (distance(axis) < distance(lane_axis_)) lane_axis_ = axis;
@@ -120,8 +131,10 @@ class LaunchPlanner {
     schedule_.rows = schedule_.row_section = row_axis_ >= 0 ? space_.extent[row_axis_] : 1;
   }
 
-  Workload workload() {
-    Workload work{.sweeps_back = each_element_ != 0 && space_.reduced > 0, .pack_lanes = statement_.job.pack_lanes};
+  Workload workload(bool sweeps_back) {
+    Workload work{.sweeps_back = sweeps_back,
+                  .pack_lanes = statement_.job.pack_lanes,
+                  .largest_team = statement_.job.largest_team};
     for (int axis = 0; axis < space_.rank; ++axis) {
       if (axis != lane_axis_ && axis != row_axis_) work.sheets *= space_.extent[axis];
     }
@@ -130,7 +143,8 @@ class LaunchPlanner {
       constexpr int kReservedBytes = 3072;
       const auto& card = Runtime<xpu>::card(statement_.stream, statement_.call);
       work.multiprocessors = card.multiprocessors();
-      work.shared_bytes = lesser<index_t>(card.shared_bytes() - kReservedBytes, thresholds.staged_bytes);
+      work.shared_bytes =
+          lesser<index_t>(card.shared_bytes() - kReservedBytes, thresholds.staged_bytes);
       shared_bytes_ = work.shared_bytes;
       work.reread_bytes = static_cast<int>(stage(16) / 16);
     }
@@ -165,7 +179,8 @@ class LaunchPlanner {
     for (int index = 0; index < statement_.statistics.size; ++index) {
       const StatisticPlan& statistic = statement_.statistics[index];
       const bool runs = index >= first && index < end && statistic.fused;
-      statement_.job.steps[index] = {runs ? action(index) : Step::skip, address_of(statistic.parts.get())};
+      statement_.job.steps[index] = {runs ? action(index) : Step::skip,
+                                     address_of(statistic.parts.get())};
     }
   }
 
@@ -186,16 +201,18 @@ class LaunchPlanner {
     const auto same_rows = [&](int a, int b) {
       const Operand& first = statement_.slots[a].operand;
       const Operand& second = statement_.slots[b].operand;
-      bool same = second.role == Role::direct && sweeps_of(b) > 0 && first.origin == second.origin &&
-                  first.element_bytes == second.element_bytes;
-      for (int axis = 0; axis < space_.rank; ++axis) same &= space_.of_slot(a)[axis] == space_.of_slot(b)[axis];
+      bool same = second.role == Role::direct && sweeps_of(b) > 0 &&
+                  first.origin == second.origin && first.element_bytes == second.element_bytes;
+      for (int axis = 0; axis < space_.rank; ++axis)
+        same &= space_.of_slot(a)[axis] == space_.of_slot(b)[axis];
       return same;
     };
     index_t bytes = 0;
     for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
       if (staging[slot].offset >= 0 || !same_rows(slot, slot) || !is_own_row(slot)) continue;
       int sweeps = 0;
-      for (int other = slot; space_.holds(other); ++other) sweeps += same_rows(slot, other) ? sweeps_of(other) : 0;
+      for (int other = slot; space_.holds(other); ++other)
+        sweeps += same_rows(slot, other) ? sweeps_of(other) : 0;
       if (sweeps < 2) continue;
       for (int other = slot; space_.holds(other); ++other) {
         if (same_rows(slot, other)) staging[other] = {static_cast<int>(bytes), other == slot};
@@ -221,7 +238,9 @@ class LaunchPlanner {
     for (Staging& place : statement_.job.staging) place = {};
   }
 
-  Track& counter(Counter which) const { return statement_.job.tracks[statement_.slots.size + which]; }
+  Track& counter(Counter which) const {
+    return statement_.job.tracks[statement_.slots.size + which];
+  }
 
   /// Makes `axis`, in steps of `section`, the next slower digit of the task number.
   void add_outer_axis(int axis, index_t section, bool with_parts, const Extents& output) {
@@ -253,8 +272,9 @@ class LaunchPlanner {
     }
     // Outputs are numbered with a column's neighbours first, so that their parts load as packs.
     Extents output{};
-    schedule_.outputs = space_.pack(output, columns_ ? schedule_.lanes : 1,
-                                    [&](int axis) { return axis < space_.kept() && axis != lane_axis_; });
+    schedule_.outputs = space_.pack(output, columns_ ? schedule_.lanes : 1, [&](int axis) {
+      return axis < space_.kept() && axis != lane_axis_;
+    });
     if (columns_ && lane_axis_ >= 0) output[lane_axis_] = 1;
 
     schedule_.tasks = schedule_.parts = 1;
@@ -269,12 +289,15 @@ class LaunchPlanner {
   void choose_access() {
     schedule_.dense = true;
     schedule_.interleaved = schedule_.streaming = false;
+    schedule_.prefetches = !kGpu && space_.size(0, space_.rank) >= streaming_threshold() / 8;
     for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
       const Operand& operand = statement_.slots[slot].operand;
       const Track& track = statement_.job.tracks[slot];
       if (sweeps_of(slot) == 0) continue;
       if (operand.role == Role::statistic && operand.origin != 0) schedule_.dense = false;
-      if (operand.role != Role::direct && operand.role != Role::destination) continue;
+      if (operand.role != Role::direct && operand.role != Role::destination &&
+          (kGpu || operand.role != Role::padded))
+        continue;
       if (kGpu && track.lane_step == 0 && operand.role == Role::direct) continue;
       bool adjacent = track.lane_step == operand.element_bytes;
       if constexpr (kGpu) {
@@ -285,8 +308,9 @@ class LaunchPlanner {
         schedule_.interleaved |= !adjacent;
         adjacent &= (track.origin & low_bits) == 0;
       } else if (operand.role == Role::destination) {
-        schedule_.streaming = is_only_written(slot) &&
-                              space_.size(0, space_.rank) * operand.element_bytes >= streaming_threshold();
+        schedule_.streaming =
+            is_only_written(slot) &&
+            space_.size(0, space_.rank) * operand.element_bytes >= streaming_threshold();
       }
       schedule_.dense &= adjacent;
     }

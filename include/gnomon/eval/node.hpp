@@ -14,12 +14,15 @@ using LaneIndex = std::conditional_t<std::is_same_v<xpu, gpu>, int, index_t>;
 
 /// One pack's place. Lane k is element `first + k * spacing` of each walk, and only lanes
 /// [begin, end) exist. If dense, all do, and tensors read directly have adjacent elements.
-template <class PackUnit, bool kDense>
+/// If prepared, the pads above any other gather have been through `prepare_lanes` and
+/// `prepare_rows`.
+template <class PackUnit, bool kDense, bool kPrepared = false>
 struct Cursor {
   using Unit = PackUnit;
   template <class T>
   using Pack = typename Unit::template Pack<T>;
   static constexpr bool dense = kDense;
+  static constexpr bool prepared = kPrepared;
 
   const Walk* walks;
   /// The finished statistics of the whole assignment, in which this node's begin at `slot`.
@@ -30,9 +33,16 @@ struct Cursor {
   int spacing = 1;
   int begin = 0;
   int end = Unit::lanes;
+  /// The lane of the cells that this whole pack belongs to, or -1 if each has its own.
+  int cell_lane = -1;
 
   GNOMON_XINLINE Cursor after(int slots) const {
-    return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end};
+    return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end, cell_lane};
+  }
+
+  template <bool kNowPrepared>
+  GNOMON_XINLINE Cursor<Unit, kDense, kNowPrepared> with_prepared() const {
+    return {walks, cells, slot, faults, first, spacing, begin, end, cell_lane};
   }
 
   /// A slot's walk from lane to lane of this pack.
@@ -70,7 +80,8 @@ struct Place {
   static constexpr int hidden = kHidden;
 
   template <class Node>
-  using After = Place<kSlot + Node::slots, kStatistic + Node::statistics, kHidden + Node::hidden_rows>;
+  using After =
+      Place<kSlot + Node::slots, kStatistic + Node::statistics, kHidden + Node::hidden_rows>;
   template <int kSlots>
   using Skip = Place<kSlot + kSlots, kStatistic, kHidden>;
 };
@@ -85,12 +96,16 @@ GNOMON_XINLINE constexpr auto place_of() {
   }
 }
 
+enum class NodeKind { other, leaf, statistic, pad };
+
 /// What the evaluators know of a node at compile time. A node overrides what it adds to.
 template <class T, int kOwnSlots, int kOwnCost, class... Children>
 struct NodeOver {
   using Value = T;
   static constexpr int slots = (kOwnSlots + ... + Children::slots);
   static constexpr int statistics = (0 + ... + Children::statistics);
+  /// The passes of all its statistics.
+  static constexpr int folds = (0 + ... + Children::folds);
   static constexpr int hidden_rows = (0 + ... + Children::hidden_rows);
   /// The widest lane, which sets the width of the CPU's packs.
   static constexpr int lane_bytes = largest(4, kSizeOf<T>, Children::lane_bytes...);
@@ -100,7 +115,10 @@ struct NodeOver {
   static constexpr int cost = (kOwnCost + ... + Children::cost);
   static constexpr bool checks_indices = (false || ... || Children::checks_indices);
 
-  /// Calls `visitor(node, place)` for each Leaf that is read directly and each Statistic,
+  static constexpr bool has_pads = (false || ... || Children::has_pads);
+  static constexpr NodeKind kind = NodeKind::other;
+
+  /// Calls `visitor(node, place)` for each node of a special kind that is under no gather,
   /// children first.
   template <class Start, class Visitor>
   GNOMON_XINLINE void visit(const Visitor& /*visitor*/) const {}
@@ -109,6 +127,7 @@ struct NodeOver {
 template <class T>
 struct Leaf : NodeOver<Lane<T>, 1, 1> {
   using Element = T;
+  static constexpr NodeKind kind = NodeKind::leaf;
   static constexpr int stored_bytes = kSizeOf<T>;
 
   template <class At>
@@ -121,11 +140,5 @@ struct Leaf : NodeOver<Lane<T>, 1, 1> {
     visitor(*this, Start{});
   }
 };
-
-template <class Node>
-inline constexpr bool kIsLeaf = false;
-
-template <class T>
-inline constexpr bool kIsLeaf<Leaf<T>> = true;
 
 }  // namespace gnomon::detail

@@ -41,6 +41,8 @@ enum class Role : unsigned char {
   coordinate,
   /// Read at the place where its walk points.
   direct,
+  /// Like `indirect`, but the interior of a pad reads it directly.
+  padded,
   /// Read at places that a node computes, anywhere in [low, high).
   indirect,
   /// A reduction's result: in registers, or in scratch memory if its origin is not 0.
@@ -59,8 +61,12 @@ struct Operand {
   /// If set, `origin` counts from the start of what this makes.
   const Producer* producer = nullptr;
 
-  bool is_input() const { return role == Role::direct || role == Role::indirect; }
-  bool shares_range_with(const Operand& other) const { return low < other.high && other.low < high; }
+  bool is_input() const {
+    return role == Role::direct || role == Role::padded || role == Role::indirect;
+  }
+  bool shares_range_with(const Operand& other) const {
+    return low < other.high && other.low < high;
+  }
 };
 
 }  // namespace gnomon::detail

@@ -105,7 +105,8 @@ inline bool repeats_an_element(int rank, const Extents& extent, const Extents& s
     nested &= magnitude(stride[axis]) > reach;
     reach += magnitude(stride[axis]) * (extent[axis] - 1);
   }
-  // Otherwise look for a move that comes back: at least one step on its first axis, any on later ones.
+  // Otherwise look for a move that comes back: at least one step on its first axis, any on later
+  // ones.
   for (int first = 0; !nested && first < rank; ++first) {
     if (extent[first] == 1) continue;
     BoundedSum sum;

@@ -13,7 +13,8 @@ template <class xpu, bool kStatistics>
 class Planner {
  public:
   /// `streams` is room for one stream of each slot.
-  __attribute__((noinline)) static void run(Statement& statement, [[maybe_unused]] StreamRef* streams) {
+  __attribute__((noinline)) static void run(Statement& statement,
+                                            [[maybe_unused]] StreamRef* streams) {
     Planner planner(statement);
     const unsigned pending = planner.check_destinations();
     if (pending == 0) return;
@@ -26,7 +27,8 @@ class Planner {
       for (const SlotPlan& slot : statement.slots) {
         if (slot.operand.low != slot.operand.high) others[others.size++] = slot.operand.stream;
       }
-      ordered_with<xpu>(others, statement.stream, statement.call, [&] { planner.run_results(pending); });
+      ordered_with<xpu>(others, statement.stream, statement.call,
+                        [&] { planner.run_results(pending); });
     }
     WholeAssignment::finish();
   }
@@ -55,10 +57,11 @@ class Planner {
       if (space.size(0, space.rank) == 0) continue;
       pending |= 1U << slot.result;
       if (repeats_an_element(space.rank, space.extent, slot.stride)) {
-        statement_.call.fail("the strides of the destination ", list_text(space.extent.data(), space.rank),
-                             " repeat an element");
+        statement_.call.fail("the strides of the destination ",
+                             list_text(space.extent.data(), space.rank), " repeat an element");
       }
-      for (const DestinationPlan* earlier = statement_.destinations.first; earlier != &destination; ++earlier) {
+      for (const DestinationPlan* earlier = statement_.destinations.first; earlier != &destination;
+           ++earlier) {
         const SlotPlan& other = statement_.slots[earlier->slot];
         if (slot.operand.shares_range_with(other.operand) &&
             footprint(destination.slot, space, slot.stride)
@@ -79,7 +82,8 @@ class Planner {
     }
     while (pending != 0) run_group(pending);
     for (const DestinationPlan& destination : statement_.destinations) {
-      if (destination.pending.from != 0) destination.copy(destination.pending, statement_.stream, statement_.call);
+      if (destination.pending.from != 0)
+        destination.copy(destination.pending, statement_.stream, statement_.call);
     }
   }
 
@@ -114,7 +118,8 @@ class Planner {
   static bool is_per_row(const ResultPlan& result, const ResultPlan& main) {
     const int rows_rank = main.rank - 1;
     if (!kStatistics || rows_rank < 0 || main.extent[rows_rank] == 1) return false;
-    return (result.rank == rows_rank || (result.rank == main.rank && result.extent[rows_rank] == 1)) &&
+    return (result.rank == rows_rank ||
+            (result.rank == main.rank && result.extent[rows_rank] == 1)) &&
            same_extents(result, main, rows_rank);
   }
 
@@ -123,7 +128,8 @@ class Planner {
     const ResultPlan* main = nullptr;
     for (int index = 0; index < statement_.results.size; ++index) {
       const ResultPlan& result = statement_.results[index];
-      if (has(pending, index) && (main == nullptr || elements_of(result) > elements_of(*main))) main = &result;
+      if (has(pending, index) && (main == nullptr || elements_of(result) > elements_of(*main)))
+        main = &result;
     }
     unsigned full = 0;
     unsigned per_row = 0;
@@ -155,20 +161,24 @@ class Planner {
   void run_with_statistics(Space& space, unsigned full, unsigned per_row, unsigned pending) {
     int row_axis = -1;
     for (int axis = 0; per_row != 0 && axis < space.rank; ++axis) {
-      if (space.of_slot(statement_.results[__builtin_ctz(per_row)].slot)[axis] == 0) row_axis = axis;
+      if (space.of_slot(statement_.results[__builtin_ctz(per_row)].slot)[axis] == 0)
+        row_axis = axis;
     }
-    const bool sweeps_back = FusionPlanner<xpu>(statement_).settle_results(space, full | per_row, row_axis);
+    const bool sweeps_back =
+        FusionPlanner<xpu>(statement_).settle_results(space, full | per_row, row_axis);
     const unsigned each_element = sweeps_back ? full : 0;
     const unsigned each_output = sweeps_back ? per_row : full;
     avoid_hazards(space, each_element, each_output, pending);
-    LaunchPlanner<xpu>(statement_, space, each_element, each_output).reduce(0, statement_.statistics.size);
+    LaunchPlanner<xpu>(statement_, space, each_element, each_output)
+        .reduce(0, statement_.statistics.size);
   }
 
   static index_t elements_of(const ResultPlan& result) {
     return Space{result.rank, 0, result.extent, {}, 0}.size(0, result.rank);
   }
 
-  void avoid_hazards(const Space& space, unsigned each_element, unsigned each_output, unsigned later) {
+  void avoid_hazards(const Space& space, unsigned each_element, unsigned each_output,
+                     unsigned later) {
     for (DestinationPlan& destination : statement_.destinations) {
       const SlotPlan& written = statement_.slots[destination.slot];
       if (!has(each_element | each_output, written.result)) continue;
@@ -181,10 +191,11 @@ class Planner {
         if (has(later, read.result)) {
           hazard = true;
         } else if (has(each_element | each_output, read.result)) {
-          // An element may be read by the very thread that then writes it.
+          // An element may be read by the very thread that then writes it, or by its statistics.
+          const bool read_first = has(in_step, read.result) || read.owner >= 0;
           const Footprint reads = footprint(slot, space, space.of_slot(slot));
-          hazard = read.operand.role == Role::indirect ||
-                   (!(has(in_step, read.result) && reads.coincides_with(writes)) && reads.may_overlap(writes));
+          hazard = read.operand.role != Role::direct ||
+                   (!(read_first && reads.coincides_with(writes)) && reads.may_overlap(writes));
         }
       }
       if (hazard) write_to_scratch(destination, space);
@@ -203,8 +214,9 @@ class Planner {
     slot.scratch = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
     back.from = address_of(slot.scratch.get());
     if (statement_.results[slot.result].accumulate) {
-      destination.copy({back.rank, back.extent, back.from, back.from_stride, back.to, back.to_stride},
-                       statement_.stream, statement_.call);
+      destination.copy(
+          {back.rank, back.extent, back.from, back.from_stride, back.to, back.to_stride},
+          statement_.stream, statement_.call);
     }
     slot.operand.origin = back.from;
     stride = back.from_stride;

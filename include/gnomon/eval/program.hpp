@@ -46,7 +46,8 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   }
 
   template <class At, class Loaded, int... I>
-  GNOMON_XINLINE static Packs<At> converted(const Loaded& loaded, std::integer_sequence<int, I...> /*each*/) {
+  GNOMON_XINLINE static Packs<At> converted(const Loaded& loaded,
+                                            std::integer_sequence<int, I...> /*each*/) {
     return tuple_of(convert<Lane<T>>(item<I>(loaded))...);
   }
 
@@ -77,17 +78,20 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
   }
 
   template <class At, int... I>
-  GNOMON_XINLINE Packs<At> load(const At& at, unsigned chosen, std::integer_sequence<int, I...> /*each*/) const {
+  GNOMON_XINLINE Packs<At> load(const At& at, unsigned chosen,
+                                std::integer_sequence<int, I...> /*each*/) const {
     return tuple_of((has(chosen, I) ? item<I>(stores).load(at.after(PlaceOf<I>::slot))
                                     : typename Stores::template Packs<At>{})...);
   }
 
   template <class At>
-  GNOMON_XINLINE void write(const At& at, unsigned chosen, const Packs<At>& packs, bool streaming) const {
+  GNOMON_XINLINE void write(const At& at, unsigned chosen, const Packs<At>& packs,
+                            bool streaming) const {
     keep_branches();
     unrolled<0, results>([&](auto index) GNOMON_DETAIL_LAMBDA {
       constexpr int kI = decltype(index)::value;
-      if (has(chosen, kI)) item<kI>(stores).write(at.after(PlaceOf<kI>::slot), item<kI>(packs), streaming);
+      if (has(chosen, kI))
+        item<kI>(stores).write(at.after(PlaceOf<kI>::slot), item<kI>(packs), streaming);
     });
   }
 

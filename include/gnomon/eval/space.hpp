@@ -68,13 +68,15 @@ struct Space {
       if (extent[axis] == 1) erase(axis);
     }
     for (int sorted = 1; key != nullptr && sorted < rank; ++sorted) {
-      for (int axis = sorted; axis > 0 && distance((*key)[axis - 1]) < distance((*key)[axis]); --axis) {
+      for (int axis = sorted; axis > 0 && distance((*key)[axis - 1]) < distance((*key)[axis]);
+           --axis) {
         swap_axes(axis - 1, axis);
       }
     }
     for (int axis = rank - 2; axis >= 0; --axis) {
       bool even = true;
-      for (const Extents& stride : strides) even &= stride[axis] == stride[axis + 1] * extent[axis + 1];
+      for (const Extents& stride : strides)
+        even &= stride[axis] == stride[axis + 1] * extent[axis + 1];
       if (!even) continue;
       extent[axis + 1] *= extent[axis];
       erase(axis);
@@ -82,7 +84,9 @@ struct Space {
   }
 
   /// How far a step takes a slot. One that stands still is best in an outer loop.
-  static index_t distance(index_t stride) { return stride == 0 ? index_t{1} << 62 : magnitude(stride); }
+  static index_t distance(index_t stride) {
+    return stride == 0 ? index_t{1} << 62 : magnitude(stride);
+  }
 
   /// Strides that lay out the axes marked by `used` without gaps. Returns the bytes needed.
   template <class Used>

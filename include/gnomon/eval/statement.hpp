@@ -45,7 +45,8 @@ struct ResultPlan {
   bool accumulate = false;
 };
 
-/// Copies the elements of a space, for a destination that has to be written in scratch memory first.
+/// Copies the elements of a space, for a destination that has to be written in scratch memory
+/// first.
 struct ElementCopy {
   int rank = 0;
   Extents extent{};

@@ -4,9 +4,9 @@
 #include <gnomon/eval/program.hpp>
 
 // One task of a job, for both devices. A *team* supplies the loops:
-//   fold<kUnroll>(sheet, op, value)  joins `value(cursor)` over the sheet, or over each column
-//   each(sheet, body)                calls `body(cursor)` on every pack
-//   once(sheet, body)                calls it on the team's outputs alone
+//   fold<kUnroll, Op>(sheet, value, known...)  joins `value(cursor, known...)` for each output
+//   each(sheet, body)                          calls `body(cursor)` on every pack
+//   once(sheet, body)                          calls it on the team's outputs alone
 // `kUnroll` of 0 asks for no dense loop.
 namespace gnomon::detail {
 
@@ -16,6 +16,7 @@ struct Sheet {
   using Unit = PackUnit;
   using Index = LaneIndex<typename Unit::Device>;
   using Walks = Array<Walk, kSlots>;
+  static constexpr int slots = kSlots;
 
   Walks walks;
   Array<index_t, kSlots> row_steps;
@@ -24,6 +25,8 @@ struct Sheet {
   bool dense;
   const typename Unit::Cell* cells;
   const FaultSlot* faults;
+  /// From this task to the next, for a team that takes several.
+  Array<index_t, kSlots> task_steps{};
 
   GNOMON_XINLINE Walks row(Index index) const {
     Walks result;
@@ -38,7 +41,8 @@ struct Sheet {
     return {in_row.data(), cells, 0, faults, first};
   }
 
-  GNOMON_XINLINE Cursor<Unit, false> some(const Walks& in_row, Index first, int count, int spacing = 1) const {
+  GNOMON_XINLINE Cursor<Unit, false> some(const Walks& in_row, Index first, int count,
+                                          int spacing = 1) const {
     return {in_row.data(), cells, 0, faults, first, spacing, 0, count};
   }
 };
@@ -53,13 +57,15 @@ struct Position {
   template <class AnyJob>
   GNOMON_XINLINE void advance(const AnyJob& job, int digit, index_t steps) {
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int track = 0; track < kSlots + kCounters; ++track) offsets[track] += steps * job.tracks[track].outer[digit];
+    for (int track = 0; track < kSlots + kCounters; ++track)
+      offsets[track] += steps * job.tracks[track].outer[digit];
   }
 
   template <class AnyJob>
   GNOMON_XINLINE void seek(const AnyJob& job, index_t task) {
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int track = 0; track < kSlots + kCounters; ++track) offsets[track] = job.tracks[track].origin;
+    for (int track = 0; track < kSlots + kCounters; ++track)
+      offsets[track] = job.tracks[track].origin;
     auto rest = static_cast<std::uint64_t>(task);
     GNOMON_DETAIL_NO_UNROLL
     for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
@@ -79,9 +85,12 @@ struct Position {
     for (int slot = 0; slot < kSlots; ++slot) {
       result.walks[slot] = {offsets[slot], job.tracks[slot].lane_step};
       result.row_steps[slot] = job.tracks[slot].row_step;
+      result.task_steps[slot] = job.tracks[slot].outer[0];
     }
-    result.rows = static_cast<Index>(lesser(schedule.row_section, schedule.rows - counter(kFirstRow)));
-    result.lanes = static_cast<Index>(lesser(schedule.lane_section, schedule.lanes - counter(kFirstLane)));
+    result.rows =
+        static_cast<Index>(lesser(schedule.row_section, schedule.rows - counter(kFirstRow)));
+    result.lanes =
+        static_cast<Index>(lesser(schedule.lane_section, schedule.lanes - counter(kFirstLane)));
     result.dense = schedule.dense;
     result.cells = nullptr;
     result.faults = &schedule.faults;
@@ -97,10 +106,15 @@ struct Sweep {
   const Source& source;
 
   /// `kCost` is roughly the instructions of `function`; a long one hides the join's latency itself.
-  template <class Op, int kCost = 0, class Function>
-  GNOMON_XINLINE auto fold(const Function& function) const {
+  /// It gets the results of earlier folds as `known`, since only the team knows their lanes'
+  /// meaning.
+  template <class Op, int kCost = 0, class Function, class... Known>
+  GNOMON_XINLINE auto fold(const Function& function, const Known&... known) const {
     return team.template fold<(kCost > 8 ? lesser(kUnroll, 1) : kUnroll), Op>(
-        sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA { return function(source(at)); });
+        sheet,
+        [&](const auto& at, const Known&... own)
+            GNOMON_DETAIL_LAMBDA { return function(source(at), own...); },
+        known...);
   }
 
   template <class Op>
@@ -131,13 +145,15 @@ struct SavedParts {
                                                   index_t address, index_t first) {
     using Index = LaneIndex<typename Unit::Device>;
     const auto parts = static_cast<Index>(whole.rows > 0 ? schedule.parts : 0);
-    Sheet<Unit, fields> result{{}, {}, kColumns ? parts : 1, kColumns ? whole.lanes : parts, false, nullptr, nullptr};
+    Sheet<Unit, fields> result{
+        {}, {}, kColumns ? parts : 1, kColumns ? whole.lanes : parts, false, nullptr, nullptr};
     const int sizes[] = {kSizeOf<Field>...};
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int field = 0; field < fields; ++field) {
       const index_t plane = address + field * schedule.parts * schedule.outputs * field_bytes;
       result.row_steps[field] = schedule.outputs * sizes[field];
-      result.walks[field] = {plane + first * sizes[field], kColumns ? sizes[field] : result.row_steps[field]};
+      result.walks[field] = {plane + first * sizes[field],
+                             kColumns ? sizes[field] : result.row_steps[field]};
     }
     return result;
   }
@@ -148,13 +164,15 @@ struct SavedParts {
   }
 
   template <class At, int... I>
-  GNOMON_XINLINE static void write(const At& at, const State& state, std::integer_sequence<int, I...> /*each*/) {
+  GNOMON_XINLINE static void write(const At& at, const State& state,
+                                   std::integer_sequence<int, I...> /*each*/) {
     (at.template write<Field>(I, item<I>(state)), ...);
   }
 };
 
 template <class Unit, int... I, class... Field>
-GNOMON_XINLINE SavedParts<Unit, Field...> saved_parts(IndexedTuple<std::integer_sequence<int, I...>, Field...> /*fields*/) {
+GNOMON_XINLINE SavedParts<Unit, Field...> saved_parts(
+    IndexedTuple<std::integer_sequence<int, I...>, Field...> /*fields*/) {
   return {};
 }
 
@@ -173,7 +191,9 @@ template <class Parts>
 struct MergeParts {
   template <class Reducer, class Team, class AnySheet>
   GNOMON_XINLINE static auto run(const Reducer& reducer, const Team& team, const AnySheet& parts) {
-    const auto saved = [](const auto& at) GNOMON_DETAIL_LAMBDA { return Parts::read(at, Indices<Parts::fields>{}); };
+    const auto saved = [](const auto& at) GNOMON_DETAIL_LAMBDA {
+      return Parts::read(at, Indices<Parts::fields>{});
+    };
     return reducer.merge(sweep_of<0>(team, parts, saved));
   }
 };
@@ -181,29 +201,37 @@ struct MergeParts {
 template <class Parts>
 struct SavePart {
   template <class Team, class AnySheet>
-  GNOMON_XINLINE static void run(const typename Parts::State& state, const Team& team, const AnySheet& part) {
-    team.once(part, [&](const auto& at) GNOMON_DETAIL_LAMBDA { Parts::write(at, state, Indices<Parts::fields>{}); });
+  GNOMON_XINLINE static void run(const typename Parts::State& state, const Team& team,
+                                 const AnySheet& part) {
+    team.once(part, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+      Parts::write(at, state, Indices<Parts::fields>{});
+    });
   }
 };
 
 /// Reduces a statistic's input. That code gets a copy of the cells that it needs, because the
 /// compiler keeps ours in registers only while no other function knows their address.
 template <int kFirst, class Node, class Team, class Unit, int kSlots>
-GNOMON_XINLINE auto reduce_input(const Node& node, const Team& team, const Sheet<Unit, kSlots>& whole) {
+GNOMON_XINLINE auto reduce_input(const Node& node, const Team& team,
+                                 const Sheet<Unit, kSlots>& whole) {
   using Child = decltype(node.child);
   Array<typename Unit::Cell, (Child::statistics > 0 ? Child::slots : 0)> cells;
   node.child.template visit<Place<>>([&](const auto& inner, auto place) GNOMON_DETAIL_LAMBDA {
     using Inner = std::remove_cvref_t<decltype(inner)>;
-    if constexpr (!kIsLeaf<Inner>) {
+    if constexpr (Inner::kind == NodeKind::statistic) {
       constexpr int kSlot = decltype(place)::slot;
-      unrolled<kSlot, kSlot + Inner::outputs>([&](auto slot) GNOMON_DETAIL_LAMBDA { cells[slot.value] = whole.cells[kFirst + slot.value]; });
+      unrolled<kSlot, kSlot + Inner::outputs>([&](auto slot) GNOMON_DETAIL_LAMBDA {
+        cells[slot.value] = whole.cells[kFirst + slot.value];
+      });
     }
   });
-  Sheet<Unit, Child::slots> sheet{{}, {}, whole.rows, whole.lanes, whole.dense, cells.data(), whole.faults};
+  Sheet<Unit, Child::slots> sheet{{},          {},           whole.rows,  whole.lanes,
+                                  whole.dense, cells.data(), whole.faults};
   GNOMON_DETAIL_UNROLL_SLOTS
   for (int slot = 0; slot < Child::slots; ++slot) {
     sheet.walks[slot] = whole.walks[kFirst + slot];
     sheet.row_steps[slot] = whole.row_steps[kFirst + slot];
+    sheet.task_steps[slot] = whole.task_steps[kFirst + slot];
   }
   // Likewise a copy of the node, unless its error reports need its address anyway.
   using Passed = std::conditional_t<Node::checks_indices, const Node&, Node>;
@@ -212,8 +240,9 @@ GNOMON_XINLINE auto reduce_input(const Node& node, const Team& team, const Sheet
 
 template <int kSlot, class Node, class Team, class Unit, int kSlots>
 GNOMON_XINLINE void run_statistic(const Node& node, const Step& step, const Team& team,
-                                  const Sheet<Unit, kSlots>& sheet, const Position<kSlots>& position,
-                                  const Schedule& schedule, typename Unit::Cell* cells) {
+                                  const Sheet<Unit, kSlots>& sheet,
+                                  const Position<kSlots>& position, const Schedule& schedule,
+                                  typename Unit::Cell* cells) {
   if (step.action == Step::skip) return;
   using Parts = decltype(saved_parts<Unit>(typename Node::Fields{}));
   const auto parts_from = [&](index_t first) GNOMON_DETAIL_LAMBDA {
@@ -221,7 +250,8 @@ GNOMON_XINLINE void run_statistic(const Node& node, const Step& step, const Team
   };
   const typename Parts::State state =
       __builtin_expect(step.action == Step::merge_parts, 0)
-          ? Unit::template apart<MergeParts<Parts>>(decltype(node.reducer)(node.reducer), team, parts_from(position.counter(kOutput)))
+          ? Unit::template apart<MergeParts<Parts>>(decltype(node.reducer)(node.reducer), team,
+                                                    parts_from(position.counter(kOutput)))
           : reduce_input<kSlot + Node::outputs>(node, team, sheet);
   if (__builtin_expect(step.action == Step::save_part, 0)) {
     const index_t own = position.counter(kPart) * schedule.outputs + position.counter(kOutput);
@@ -240,18 +270,18 @@ GNOMON_XINLINE void run_statistic(const Node& node, const Step& step, const Team
 
 template <class Team, class AnyProgram, class AnyJob, class Unit, int kSlots>
 GNOMON_XINLINE void run_task(const Team& team, const AnyProgram& program, const AnyJob& job,
-                             const Position<kSlots>& position, Sheet<Unit, kSlots> sheet) {
+                             const Position<kSlots>& position, Sheet<Unit, kSlots>& sheet) {
   const Schedule& schedule = job.schedule;
   typename Unit::Cell cells[kSlots];
   sheet.cells = cells;
   program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
     using Node = std::remove_cvref_t<decltype(node)>;
     using Where = decltype(place);
-    if constexpr (!kIsLeaf<Node>) {
+    if constexpr (Node::kind == NodeKind::statistic) {
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int output = 0; output < Node::outputs; ++output) cells[Where::slot + output] = 0;
-      run_statistic<Where::slot>(node, job.steps[Where::statistic + Node::statistics - 1], team, sheet,
-                                 position, schedule, cells);
+      run_statistic<Where::slot>(node, job.steps[Where::statistic + Node::statistics - 1], team,
+                                 sheet, position, schedule, cells);
     }
   });
   if (const unsigned chosen = schedule.each_element; chosen != 0) {

@@ -12,11 +12,12 @@ namespace gnomon::detail {
 struct Workload {
   /// The product of the axes that are neither lanes nor rows.
   index_t sheets = 1;
-  /// Statistics are broadcast back over their rows.
+  /// Statistics are broadcast back over their rows, for the stores or for another statistic.
   bool sweeps_back = false;
   /// Bytes for each element of the inputs that are read more than once.
   int reread_bytes = 0;
   int pack_lanes = 1;
+  int largest_team = 1;
   int multiprocessors = 1;
   index_t shared_bytes = 0;
 };
@@ -41,6 +42,9 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
     const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
     schedule.lane_section = lanes <= longest ? lanes : section;
     schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
+    // They stay in L1 from one pass to the next.
+    if (schedule.rows == 1)
+      schedule.tasks_together = static_cast<int>(clamped<index_t>(4096 / lanes, 1, 64));
     return;
   }
   schedule.lane_section = lesser<index_t>(lanes, 1024);
@@ -63,13 +67,15 @@ inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, con
   if (elements <= thresholds.split_from) return 1;
   const index_t wanted = divide_up(index_t{work.multiprocessors} * 2048, tasks << team_bits);
   // The upper bound on a section also bounds the rounding error of a thread's running sum.
-  return greater(lesser(wanted, elements * 4 / thresholds.split_from), divide_up(elements, index_t{1} << 20));
+  return greater(lesser(wanted, elements * 4 / thresholds.split_from),
+                 divide_up(elements, index_t{1} << 20));
 }
 
 inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
   constexpr int kBlockBits = 8;
   schedule.width_bits = lesser(bits_for(divide_up(schedule.lanes, work.pack_lanes)), 5);
-  schedule.height_bits = lesser(bits_for(divide_up(schedule.rows, 4)), kBlockBits - schedule.width_bits);
+  schedule.height_bits =
+      lesser(bits_for(divide_up(schedule.rows, 4)), kBlockBits - schedule.width_bits);
   schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
   const index_t tasks = work.sheets * divide_up(schedule.lanes, schedule.lane_section);
   const index_t parts = parts_to_fill(tasks, schedule.width_bits + schedule.height_bits,
@@ -96,11 +102,12 @@ inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) 
   schedule.row_section = divide_up(schedule.rows, row_parts);
   schedule.lane_section = round_up(divide_up(lanes, divide_up(parts, row_parts)), 64);
   if (work.sweeps_back) {
-    schedule.lane_section = greater(schedule.lane_section, round_up(shortest_sweep_section(lanes), 64));
+    schedule.lane_section =
+        greater(schedule.lane_section, round_up(shortest_sweep_section(lanes), 64));
   }
 
   const index_t packs = divide_up(lesser(lanes, schedule.lane_section), work.pack_lanes);
-  const int largest_bits = packs * schedule.row_section >= 4096 ? 9 : 8;
+  const int largest_bits = packs * schedule.row_section >= 4096 ? bits_for(work.largest_team) : 8;
   // Eight threads side by side use whole cache lines.
   const int team_bits = clamped(bits_for(divide_up(packs * schedule.row_section, kPacksPerThread)),
                                 lesser(bits_for(packs), 3), largest_bits);

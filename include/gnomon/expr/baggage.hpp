@@ -12,8 +12,15 @@ namespace gnomon::detail {
 /// Every node of every formula copies and destroys one, so only a test for null is inline.
 class Baggage {
  public:
-  static Baggage owning(std::shared_ptr<const void> owned) { return Baggage({std::move(owned), nullptr, {}}); }
-  static Baggage mismatch(std::string message) { return Baggage({nullptr, nullptr, std::move(message)}); }
+  static Baggage owning(std::shared_ptr<const void> owned) {
+    return Baggage({std::move(owned), nullptr, {}});
+  }
+  static Baggage mismatch(std::string message) {
+    return Baggage({nullptr, nullptr, std::move(message)});
+  }
+  __attribute__((noinline, cold)) static Baggage unshaped() {
+    return mismatch("an operand has no shape or values yet");
+  }
 
   Baggage() = default;
   Baggage(const Baggage& other) { add(other); }
@@ -42,17 +49,20 @@ class Baggage {
   };
   using Shared = std::shared_ptr<const Load>;
 
-  __attribute__((noinline)) explicit Baggage(Load load) : load_(new Shared(std::make_shared<const Load>(std::move(load)))) {}
+  __attribute__((noinline)) explicit Baggage(Load load)
+      : load_(new Shared(std::make_shared<const Load>(std::move(load)))) {}
 
   __attribute__((noinline)) static void drop(Shared* load) noexcept { delete load; }
 
   __attribute__((noinline)) static Shared* joined(Shared* own, const Shared& other) {
     if (own == nullptr) return new Shared(other);
-    *own = std::make_shared<const Load>(Load{*own, other, (*own)->mismatch.empty() ? other->mismatch : (*own)->mismatch});
+    *own = std::make_shared<const Load>(
+        Load{*own, other, (*own)->mismatch.empty() ? other->mismatch : (*own)->mismatch});
     return own;
   }
 
-  __attribute__((noinline)) static void throw_any_mismatch(const Load& load, SourceLocation caller) {
+  __attribute__((noinline)) static void throw_any_mismatch(const Load& load,
+                                                           SourceLocation caller) {
     if (!load.mismatch.empty()) throw ShapeError(load.mismatch, caller);
   }
 

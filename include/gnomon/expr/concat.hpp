@@ -29,16 +29,20 @@ struct Concat : NodeOver<typename First::Value, 1, 6, First, Second> {
 
 /// Joins two expressions that agree on every other axis.
 template <Expression A, Expression B>
-[[nodiscard]] auto concat(A&& a, B&& b, int axis = 0, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto concat(A&& a, B&& b, int axis = 0,
+                          SourceLocation caller = SourceLocation::current()) {
   constexpr int kRank = detail::kRankOf<A>;
-  static_assert(kRank == detail::kRankOf<B> && kRank > 0, "gnomon: wrong rank: concat needs operands of one rank, at least 1");
+  static_assert(kRank == detail::kRankOf<B> && kRank > 0,
+                "gnomon: wrong rank: concat needs operands of one rank, at least 1");
   const detail::Call call{"concat", caller};
   using T = detail::ResultOf<A, B>;
-  const auto first = detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<A>(a)), call);
+  const auto first =
+      detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<A>(a)), call);
   auto second = detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<B>(b)), call);
   axis = detail::checked_axis(axis, first.extents, call);
   if (!(detail::without_axis(first.extents, axis) == detail::without_axis(second.extents, axis))) {
-    call.fail("shapes ", first.extents, " and ", second.extents, " may differ only along axis ", axis);
+    call.fail("shapes ", first.extents, " and ", second.extents, " may differ only along axis ",
+              axis);
   }
   const index_t seam = first.extents[axis];
   Shape<kRank> shape = first.extents;
@@ -48,7 +52,8 @@ template <Expression A, Expression B>
 
   using Node = detail::Concat<detail::NodeOf<decltype(first)>, detail::NodeOf<decltype(second)>>;
   const auto axes = detail::trailing_axes<kRank>(kRank);
-  return detail::Builder<detail::CommonDevice<A, B>, kRank, T, Node>({{}, first.node, second.node}, shape)
+  return detail::Builder<detail::CommonDevice<A, B>, kRank, T, Node>({{}, first.node, second.node},
+                                                                     shape)
       .add_coordinate(axis, -seam)
       .add_child(first, axes, detail::Role::indirect)
       .add_child(second, axes, detail::Role::indirect)
@@ -56,8 +61,10 @@ template <Expression A, Expression B>
 }
 
 template <Expression A, Expression B, Expression C>
-[[nodiscard]] auto concat(A&& a, B&& b, C&& c, int axis = 0, SourceLocation caller = SourceLocation::current()) {
-  return concat(concat(std::forward<A>(a), std::forward<B>(b), axis, caller), std::forward<C>(c), axis, caller);
+[[nodiscard]] auto concat(A&& a, B&& b, C&& c, int axis = 0,
+                          SourceLocation caller = SourceLocation::current()) {
+  return concat(concat(std::forward<A>(a), std::forward<B>(b), axis, caller), std::forward<C>(c),
+                axis, caller);
 }
 
 }  // namespace gnomon

@@ -7,7 +7,8 @@ namespace detail {
 
 /// Both are contiguous and of one shape, and one at least is on a GPU.
 template <class To, class From, int N, class T, class U>
-void transfer(const Tensor<To, N, T>& destination, const Tensor<From, N, U>& source, const Call& call) {
+void transfer(const Tensor<To, N, T>& destination, const Tensor<From, N, U>& source,
+              const Call& call) {
   using Gpu = Runtime<std::conditional_t<std::is_same_v<To, cpu>, From, To>>;
   const index_t bytes = destination.size() * kSizeOf<T>;
   const StreamRef to = Runtime<To>::resolved(TensorAccess::stream(destination), call);
@@ -40,12 +41,15 @@ void copy_across(Destination& destination, const E& source, const Call& call) {
   using T = ValueOf<E>;
   ContainerFor<E> storage;
   const auto packed = contiguous(source, storage, call.caller);
-  if constexpr (kRankOf<E> == kRankOf<Destination> && std::is_same_v<decltype(destination.data()), T*>) {
-    if (destination.shape() == packed.shape() && destination.is_contiguous() && destination.data() != nullptr) {
+  if constexpr (kRankOf<E> == kRankOf<Destination> &&
+                std::is_same_v<decltype(destination.data()), T*>) {
+    if (destination.shape() == packed.shape() && destination.is_contiguous() &&
+        destination.data() != nullptr) {
       return transfer(destination, packed, call);
     }
   }
-  const StreamRef stream = destination.data() != nullptr ? TensorAccess::stream(destination) : default_stream<To>;
+  const StreamRef stream =
+      destination.data() != nullptr ? TensorAccess::stream(destination) : default_stream<To>;
   const TensorContainer<To, kRankOf<E>, T> arrived(packed.shape(), stream, call.caller);
   transfer(arrived, packed, call);
   Evaluator<To>::template update<Update::write>(destination, arrived, call.caller);
@@ -67,9 +71,11 @@ auto moved_to(const E& source, const Call& call) {
 
 }  // namespace detail
 
-/// Like `destination = source`, in any direction. Host memory is ready, and free to reuse, on return.
+/// Like `destination = source`, in any direction. Host memory is ready, and free to reuse, on
+/// return.
 template <detail::TensorLike Destination, Expression E>
-void copy(Destination&& destination, const E& source, SourceLocation caller = SourceLocation::current()) {
+void copy(Destination&& destination, const E& source,
+          SourceLocation caller = SourceLocation::current()) {
   using To = detail::DeviceOf<Destination>;
   using From = detail::DeviceOf<E>;
   const detail::Call call{"copy", caller};
@@ -77,9 +83,12 @@ void copy(Destination&& destination, const E& source, SourceLocation caller = So
     detail::copy_across(destination, source, call);
   } else {
     if constexpr (std::is_same_v<From, gpu>) {
-      const auto device_of = [&](detail::StreamRef stream) { return detail::Runtime<To>::resolved(stream, call).device; };
-      if (destination.data() != nullptr && device_of(detail::TensorAccess::stream(destination)) !=
-                                               device_of(detail::as_expr(source).template first_stream<To>())) {
+      const auto device_of = [&](detail::StreamRef stream) {
+        return detail::Runtime<To>::resolved(stream, call).device;
+      };
+      if (destination.data() != nullptr &&
+          device_of(detail::TensorAccess::stream(destination)) !=
+              device_of(detail::as_expr(source).template first_stream<To>())) {
         return detail::copy_across(destination, source, call);
       }
     }

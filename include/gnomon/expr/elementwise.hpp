@@ -76,7 +76,8 @@ struct UserFunction {
   GNOMON_XINLINE auto operator()(const At& at, const P&... packs) const {
     const auto on_lane = [&](int lane, typename P::Value... values) GNOMON_DETAIL_LAMBDA {
       if (!At::dense && (lane < at.begin || lane >= at.end)) return Lane<T>{};
-      return static_cast<Lane<T>>(call_user<typename At::Unit::Device>(function, static_cast<Args>(values)...));
+      return static_cast<Lane<T>>(
+          call_user<typename At::Unit::Device>(function, static_cast<Args>(values)...));
     };
     return lanewise<Lane<T>>(on_lane, At::Unit::iota(), packs...);
   }

@@ -28,40 +28,53 @@ struct Scaled<MapNode<T, op::Negate, Node>> : Scaled<Node> {
 template <class T, class Node>
   requires(Node::slots > 0)
 struct Scaled<MapNode<T, op::Multiply, Node, Scalar<T>>> : Scaled<Node> {
-  static double factor(const auto& node) { return Scaled<Node>::factor(item<0>(node.children)) * item<1>(node.children).value; }
+  static double factor(const auto& node) {
+    return Scaled<Node>::factor(item<0>(node.children)) * item<1>(node.children).value;
+  }
 };
 
 template <class T, class Node>
   requires(Node::slots > 0)
 struct Scaled<MapNode<T, op::Multiply, Scalar<T>, Node>> : Scaled<Node> {
-  static double factor(const auto& node) { return item<0>(node.children).value * Scaled<Node>::factor(item<1>(node.children)); }
+  static double factor(const auto& node) {
+    return item<0>(node.children).value * Scaled<Node>::factor(item<1>(node.children));
+  }
 };
 
 template <class T, class Node>
 struct Scaled<MapNode<T, op::Divide, Node, Scalar<T>>> : Scaled<Node> {
-  static double factor(const auto& node) { return Scaled<Node>::factor(item<0>(node.children)) / item<1>(node.children).value; }
+  static double factor(const auto& node) {
+    return Scaled<Node>::factor(item<0>(node.children)) / item<1>(node.children).value;
+  }
 };
 
 /// Lets a Producer write the destination itself, if that is all that the expression asks.
 template <class xpu, int N, class T, class E>
-__attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destination, const E& source, double sign, bool accumulate, const Call& call) {
+__attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destination,
+                                                const E& source, double sign, bool accumulate,
+                                                const Call& call) {
   using Form = Scaled<NodeOf<E>>;
-  if constexpr (std::is_same_v<typename Form::Element, T> && kFloating<T> && E::rank == N && std::is_same_v<DeviceOf<E>, xpu>) {
+  if constexpr (std::is_same_v<typename Form::Element, T> && kFloating<T> && E::rank == N &&
+                std::is_same_v<DeviceOf<E>, xpu>) {
     const Slot<N>& slot = source.slots[0];
     const Producer* producer = slot.operand.producer;
-    if (producer == nullptr || slot.operand.origin != 0 || !(source.extents == destination.shape())) return false;
+    if (producer == nullptr || slot.operand.origin != 0 || !(source.extents == destination.shape()))
+      return false;
     source.baggage.check(call);
     bool whole = producer->rank == N && destination.size() > 0;
     for (int axis = 0; whole && axis < N; ++axis) {
       whole = producer->extents[axis] == source.extents[axis] &&
-              (source.extents[axis] == 1 || slot.stride[axis] == producer->packed_strides[axis] * kSizeOf<T>);
+              (source.extents[axis] == 1 ||
+               slot.stride[axis] == producer->packed_strides[axis] * kSizeOf<T>);
     }
     // BLAS does not read its operands for a factor of 0, and would hide their NaNs.
     const double scale = sign * Form::factor(source.node);
     if (!whole || !std::isnormal(static_cast<compute_t<T>>(scale))) return false;
     const Producer::Target target{destination.data(), widened(TensorAccess::strides(destination)),
-                                  Runtime<xpu>::resolved(TensorAccess::stream(destination), call), scale, accumulate};
-    if (repeats_an_element(N, producer->extents, target.strides) || !producer->accepts(target)) return false;
+                                  Runtime<xpu>::resolved(TensorAccess::stream(destination), call),
+                                  scale, accumulate};
+    if (repeats_an_element(N, producer->extents, target.strides) || !producer->accepts(target))
+      return false;
     const WholeAssignment assignment;
     producer->produce(target, call);
     WholeAssignment::finish();
@@ -78,10 +91,12 @@ constexpr bool can_store() {
   constexpr bool lossless = kFloating<std::remove_const_t<T>> || !kFloating<Value>;
   static_assert(!std::is_const_v<T>, "gnomon: cannot write to a tensor of const elements");
   static_assert(same_device, "gnomon: mixed devices: use copy, to_cpu or to_gpu");
-  static_assert(kRankOf<E> <= N, "gnomon: wrong rank: the expression has more axes than the destination");
+  static_assert(kRankOf<E> <= N,
+                "gnomon: wrong rank: the expression has more axes than the destination");
   static_assert(lossless, "gnomon: storing floating values in an integer tensor needs cast<T>");
 #if !defined(__CUDACC__)
-  static_assert(std::is_same_v<xpu, cpu>, "gnomon: work on the gpu must be in a file that nvcc compiles");
+  static_assert(std::is_same_v<xpu, cpu>,
+                "gnomon: work on the gpu must be in a file that nvcc compiles");
   if (!std::is_same_v<xpu, cpu>) return false;
 #endif
   return !std::is_const_v<T> && same_device && kRankOf<E> <= N && lossless;
@@ -101,18 +116,22 @@ decltype(auto) stored_expr(const E& source) {
 
 /// The slots' axes are the last of their result's. Not inlined, so that assignments share it.
 template <int M>
-__attribute__((noinline)) void enter_slots(SlotPlan* plans, const Slot<M>* slots, int count, int result_rank) {
+__attribute__((noinline)) void enter_slots(SlotPlan* plans, const Slot<M>* slots, int count,
+                                           int result_rank) {
   for (int slot = 0; slot < count; ++slot) {
     plans[slot].operand = slots[slot].operand;
-    for (int axis = 0; axis < M; ++axis) plans[slot].stride[axis + result_rank - M] = slots[slot].stride[axis];
+    for (int axis = 0; axis < M; ++axis)
+      plans[slot].stride[axis + result_rank - M] = slots[slot].stride[axis];
   }
 }
 
 template <int M, class xpu, int N, class T>
-__attribute__((noinline)) void enter_destination(SlotPlan* plan, ResultPlan& result, const Tensor<xpu, N, T>& destination,
+__attribute__((noinline)) void enter_destination(SlotPlan* plan, ResultPlan& result,
+                                                 const Tensor<xpu, N, T>& destination,
                                                  const Shape<M>& value, const Call& call) {
   if (!broadcasts_to(value, destination.shape())) {
-    call.fail("a value of shape ", value, " does not broadcast to the destination's ", destination.shape());
+    call.fail("a value of shape ", value, " does not broadcast to the destination's ",
+              destination.shape());
   }
   if (N == 0 && destination.data() == nullptr) call.fail("the destination has no memory yet");
   result.rank = N;
@@ -123,13 +142,15 @@ __attribute__((noinline)) void enter_destination(SlotPlan* plan, ResultPlan& res
 
 /// Enters a result, its destinations and its expression in the tables of an Execution.
 template <int I, class AnyExecution, class E, class... Views>
-void enter_result(AnyExecution& execution, const E& source, const Call& call, const Views&... destinations) {
+void enter_result(AnyExecution& execution, const E& source, const Call& call,
+                  const Views&... destinations) {
   source.baggage.check(call);
   using Start = typename AnyExecution::AnyProgram::template PlaceOf<I>;
   SlotPlan* next = &execution.slots[Start::slot];
   (enter_destination(next++, execution.results[I], destinations, source.extents, call), ...);
   enter_slots(next, source.slots.data(), E::Node::slots, execution.results[I].rank);
-  for (int row = 0; row < E::Node::hidden_rows; ++row) execution.hidden[Start::hidden + row] = source.hidden[row];
+  for (int row = 0; row < E::Node::hidden_rows; ++row)
+    execution.hidden[Start::hidden + row] = source.hidden[row];
 }
 
 template <class xpu>
@@ -152,10 +173,12 @@ struct Evaluator {
   }
 
   template <Update kUpdate, int N, class T, class E>
-  static void update(TensorContainer<xpu, N, T>& destination, const E& source, SourceLocation caller) {
+  static void update(TensorContainer<xpu, N, T>& destination, const E& source,
+                     SourceLocation caller) {
     if constexpr (can_store<xpu, N, T, E>()) {
       const Call call{"assignment", caller};
-      if (kUpdate != Update::write && !destination.has_shape_) call.fail("the container has no shape or values yet");
+      if (kUpdate != Update::write && !destination.has_shape_)
+        call.fail("the container has no shape or values yet");
       give_shape(destination, stored_expr<T>(source), call);
       update<kUpdate>(static_cast<const Tensor<xpu, N, T>&>(destination), source, caller);
     }
@@ -163,7 +186,8 @@ struct Evaluator {
 
   /// A container that has no shape takes that of the first thing assigned to it.
   template <int N, class T, class E>
-  static void give_shape(TensorContainer<xpu, N, T>& destination, const E& source, const Call& call) {
+  static void give_shape(TensorContainer<xpu, N, T>& destination, const E& source,
+                         const Call& call) {
     if (destination.has_shape_) return;
     source.baggage.check(call);
     if constexpr (E::rank == N) {
@@ -174,10 +198,12 @@ struct Evaluator {
   }
 
   template <int N, class T, class E>
-  static void give_shape(const Tensor<xpu, N, T>& /*view*/, const E& /*source*/, const Call& /*call*/) {}
+  static void give_shape(const Tensor<xpu, N, T>& /*view*/, const E& /*source*/,
+                         const Call& /*call*/) {}
 
   template <int N, class T, class E>
-  __attribute__((noinline)) static void store(const Tensor<xpu, N, T>& destination, const E& source, bool accumulate, const Call& call) {
+  __attribute__((noinline)) static void store(const Tensor<xpu, N, T>& destination, const E& source,
+                                              bool accumulate, const Call& call) {
     if (produce_in_place(destination, source, 1, accumulate, call)) return;
     Execution<xpu, Store<NodeOf<E>, T>> execution({{}, source.node, accumulate});
     enter_result<0>(execution, source, call, destination);
@@ -189,7 +215,8 @@ struct Evaluator {
 
 /// Writes or adds an expression, or does nothing, as `req` says at run time.
 template <detail::TensorLike Destination, detail::ExpressionOrNumber E>
-void assign(Destination&& destination, OpReq req, const E& source, SourceLocation caller = SourceLocation::current()) {
+void assign(Destination&& destination, OpReq req, const E& source,
+            SourceLocation caller = SourceLocation::current()) {
   using Evaluator = detail::Evaluator<detail::DeviceOf<Destination>>;
   if (req == kAddTo) {
     Evaluator::template update<detail::Update::add>(destination, source, caller);
@@ -200,7 +227,8 @@ void assign(Destination&& destination, OpReq req, const E& source, SourceLocatio
 
 /// A new contiguous container with the expression's values, on its device.
 template <Expression E>
-[[nodiscard]] detail::ContainerFor<E> eval(const E& source, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] detail::ContainerFor<E> eval(const E& source,
+                                           SourceLocation caller = SourceLocation::current()) {
   return detail::ContainerFor<E>(source, caller);
 }
 

@@ -35,7 +35,9 @@ struct Expr {
     return extents;
   }
 
-  index_t size(SourceLocation caller = SourceLocation::current()) const { return shape(caller).size(); }
+  index_t size(SourceLocation caller = SourceLocation::current()) const {
+    return shape(caller).size();
+  }
 
   index_t size(index_t axis, SourceLocation caller = SourceLocation::current()) const {
     return extents[checked_axis(axis, shape(caller), {"size", caller})];
@@ -43,7 +45,8 @@ struct Expr {
 
   /// Evaluates an expression of one element, and waits for it.
   T item(SourceLocation caller = SourceLocation::current()) const {
-    if (size(caller) != 1) Call{"item", caller}.fail("shape ", extents, " does not hold exactly one element");
+    if (size(caller) != 1)
+      Call{"item", caller}.fail("shape ", extents, " does not hold exactly one element");
     return ContainerFor<Expr>(*this, caller).item(caller);
   }
 
@@ -52,7 +55,8 @@ struct Expr {
   StreamRef first_stream() const {
     for (int slot = 0; slot < Root::slots; ++slot) {
       const Operand& operand = slots[slot].operand;
-      if (operand.is_input() && (operand.producer == nullptr || !operand.producer->on_host)) return operand.stream;
+      if (operand.is_input() && (operand.producer == nullptr || !operand.producer->on_host))
+        return operand.stream;
     }
     return default_stream<Device>;
   }
@@ -75,7 +79,8 @@ template <class... E>
 constexpr auto common_device() {
   constexpr bool on_cpu = (std::is_same_v<DeviceOf<E>, cpu> || ...);
   constexpr bool on_gpu = (std::is_same_v<DeviceOf<E>, gpu> || ...);
-  static_assert(!(on_cpu && on_gpu), "gnomon: mixed devices: move an operand with to_cpu or to_gpu");
+  static_assert(!(on_cpu && on_gpu),
+                "gnomon: mixed devices: move an operand with to_cpu or to_gpu");
   return std::conditional_t<on_gpu, gpu, std::conditional_t<on_cpu, cpu, AnyDevice>>{};
 }
 
@@ -92,7 +97,8 @@ Extents widened(const Shape<N>& values) {
 template <class xpu, int N, class T>
 __attribute__((noinline)) Slot<N> slot_of(const Tensor<xpu, N, T>& tensor, Role role) {
   const index_t origin = address_of(tensor.data());
-  Slot<N> slot{{role, kSizeOf<T>, origin, origin, origin + kSizeOf<T>, TensorAccess::stream(tensor)}, {}};
+  Slot<N> slot{
+      {role, kSizeOf<T>, origin, origin, origin + kSizeOf<T>, TensorAccess::stream(tensor)}, {}};
   for (int axis = 0; axis < N; ++axis) {
     const index_t last = tensor.shape()[axis] - 1;
     slot.stride[axis] = last == 0 ? 0 : TensorAccess::strides(tensor)[axis] * kSizeOf<T>;
@@ -108,17 +114,17 @@ auto as_expr(E&& source) {
   using Plain = std::remove_cvref_t<E>;
   if constexpr (!TensorLike<E>) {
     return Plain(std::forward<E>(source));
-  } else if constexpr (kIsContainer<E> && !std::is_lvalue_reference_v<E>) {
+  } else if constexpr (kIsContainer<Plain> && !std::is_lvalue_reference_v<E>) {
     auto owned = std::make_shared<const Plain>(std::forward<E>(source));
     auto leaf = as_expr(*owned);
     leaf.baggage.add(Baggage::owning(std::move(owned)));
     return leaf;
   } else {
     using T = ValueOf<E>;
-    ExprOf<DeviceOf<E>, Plain::rank, T, Leaf<T>> leaf{{}, source.shape(), {{slot_of(source, Role::direct)}}};
-    if constexpr (Plain::rank == 0) {
-      if (source.data() == nullptr) leaf.baggage = Baggage::mismatch("a tensor of rank 0 has no memory yet");
-    }
+    ExprOf<DeviceOf<E>, Plain::rank, T, Leaf<T>> leaf{
+        {}, source.shape(), {{slot_of(source, Role::direct)}}};
+    if (!has_shape(source)) leaf.baggage = Baggage::unshaped();
+    if constexpr (requires { source.owner; }) leaf.baggage.add(Baggage::owning(source.owner));
     return leaf;
   }
 }
@@ -147,18 +153,22 @@ constexpr AxisMap<N> trailing_axes(int input_rank) {
 template <int N>
 constexpr AxisMap<N> all_axes_but(int missing) {
   AxisMap<N> axes{};
-  for (int axis = 0; axis < N; ++axis) axes[axis] = axis == missing ? -1 : axis - (axis > missing ? 1 : 0);
+  for (int axis = 0; axis < N; ++axis)
+    axes[axis] = axis == missing ? -1 : axis - (axis > missing ? 1 : 0);
   return axes;
 }
 
 /// Not inlined, so that all the formulas of a file share one copy for each pair of ranks.
 template <int N, int M>
-__attribute__((noinline)) void remap_slots(Slot<N>* to, const Slot<M>* from, int count, const Shape<N>& shape, AxisMap<N> axes, Role role) {
+__attribute__((noinline)) void remap_slots(Slot<N>* to, const Slot<M>* from, int count,
+                                           const Shape<N>& shape, AxisMap<N> axes, Role role) {
   for (int index = 0; index < count; ++index) {
     to[index].operand = from[index].operand;
-    if (from[index].operand.role == Role::direct) to[index].operand.role = role;
+    if (from[index].operand.is_input())
+      to[index].operand.role = greater(from[index].operand.role, role);
     for (int axis = 0; axis < N; ++axis) {
-      to[index].stride[axis] = axes[axis] >= 0 && shape[axis] != 1 ? from[index].stride[axes[axis]] : 0;
+      to[index].stride[axis] =
+          axes[axis] >= 0 && shape[axis] != 1 ? from[index].stride[axes[axis]] : 0;
     }
   }
 }
@@ -172,7 +182,8 @@ class Builder {
   Builder& add(const Operand& operand, const Shape<N>& stride) {
     Slot<N>& slot = expr_.slots[slots_++];
     slot.operand = operand;
-    for (int axis = 0; axis < N; ++axis) slot.stride[axis] = expr_.extents[axis] == 1 ? 0 : stride[axis];
+    for (int axis = 0; axis < N; ++axis)
+      slot.stride[axis] = expr_.extents[axis] == 1 ? 0 : stride[axis];
     return *this;
   }
 
@@ -187,7 +198,8 @@ class Builder {
   template <class Child>
   Builder& add_child(const Child& child, const AxisMap<N>& axes, Role role = Role::direct) {
     if constexpr (Child::Node::slots > 0) {
-      remap_slots(&expr_.slots[slots_], child.slots.data(), Child::Node::slots, expr_.extents, axes, role);
+      remap_slots(&expr_.slots[slots_], child.slots.data(), Child::Node::slots, expr_.extents, axes,
+                  role);
       slots_ += Child::Node::slots;
     }
     for (int row = 0; row < Child::Node::hidden_rows; ++row) add_hidden(child.hidden[row]);
@@ -211,7 +223,9 @@ class Builder {
 /// The same node seen through other axes.
 template <class E, int M>
 auto remapped(const E& expr, const Shape<M>& shape, const AxisMap<M>& axes) {
-  return Builder<DeviceOf<E>, M, ValueOf<E>, NodeOf<E>>(expr.node, shape).add_child(expr, axes).finish();
+  return Builder<DeviceOf<E>, M, ValueOf<E>, NodeOf<E>>(expr.node, shape)
+      .add_child(expr, axes)
+      .finish();
 }
 
 /// Makes position 0 of an axis show what position `steps` did.

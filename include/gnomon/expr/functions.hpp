@@ -89,7 +89,8 @@ struct Power {
       using Bits = std::make_unsigned_t<T>;
       Bits result = 1;
       auto square = static_cast<Bits>(base);
-      for (auto rest = static_cast<Bits>(exponent < 0 ? exponent & 1 : exponent); rest != 0; rest /= 2) {
+      for (auto rest = static_cast<Bits>(exponent < 0 ? exponent & 1 : exponent); rest != 0;
+           rest /= 2) {
         if (rest % 2 != 0) result *= square;
         square *= square;
       }
@@ -115,7 +116,8 @@ struct Gelu {
   template <class P>
   GNOMON_XINLINE P weight(const P& x) const {
     using T = typename P::Value;
-    if (approximate) return logistic(x * (x * x * static_cast<T>(kSlope * kCubic) + static_cast<T>(kSlope)));
+    if (approximate)
+      return logistic(x * (x * x * static_cast<T>(kSlope * kCubic) + static_cast<T>(kSlope)));
     return erf(x * static_cast<T>(0.7071067811865476)) * T{0.5} + T{0.5};
   }
 
@@ -132,8 +134,10 @@ struct Gelu {
     const P near = choose(fabs(x) > T{40}, P(0), x);
     const P w = weight(x);
     const P density =
-        approximate ? w * (T{1} - w) * (near * near * static_cast<T>(3 * kSlope * kCubic) + static_cast<T>(kSlope))
-                    : exp_of_negative(near * near * T{-0.5}) * static_cast<T>(0.3989422804014327);
+        approximate
+            ? w * (T{1} - w) *
+                  (near * near * static_cast<T>(3 * kSlope * kCubic) + static_cast<T>(kSlope))
+            : exp_of_negative(near * near * T{-0.5}) * static_cast<T>(0.3989422804014327);
     return dy * (w + near * density);
   }
 };
@@ -141,19 +145,19 @@ struct Gelu {
 }  // namespace detail::op
 
 // Defines the function `name(e)`. `kind` says in which type; `formula` is of the pack `x`.
-#define GNOMON_DETAIL_FUNCTION(name, kind, instructions, formula)                      \
-  namespace detail::op {                                                               \
-  struct name##_of {                                                                   \
-    static constexpr int cost = instructions;                                          \
-    template <class P, class T = typename P::Value>                                    \
-    GNOMON_XINLINE auto operator()(const P& x) const {                                 \
-      return formula;                                                                  \
-    }                                                                                  \
-  };                                                                                   \
-  }                                                                                    \
-  template <Expression E>                                                              \
-  [[nodiscard]] auto name(E&& source) {                                                \
-    return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source));      \
+#define GNOMON_DETAIL_FUNCTION(name, kind, instructions, formula)                 \
+  namespace detail::op {                                                          \
+  struct name##_of {                                                              \
+    static constexpr int cost = instructions;                                     \
+    template <class P, class T = typename P::Value>                               \
+    GNOMON_XINLINE auto operator()(const P& x) const {                            \
+      return formula;                                                             \
+    }                                                                             \
+  };                                                                              \
+  }                                                                               \
+  template <Expression E>                                                         \
+  [[nodiscard]] auto name(E&& source) {                                           \
+    return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source)); \
   }
 
 namespace detail {
@@ -197,26 +201,29 @@ GNOMON_DETAIL_FUNCTION(isfinite, predicate, 2, x - x == T{0})
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto maximum(A&& a, B&& b) {
-  return detail::arithmetic("maximum", detail::op::Maximum{}, std::forward<A>(a), std::forward<B>(b));
+  return detail::arithmetic("maximum", detail::op::Maximum{}, std::forward<A>(a),
+                            std::forward<B>(b));
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto minimum(A&& a, B&& b) {
-  return detail::arithmetic("minimum", detail::op::Minimum{}, std::forward<A>(a), std::forward<B>(b));
+  return detail::arithmetic("minimum", detail::op::Minimum{}, std::forward<A>(a),
+                            std::forward<B>(b));
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto pow(A&& base, B&& exponent) {
-  return detail::arithmetic("pow", detail::op::Power{}, std::forward<A>(base), std::forward<B>(exponent));
+  return detail::arithmetic("pow", detail::op::Power{}, std::forward<A>(base),
+                            std::forward<B>(exponent));
 }
 
 template <class E, class Low, class High>
   requires detail::Operands<E, Low, High>
 [[nodiscard]] auto clip(E&& source, Low&& low, High&& high) {
-  return detail::arithmetic("clip", detail::op::Clip{}, std::forward<E>(source), std::forward<Low>(low),
-                            std::forward<High>(high));
+  return detail::arithmetic("clip", detail::op::Clip{}, std::forward<E>(source),
+                            std::forward<Low>(low), std::forward<High>(high));
 }
 
 /// `a` where the condition is not 0, else `b`. The other one has no effect, even if NaN.
@@ -224,7 +231,8 @@ template <class Condition, class A, class B>
   requires detail::Operands<Condition, A, B>
 [[nodiscard]] auto where(Condition&& condition, A&& a, B&& b) {
   using T = detail::ResultOf<A, B>;
-  auto chosen = detail::map_of<T>("where", detail::op::Where{}, detail::in_lanes<bool>(std::forward<Condition>(condition)),
+  auto chosen = detail::map_of<T>("where", detail::op::Where{},
+                                  detail::in_lanes<bool>(std::forward<Condition>(condition)),
                                   detail::in_lanes<detail::Lane<T>>(std::forward<A>(a)),
                                   detail::in_lanes<detail::Lane<T>>(std::forward<B>(b)));
   if constexpr (detail::kOneOf<T, std::int8_t, std::uint8_t>) {
@@ -240,7 +248,8 @@ template <Expression E>
 }
 
 template <Expression Dy, Expression E>
-[[nodiscard]] auto gelu_grad(Dy&& dy, E&& x, GeluOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto gelu_grad(Dy&& dy, E&& x, GeluOptions options = {},
+                             SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"gelu_grad", caller};
   auto slope = detail::checked_expr(std::forward<Dy>(dy), call);
   auto input = detail::checked_expr(std::forward<E>(x), call);

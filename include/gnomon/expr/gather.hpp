@@ -23,7 +23,8 @@ struct Probe {
   GNOMON_XINLINE Probe moved(const StridesOf<Node>& strides, index_t steps) const {
     Probe result = *this;
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int slot = 0; slot < Node::slots; ++slot) result.walks[slot].offset += steps * strides[slot];
+    for (int slot = 0; slot < Node::slots; ++slot)
+      result.walks[slot].offset += steps * strides[slot];
     return result;
   }
 
@@ -37,7 +38,8 @@ struct Probe {
 
   GNOMON_XINLINE auto load(const Node& node, int begin, int end) const {
     keep_branches();
-    return node.load(Cursor<typename At::Unit, false>{walks.data(), nullptr, 0, faults, 0, 1, begin, end});
+    return node.load(
+        Cursor<typename At::Unit, false>{walks.data(), nullptr, 0, faults, 0, 1, begin, end});
   }
 
   /// Lane 0 as a plain number.
@@ -57,9 +59,12 @@ template <class At>
 GNOMON_XINLINE LaneRange lanes_within(const At& at, Walk coordinate, index_t low, index_t high) {
   if (__builtin_expect(coordinate.step == 1, 1)) {
     const auto begin = clamped<index_t>(low - coordinate.offset, at.begin, at.end);
-    return {static_cast<int>(begin), static_cast<int>(clamped<index_t>(high - coordinate.offset, begin, at.end))};
+    return {static_cast<int>(begin),
+            static_cast<int>(clamped<index_t>(high - coordinate.offset, begin, at.end))};
   }
-  const auto within = [&](int lane) GNOMON_DETAIL_LAMBDA { return coordinate.at(lane) >= low && coordinate.at(lane) < high; };
+  const auto within = [&](int lane) GNOMON_DETAIL_LAMBDA {
+    return coordinate.at(lane) >= low && coordinate.at(lane) < high;
+  };
   if (coordinate.step == 0) return {at.begin, within(0) ? at.end : at.begin};
   LaneRange range{at.begin, at.end};
   GNOMON_DETAIL_NO_UNROLL

@@ -42,7 +42,8 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
       if (rule.ignores && index == rule.ignored) return kIgnoredIndex;
       if (__builtin_expect(index >= 0 && index < rule.end, 1)) return index;
       if (rule.mode == IndexMode::clip && rule.end > 0) return index < 0 ? 0 : rule.end - 1;
-      if (rule.mode == IndexMode::wrap && rule.end > 0) return (index % rule.end + rule.end) % rule.end;
+      if (rule.mode == IndexMode::wrap && rule.end > 0)
+        return (index % rule.end + rule.end) % rule.end;
     }
     record_fault(*at.faults, site, given, at.located(0).at(lane), 0, rule.end);
     return kBadIndex;
@@ -55,7 +56,8 @@ auto checked_indices(E&& source, const IndexRule& rule, const char* noun, const 
   const auto expr = gatherable(std::forward<E>(source), call);
   constexpr int kRank = kRankOf<E>;
   using Node = CheckedIndex<NodeOf<decltype(expr)>>;
-  return Builder<DeviceOf<E>, kRank, index_t, Node>({{}, expr.node, rule, index_site(call, noun, expr.extents)}, expr.extents)
+  return Builder<DeviceOf<E>, kRank, index_t, Node>(
+             {{}, expr.node, rule, index_site(call, noun, expr.extents)}, expr.extents)
       .add({}, row_major_strides(expr.extents))
       .add_child(expr, trailing_axes<kRank>(kRank), Role::indirect)
       .finish();
@@ -74,16 +76,19 @@ struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
   GNOMON_XINLINE auto load(const At& at) const {
     constexpr index_t kFar = index_t{1} << 30;
     const Walk position = at.located(0);
-    const bool one_lookup = index.same_in_all_lanes(at.after(1)) && magnitude(position.step) < kFar / 32;
+    const bool one_lookup =
+        index.same_in_all_lanes(at.after(1)) && magnitude(position.step) < kFar / 32;
     const auto lead_from = [&](int lane) GNOMON_DETAIL_LAMBDA -> PackOf<At, std::int32_t> {
       const index_t value = index.get(at.after(1), lane);
       if (value == kIgnoredIndex) return kIgnoredLead;
       const auto lead = static_cast<std::int32_t>(clamped(value - position.at(lane), -kFar, kFar));
       return lead - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
     };
-    if (__builtin_expect(one_lookup, 1)) return lead_from(at.begin);
+    // On the GPU, a second copy of the lookup costs more in registers than it saves.
+    if (std::is_same_v<typename At::Unit::Device, cpu> && __builtin_expect(one_lookup, 1))
+      return lead_from(at.begin);
     return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
-      end = begin + 1;
+      if (!one_lookup) end = begin + 1;
       return lead_from(begin);
     });
   }

@@ -48,7 +48,8 @@ struct MapNode : NodeOver<T, 0, Op::cost, Children...> {
   }
 
   template <class Start, class Visitor, int... I>
-  GNOMON_XINLINE void visit(const Visitor& visitor, std::integer_sequence<int, I...> /*each*/) const {
+  GNOMON_XINLINE void visit(const Visitor& visitor,
+                            std::integer_sequence<int, I...> /*each*/) const {
     (item<I>(children).template visit<PlaceOf<I, Start>>(visitor), ...);
   }
 };
@@ -66,11 +67,13 @@ bool broadcast_into(Shape<N>& shape, const Shape<M>& other) {
 
 /// Returns a mismatch if there is one. Not inlined, like `remap_slots`.
 template <int N, class... Shapes>
-__attribute__((noinline)) Baggage broadcast_all(const char* name, Shape<N>& shape, const Shapes&... inputs) {
+__attribute__((noinline)) Baggage broadcast_all(const char* name, Shape<N>& shape,
+                                                const Shapes&... inputs) {
   for (int axis = 0; axis < N; ++axis) shape[axis] = 1;
   bool fits = (broadcast_into(shape, inputs) && ...);
   index_t size = 1;
-  for (int axis = 0; axis < N; ++axis) fits &= !__builtin_mul_overflow(size, shape[axis], &size) && size <= kMaxElements;
+  for (int axis = 0; axis < N; ++axis)
+    fits &= !__builtin_mul_overflow(size, shape[axis], &size) && size <= kMaxElements;
   if (fits) return {};
   // So that the formula around this one has nothing to trip over.
   shape = {};
@@ -87,7 +90,8 @@ auto map_of(const char* name, const Op& op, const E&... inputs) {
   Shape<kRank> shape;
   const Baggage mismatch = broadcast_all(name, shape, inputs.extents...);
   using Node = MapNode<Lane<T>, Op, NodeOf<E>...>;
-  Builder<CommonDevice<E...>, kRank, T, Node> builder(Node{{}, op, tuple_of(inputs.node...)}, shape);
+  Builder<CommonDevice<E...>, kRank, T, Node> builder(Node{{}, op, tuple_of(inputs.node...)},
+                                                      shape);
   (builder.add_child(inputs, trailing_axes<kRank>(E::rank)), ...);
   auto result = builder.finish();
   result.baggage.add(mismatch);
@@ -113,7 +117,9 @@ struct ConvertTo {
   template <class P>
   GNOMON_XINLINE auto operator()(const P& x) const {
     if constexpr (kShortFloat<T>) {
-      return lanewise<float>([](float value) GNOMON_DETAIL_LAMBDA { return static_cast<float>(T(value)); }, convert<float>(x));
+      return lanewise<float>([](float value)
+                                 GNOMON_DETAIL_LAMBDA { return static_cast<float>(T(value)); },
+                             convert<float>(x));
     } else if constexpr (kFloating<typename P::Value> && kCategory<T> == 1) {
       return saturated<T>(x);
     } else if constexpr (std::is_same_v<T, std::uint8_t>) {
@@ -152,7 +158,8 @@ auto arithmetic(const char* name, const Op& op, E&&... inputs) {
   if constexpr (kFloating<T> || std::is_same_v<T, L>) {
     return map_of<T>(name, op, in_lanes<L>(std::forward<E>(inputs))...);
   } else {
-    return map_of<T>(name, ConvertTo<T>{}, map_of<L>(name, op, in_lanes<L>(std::forward<E>(inputs))...));
+    return map_of<T>(name, ConvertTo<T>{},
+                     map_of<L>(name, op, in_lanes<L>(std::forward<E>(inputs))...));
   }
 }
 
@@ -182,7 +189,8 @@ template <class T, Expression E>
   if constexpr (std::is_same_v<detail::ValueOf<E>, T> && !detail::kShortFloat<T>) {
     return detail::as_expr(std::forward<E>(source));
   } else {
-    return detail::map_of<T>("cast", detail::ConvertTo<T>{}, detail::as_expr(std::forward<E>(source)));
+    return detail::map_of<T>("cast", detail::ConvertTo<T>{},
+                             detail::as_expr(std::forward<E>(source)));
   }
 }
 

@@ -33,7 +33,8 @@ auto class_lead(E&& labels, const IndexRule& rule, const char* noun, const Call&
   const auto shape = with_axis(checked.extents, kClassAxis, rule.end);
   check_extents(shape, call);
   // With no class there is no element whose evaluation could notice.
-  if (rule.end == 0 && checked.extents.size() > 0) call.fail<IndexError>("no ", noun, " is valid when there are no classes");
+  if (rule.end == 0 && checked.extents.size() > 0)
+    call.fail<IndexError>("no ", noun, " is valid when there are no classes");
   return index_lead(checked, shape, all_axes_but<kClassAxis + 1>(kClassAxis), kClassAxis);
 }
 
@@ -43,8 +44,11 @@ auto class_lead(E&& labels, const IndexRule& rule, const char* noun, const Call&
 template <class T = float, Expression E>
 [[nodiscard]] auto one_hot(E&& indices, index_t depth, OneHotOptions options = {},
                            SourceLocation caller = SourceLocation::current()) {
-  const detail::OnOrOff<detail::Lane<T>> values{detail::constant_as<T>(options.on), detail::constant_as<T>(options.off)};
-  return detail::map_of<T>("one_hot", values, detail::class_lead(std::forward<E>(indices), {depth}, "index", {"one_hot", caller}));
+  const detail::OnOrOff<detail::Lane<T>> values{detail::constant_as<T>(options.on),
+                                                detail::constant_as<T>(options.off)};
+  return detail::map_of<T>(
+      "one_hot", values,
+      detail::class_lead(std::forward<E>(indices), {depth}, "index", {"one_hot", caller}));
 }
 
 }  // namespace gnomon

@@ -87,11 +87,12 @@ auto logical(const char* name, const Op& op, E&&... inputs) {
 
 }  // namespace detail
 
-#define GNOMON_DETAIL_INFIX(symbol, kind, Name)                                                    \
-  template <class A, class B>                                                                      \
-    requires detail::Operands<A, B>                                                                \
-  [[nodiscard]] auto operator symbol(A&& a, B&& b) {                                               \
-    return detail::kind("operator" #symbol, detail::op::Name{}, std::forward<A>(a), std::forward<B>(b)); \
+#define GNOMON_DETAIL_INFIX(symbol, kind, Name)                                     \
+  template <class A, class B>                                                       \
+    requires detail::Operands<A, B>                                                 \
+  [[nodiscard]] auto operator symbol(A&& a, B&& b) {                                \
+    return detail::kind("operator" #symbol, detail::op::Name{}, std::forward<A>(a), \
+                        std::forward<B>(b));                                        \
   }
 GNOMON_DETAIL_INFIX(+, arithmetic, Add)
 GNOMON_DETAIL_INFIX(-, arithmetic, Subtract)

@@ -45,7 +45,11 @@ auto produced(std::shared_ptr<Maker> producer, StreamRef stream) {
   Shape<kRank> strides = row_major_strides(producer->shape);
   for (int axis = 0; axis < kRank; ++axis) strides[axis] *= kSizeOf<Stored>;
   auto expr = Builder<xpu, kRank, T, Leaf<Stored>>({}, producer->shape)
-                  .add({.role = Role::direct, .element_bytes = kSizeOf<Stored>, .stream = stream, .producer = producer.get()}, strides)
+                  .add({.role = Role::direct,
+                        .element_bytes = kSizeOf<Stored>,
+                        .stream = stream,
+                        .producer = producer.get()},
+                       strides)
                   .finish();
   expr.baggage = Baggage::owning(std::move(producer));
   return expr;
@@ -74,7 +78,8 @@ auto gatherable(E&& source, const Call& call) {
     return expr;
   } else {
     const StreamRef stream = expr.template first_stream<HomeOf<E>>();
-    return produced<DeviceOf<E>, ValueOf<E>>(std::make_shared<Deferred<Plain>>(std::move(expr)), stream);
+    return produced<DeviceOf<E>, ValueOf<E>>(std::make_shared<Deferred<Plain>>(std::move(expr)),
+                                             stream);
   }
 }
 
@@ -89,7 +94,8 @@ class InMemory {
       Shape<N> strides;
       for (int axis = 0; axis < N; ++axis) strides[axis] = slot.stride[axis] / kSizeOf<T>;
       if (slot.operand.producer == nullptr) {
-        view_.rebind({pointer_at<const T>(slot.operand.origin), source.extents, strides, slot.operand.stream});
+        view_.rebind({pointer_at<const T>(slot.operand.origin), source.extents, strides,
+                      slot.operand.stream});
         if (usable(view_)) return;
       }
     }

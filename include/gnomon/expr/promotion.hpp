@@ -50,7 +50,10 @@ constexpr bool is_wide_integer() {
 /// The lanes that the arithmetic is done in. They hold every integer operand whole, so that
 /// `bytes < 300` is true and `bytes / 300` is 0.
 template <class... E>
-using OperandLane = std::conditional_t<kFloating<ResultOf<E...>>, Lane<ResultOf<E...>>,
-                                       std::conditional_t<(is_wide_integer<E>() || ...), std::int64_t, std::int32_t>>;
+using OperandLane =
+    std::conditional_t<kFloating<ResultOf<E...>>, Lane<ResultOf<E...>>,
+                       std::conditional_t<(is_wide_integer<E>() || ... ||
+                                           std::is_same_v<ResultOf<E...>, std::int64_t>),
+                                          std::int64_t, std::int32_t>>;
 
 }  // namespace gnomon::detail

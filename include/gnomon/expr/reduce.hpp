@@ -68,13 +68,15 @@ struct Reducing {
       if (over.reduced[axis]) strides[axis] = std::exchange(step, step * input.extents[axis]);
     }
     using L = NumericLane<T>;
-    const auto entries = map_of<L>(call.name, Pair{}, in_lanes<L>(input), coordinates(input.extents, strides));
+    const auto entries =
+        map_of<L>(call.name, Pair{}, in_lanes<L>(input), coordinates(input.extents, strides));
     return statistic_of<index_t>(ArgBest<L, Op>{}, entries, over);
   }
 
   template <class Op>
   auto extreme_truth() const {
-    return statistic_of<std::int32_t>(Fold<std::int32_t, Op>{}, in_lanes<std::int32_t>(in_lanes<bool>(input)), over);
+    return statistic_of<std::int32_t>(Fold<std::int32_t, Op>{},
+                                      in_lanes<std::int32_t>(in_lanes<bool>(input)), over);
   }
 
   auto sum() const { return fold<Total, Plus>(); }
@@ -86,12 +88,16 @@ struct Reducing {
   auto argmin() const { return position_of<op::Minimum>(); }
   auto any() const { return extreme_truth<op::Maximum>() > 0; }
   auto all() const { return extreme_truth<op::Minimum>() > 0; }
-  auto logsumexp() const { return statistic_of<Real>(LogSumExp<Lane<Real>>{}, in_lanes<Lane<Real>>(input), over); }
+  auto logsumexp() const {
+    return statistic_of<Real>(LogSumExp<Lane<Real>>{}, in_lanes<Lane<Real>>(input), over);
+  }
 
   auto var(VarOptions options) const {
     using L = Lane<Real>;
     if (options.ddof < 0) call.fail("ddof is ", options.ddof, ", but cannot be negative");
-    const L scale = over.count > options.ddof ? static_cast<L>(1.0 / static_cast<double>(over.count - options.ddof)) : kNan<L>;
+    const L scale = over.count > options.ddof
+                        ? static_cast<L>(1.0 / static_cast<double>(over.count - options.ddof))
+                        : kNan<L>;
     return statistic_of<Real>(Variance<L>{scale}, in_lanes<L>(input), over);
   }
 
@@ -110,7 +116,8 @@ auto reducing(E expr, const Array<int, K>& axes, const Call& call) {
 
 template <bool kKeep, class E>
 auto reducing_all(E&& source, const Call& call) {
-  return reducing<kKeep>(checked_expr(std::forward<E>(source), call), reversed_axes<kRankOf<E>>(), call);
+  return reducing<kKeep>(checked_expr(std::forward<E>(source), call), reversed_axes<kRankOf<E>>(),
+                         call);
 }
 
 template <bool kKeep, class E, int K>
@@ -136,22 +143,30 @@ inline constexpr detail::KeepDims keepdims;
 // `head` and `options` are extra template and function parameters, each in parentheses.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define GNOMON_DETAIL_OPEN(...) __VA_ARGS__
-#define GNOMON_DETAIL_FORMS(name, keep, head, options, finish) \
-  template <GNOMON_DETAIL_OPEN head Expression E> \
-  [[nodiscard]] auto name(E&& source, GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
-    return detail::reducing_all<keep>(std::forward<E>(source), {#name, caller}).finish; \
-  } \
-  template <GNOMON_DETAIL_OPEN head Expression E, std::integral Axis> \
-  [[nodiscard]] auto name(E&& source, Axis axis, GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
-    return detail::reducing_axis<keep>(std::forward<E>(source), static_cast<index_t>(axis), {#name, caller}).finish; \
-  } \
-  template <GNOMON_DETAIL_OPEN head Expression E, int K> \
-  [[nodiscard]] auto name(E&& source, const int (&axes)[K], GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
-    return detail::reducing_axes<keep>(std::forward<E>(source), axes, {#name, caller}).finish; \
+#define GNOMON_DETAIL_FORMS(name, keep, head, options, finish)                                    \
+  template <GNOMON_DETAIL_OPEN head Expression E>                                                 \
+  [[nodiscard]] auto name(                                                                        \
+      E&& source, GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) { \
+    return detail::reducing_all<keep>(std::forward<E>(source), {#name, caller}).finish;           \
+  }                                                                                               \
+  template <GNOMON_DETAIL_OPEN head Expression E, std::integral Axis>                             \
+  [[nodiscard]] auto name(                                                                        \
+      E&& source, Axis axis,                                                                      \
+      GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) {             \
+    return detail::reducing_axis<keep>(std::forward<E>(source), static_cast<index_t>(axis),       \
+                                       {#name, caller})                                           \
+        .finish;                                                                                  \
+  }                                                                                               \
+  template <GNOMON_DETAIL_OPEN head Expression E, int K>                                          \
+  [[nodiscard]] auto name(                                                                        \
+      E&& source, const int (&axes)[K],                                                           \
+      GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) {             \
+    return detail::reducing_axes<keep>(std::forward<E>(source), axes, {#name, caller}).finish;    \
   }
-#define GNOMON_DETAIL_REDUCTION(name, head, options, finish) \
-  GNOMON_DETAIL_FORMS(name, false, head, options, finish) \
-  GNOMON_DETAIL_FORMS(name, true, head, (detail::KeepDims /*tag*/, GNOMON_DETAIL_OPEN options), finish)
+#define GNOMON_DETAIL_REDUCTION(name, head, options, finish)                                    \
+  GNOMON_DETAIL_FORMS(name, false, head, options, finish)                                       \
+  GNOMON_DETAIL_FORMS(name, true, head, (detail::KeepDims /*tag*/, GNOMON_DETAIL_OPEN options), \
+                      finish)
 // NOLINTEND(bugprone-macro-parentheses)
 
 GNOMON_DETAIL_REDUCTION(sum, (), (), sum())
@@ -165,8 +180,8 @@ GNOMON_DETAIL_REDUCTION(any, (), (), any())
 GNOMON_DETAIL_REDUCTION(all, (), (), all())
 GNOMON_DETAIL_REDUCTION(logsumexp, (), (), logsumexp())
 GNOMON_DETAIL_REDUCTION(var, (), (VarOptions options = {}, ), var(options))
-/// `Reducer` has `SetInitValue(T& total)` and `Reduce(T& total, T value)`, as in mshadow. Totals are
-/// joined with `Reduce` too, in any order, so it must be associative and commutative.
+/// `Reducer` has `SetInitValue(T& total)` and `Reduce(T& total, T value)`, as in mshadow. Totals
+/// are joined with `Reduce` too, in any order, so it must be associative and commutative.
 GNOMON_DETAIL_REDUCTION(reduce, (class Reducer, ), (), template reduce<Reducer>())
 #undef GNOMON_DETAIL_REDUCTION
 #undef GNOMON_DETAIL_FORMS
@@ -174,12 +189,14 @@ GNOMON_DETAIL_REDUCTION(reduce, (class Reducer, ), (), template reduce<Reducer>(
 
 /// The gradient of a broadcast: sums the extra leading axes, and those where `shape` is 1.
 template <Expression E, int M>
-[[nodiscard]] auto sum_to(E&& source, Shape<M> shape, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto sum_to(E&& source, Shape<M> shape,
+                          SourceLocation caller = SourceLocation::current()) {
   constexpr int kRank = detail::kRankOf<E>;
   static_assert(M <= kRank, "gnomon: wrong rank: sum_to cannot add axes");
   const detail::Call call{"sum_to", caller};
   auto expr = detail::checked_expr(std::forward<E>(source), call);
-  if (!detail::broadcasts_to(shape, expr.extents)) call.fail("shape ", shape, " does not broadcast to ", expr.extents);
+  if (!detail::broadcasts_to(shape, expr.extents))
+    call.fail("shape ", shape, " does not broadcast to ", expr.extents);
   detail::Reduction<kRank, M> over{.shape = shape};
   for (int axis = 0; axis < kRank; ++axis) {
     const int kept = axis - (kRank - M);

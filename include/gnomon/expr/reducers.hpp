@@ -48,7 +48,9 @@ struct UserJoin {
   template <class P>
   GNOMON_XINLINE P operator()(const P& total, const P& value) const {
     using T = typename P::Value;
-    return lanewise<T>([](T a, T b) GNOMON_DETAIL_LAMBDA { return UserCall<xpu>::template reduce<Reducer>(a, b); }, total, value);
+    return lanewise<T>(
+        [](T a, T b) GNOMON_DETAIL_LAMBDA { return UserCall<xpu>::template reduce<Reducer>(a, b); },
+        total, value);
   }
 };
 
@@ -94,12 +96,13 @@ struct ArgBest {
   template <class Sweep>
   GNOMON_XINLINE auto reduce(const Sweep& sweep) const {
     const auto best = sweep.template fold<Best>(Field<0>{});
-    return tuple_of(best, sweep.template fold<op::Minimum, 10>([&](const auto& entry) GNOMON_DETAIL_LAMBDA {
+    const auto index_if_best = [](const auto& entry, const auto& wanted) GNOMON_DETAIL_LAMBDA {
       const auto value = item<0>(entry);
       const auto index = item<1>(entry);
       // NOLINTNEXTLINE(misc-redundant-expression)
-      return choose((value == best) | (value != value), index, decltype(index)(kTop<index_t>));
-    }));
+      return choose((value == wanted) | (value != value), index, decltype(index)(kTop<index_t>));
+    };
+    return tuple_of(best, sweep.template fold<op::Minimum, 10>(index_if_best, best));
   }
 
   template <class Sweep>
@@ -129,16 +132,21 @@ struct Variance {
     const auto total = sweep.template fold<Plus>();
     const decltype(total) count = static_cast<T>(sweep.count());
     const auto mean = total / count;
-    return tuple_of(count, mean, sweep.template fold<Plus>([&](const auto& x) GNOMON_DETAIL_LAMBDA { return (x - mean) * (x - mean); }));
+    const auto square_about = [](const auto& x, const auto& centre)
+                                  GNOMON_DETAIL_LAMBDA { return (x - centre) * (x - centre); };
+    return tuple_of(count, mean, sweep.template fold<Plus>(square_about, mean));
   }
 
   template <class Sweep>
   GNOMON_XINLINE auto merge(const Sweep& parts) const {
     const auto count = parts.template fold<Plus>(Field<0>{});
-    const auto mean = parts.template fold<Plus>([](const auto& part) GNOMON_DETAIL_LAMBDA { return item<0>(part) * item<1>(part); }) / count;
-    return tuple_of(count, mean, parts.template fold<Plus>([&](const auto& part) GNOMON_DETAIL_LAMBDA {
-      return item<2>(part) + item<0>(part) * (item<1>(part) - mean) * (item<1>(part) - mean);
-    }));
+    const auto mean = parts.template fold<Plus>([](const auto& part) GNOMON_DETAIL_LAMBDA {
+      return item<0>(part) * item<1>(part);
+    }) / count;
+    const auto squares_about = [](const auto& part, const auto& centre) GNOMON_DETAIL_LAMBDA {
+      return item<2>(part) + item<0>(part) * (item<1>(part) - centre) * (item<1>(part) - centre);
+    };
+    return tuple_of(count, mean, parts.template fold<Plus>(squares_about, mean));
   }
 
   template <class State>
@@ -147,8 +155,19 @@ struct Variance {
   }
 };
 
+/// `exp(gap * scale)` for a gap of at most 0. In `float` it goes through base 2, which adds an
+/// error no larger than the rounding of the gap itself causes.
+template <class P, class T>
+GNOMON_XINLINE P decay(const P& gap, T scale) {
+  if constexpr (std::is_same_v<T, float>) {
+    return exp2_of_negative(gap * (scale * 1.44269504F));
+  } else {
+    return exp_of_negative(gap * scale);
+  }
+}
+
 /// The state is the largest number m, and the sum of `exp((x - m) * scale)`. A NaN reaches the sum.
-/// Without `kExactAtInfinity`, which costs an instruction, the sum means nothing where m is +inf.
+/// Without `kExactAtInfinity`, which is slower, the sum means nothing where m is +inf.
 template <class T, bool kExactAtInfinity>
 struct SumOfExponentials {
   using Value = T;
@@ -165,27 +184,30 @@ struct SumOfExponentials {
 
   template <class P>
   GNOMON_XINLINE P term(const P& x, const P& shift) const {
+    // The largest element must give exactly 0, though the maximum was taken of rounded products.
+    const P gap = unfused_difference(x, shift);
     if constexpr (kExactAtInfinity) {
-      return exp((x - shift) * scale);
+      return exp(gap * scale);
     } else {
-      return exp_of_negative((x - shift) * scale);
+      return decay(gap, scale);
     }
   }
 
   template <class Sweep>
   GNOMON_XINLINE auto reduce(const Sweep& sweep) const {
     const auto largest = sweep.template fold<LargestNumber>();
-    const auto shift = shift_for(largest);
-    return tuple_of(largest, sweep.template fold<Plus, 16>([&](const auto& x) GNOMON_DETAIL_LAMBDA { return term(x, shift); }));
+    const auto of_element = [this](const auto& x, const auto& shift)
+                                GNOMON_DETAIL_LAMBDA { return this->term(x, shift); };
+    return tuple_of(largest, sweep.template fold<Plus, 16>(of_element, shift_for(largest)));
   }
 
   template <class Sweep>
   GNOMON_XINLINE auto merge(const Sweep& parts) const {
     const auto largest = parts.template fold<LargestNumber>(Field<0>{});
-    const auto shift = shift_for(largest);
-    return tuple_of(largest, parts.template fold<Plus>([&](const auto& part) GNOMON_DETAIL_LAMBDA {
-      return item<1>(part) * term(item<0>(part), shift);
-    }));
+    const auto of_part = [this](const auto& part, const auto& shift) GNOMON_DETAIL_LAMBDA {
+      return item<1>(part) * this->term(item<0>(part), shift);
+    };
+    return tuple_of(largest, parts.template fold<Plus>(of_part, shift_for(largest)));
   }
 };
 

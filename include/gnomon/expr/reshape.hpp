@@ -23,7 +23,8 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
       Probe<Child, At> probe(at.after(1));
       index_t rest = position.at(begin);
       const index_t column = rest % extent[0];
-      end = position.step == 1 ? static_cast<int>(lesser<index_t>(end, begin + extent[0] - column)) : begin + 1;
+      end = position.step == 1 ? static_cast<int>(lesser<index_t>(end, begin + extent[0] - column))
+                               : begin + 1;
       GNOMON_DETAIL_NO_UNROLL
       for (int axis = 0; axis < rank; ++axis) {
         probe = probe.moved(strides[axis], rest % extent[axis]);
@@ -37,7 +38,7 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
 
   template <class Start, class Visitor>
   GNOMON_XINLINE void visit(const Visitor& visitor) const {
-    child.template visit<typename Start::template Skip<1>>(visitor);
+    if (rank == 0) child.template visit<typename Start::template Skip<1>>(visitor);
   }
 };
 
@@ -45,7 +46,8 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
 
 /// The same elements in row-major order. One extent may be -1.
 template <Expression E, int M>
-[[nodiscard]] auto reshape(E&& source, Shape<M> shape, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto reshape(E&& source, Shape<M> shape,
+                           SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"reshape", caller};
   const auto expr = detail::gatherable(std::forward<E>(source), call);
   shape = detail::resolved_reshape(expr.extents, shape, call);

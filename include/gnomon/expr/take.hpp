@@ -43,7 +43,8 @@ template <Expression E, Expression Indices>
   const detail::Call call{"take", caller};
   const auto x = detail::gatherable(std::forward<E>(source), call);
   const int axis = detail::checked_axis(options.axis, x.extents, call);
-  const auto picks = detail::checked_indices(std::forward<Indices>(indices), {x.extents[axis], options.mode}, "index", call);
+  const auto picks = detail::checked_indices(std::forward<Indices>(indices),
+                                             {x.extents[axis], options.mode}, "index", call);
 
   constexpr int kPickRank = detail::kRankOf<Indices>;
   constexpr int kRank = detail::kRankOf<E> - 1 + kPickRank;
@@ -60,7 +61,8 @@ template <Expression E, Expression Indices>
 
   using Node = detail::Take<detail::NodeOf<decltype(picks)>, detail::NodeOf<decltype(x)>>;
   const Node node{{}, picks.node, x.node, detail::strides_along(x, axis)};
-  return detail::Builder<detail::CommonDevice<E, Indices>, kRank, detail::ValueOf<E>, Node>(node, shape)
+  return detail::Builder<detail::CommonDevice<E, Indices>, kRank, detail::ValueOf<E>, Node>(node,
+                                                                                            shape)
       .add_child(picks, pick_axes)
       .add_child(x, x_axes, detail::Role::indirect)
       .finish();

@@ -26,8 +26,11 @@ class Tied {
    public:
     template <class Values>
     Results(const Values& values, SourceLocation caller = SourceLocation::current())
-        : values_(&values), caller_(caller), store_([](Tied& tied, const void* erased, const Call& call) {
-            tied.store(*static_cast<const Values*>(erased), call, std::index_sequence_for<Held...>{});
+        : values_(&values),
+          caller_(caller),
+          store_([](Tied& tied, const void* erased, const Call& call) {
+            tied.store(*static_cast<const Values*>(erased), call,
+                       std::index_sequence_for<Held...>{});
           }) {}
 
     void store_in(Tied& tied) const { store_(tied, values_, {"tie", caller_}); }
@@ -47,7 +50,8 @@ class Tied {
  private:
   template <class... E, std::size_t... I>
   void store(const std::tuple<E...>& values, const Call& call, std::index_sequence<I...> /*each*/) {
-    static_assert(sizeof...(E) == sizeof...(Held), "gnomon: tie needs one value for each destination");
+    static_assert(sizeof...(E) == sizeof...(Held),
+                  "gnomon: tie needs one value for each destination");
     if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>, E>() && ...)) {
       store_each(call, Indices<sizeof...(E)>{}, stored_expr<Element<Held>>(std::get<I>(values))...);
     }
@@ -55,19 +59,30 @@ class Tied {
 
   template <int... I, class... E>
   void store_each(const Call& call, std::integer_sequence<int, I...> /*each*/, const E&... values) {
-    (Evaluator<xpu>::give_shape(std::get<I>(destinations_), values, call), ...);
     Execution<xpu, Store<NodeOf<E>, Element<Held>>...> execution({{}, values.node, false}...);
+    // Whatever can be refused comes before any container gets a shape.
+    (values.baggage.check(call), ...);
+    ((has_shape(std::get<I>(destinations_))
+          ? enter_result<I>(execution, values, call, std::get<I>(destinations_))
+          : void()),
+     ...);
+    (Evaluator<xpu>::give_shape(std::get<I>(destinations_), values, call), ...);
     (enter_result<I>(execution, values, call, std::get<I>(destinations_)), ...);
     execution.run(call);
   }
 
   template <class E, class... T, std::size_t... I>
   void store(const Joint<E, T...>& joint, const Call& call, std::index_sequence<I...> /*each*/) {
-    static_assert(sizeof...(T) == sizeof...(Held), "gnomon: tie needs one value for each destination");
-    if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>, ExprOf<DeviceOf<E>, E::rank, T, Leaf<T>>>() && ...)) {
+    static_assert(sizeof...(T) == sizeof...(Held),
+                  "gnomon: tie needs one value for each destination");
+    if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>,
+                             ExprOf<DeviceOf<E>, E::rank, T, Leaf<T>>>() &&
+                   ...)) {
       (Evaluator<xpu>::give_shape(std::get<I>(destinations_), joint.expr, call), ...);
       const auto shape = std::get<0>(destinations_).shape();
-      (check_same_shape("destination", std::get<I>(destinations_).shape(), "the first", shape, call), ...);
+      (check_same_shape("destination", std::get<I>(destinations_).shape(), "the first", shape,
+                        call),
+       ...);
       Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution({{}, joint.expr.node, false});
       enter_result<0>(execution, joint.expr, call, std::get<I>(destinations_)...);
       execution.run(call);

@@ -10,48 +10,60 @@ template <class E>
 E selected(E expr, int axis, Selection selection, index_t step) {
   advance_origin(expr, axis, selection.first);
   expr.extents[axis] = selection.count;
-  for (int slot = 0; slot < E::Node::slots; ++slot) expr.slots[slot].stride[axis] *= selection.count > 1 ? step : 0;
+  for (int slot = 0; slot < E::Node::slots; ++slot)
+    expr.slots[slot].stride[axis] *= selection.count > 1 ? step : 0;
   return expr;
 }
 
 }  // namespace detail
 
 template <Expression E, int M>
-[[nodiscard]] auto broadcast_to(E&& source, Shape<M> shape, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto broadcast_to(E&& source, Shape<M> shape,
+                                SourceLocation caller = SourceLocation::current()) {
   static_assert(detail::kRankOf<E> <= M, "gnomon: wrong rank: broadcast_to cannot drop axes");
   const detail::Call call{"broadcast_to", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   detail::check_extents(shape, call);
-  if (!detail::broadcasts_to(expr.extents, shape)) call.fail("shape ", expr.extents, " does not broadcast to ", shape);
+  if (!detail::broadcasts_to(expr.extents, shape))
+    call.fail("shape ", expr.extents, " does not broadcast to ", shape);
   return detail::remapped(expr, shape, detail::trailing_axes<M>(expr.rank));
 }
 
-/// Fits either device.
+/// Fits either device, and has the number's own type.
 template <detail::Number T, int M>
-[[nodiscard]] auto broadcast_to(T value, Shape<M> shape, SourceLocation caller = SourceLocation::current()) {
-  using Element = detail::ResultOf<T>;
-  return broadcast_to(detail::in_lanes<Element>(value), shape, caller);
+[[nodiscard]] auto broadcast_to(T value, Shape<M> shape,
+                                SourceLocation caller = SourceLocation::current()) {
+  using Element = detail::ElementOf<T>;
+  using Node = detail::Scalar<detail::Lane<Element>>;
+  const detail::ExprOf<detail::AnyDevice, 0, Element, Node> number{
+      {{}, static_cast<detail::Lane<Element>>(value)}};
+  return broadcast_to(number, shape, caller);
 }
 
 /// Inserts an axis of extent 1, which is axis `axis` of the result.
 template <Expression E>
-[[nodiscard]] auto expand_dims(E&& source, int axis, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto expand_dims(E&& source, int axis,
+                               SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"expand_dims", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   constexpr int kRank = detail::kRankOf<E> + 1;
-  if (axis < -kRank || axis >= kRank) call.fail("axis ", axis, " cannot be added to shape ", expr.extents);
+  if (axis < -kRank || axis >= kRank)
+    call.fail("axis ", axis, " cannot be added to shape ", expr.extents);
   if (axis < 0) axis += kRank;
-  return detail::remapped(expr, detail::with_axis(expr.extents, axis, 1), detail::all_axes_but<kRank>(axis));
+  return detail::remapped(expr, detail::with_axis(expr.extents, axis, 1),
+                          detail::all_axes_but<kRank>(axis));
 }
 
 /// Drops an axis of extent 1.
 template <Expression E>
-[[nodiscard]] auto squeeze(E&& source, int axis, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto squeeze(E&& source, int axis,
+                           SourceLocation caller = SourceLocation::current()) {
   static_assert(detail::kRankOf<E> > 0, "gnomon: wrong rank: there is no axis to squeeze");
   const detail::Call call{"squeeze", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   axis = detail::checked_axis(axis, expr.extents, call);
-  if (expr.extents[axis] != 1) call.fail("axis ", axis, " of shape ", expr.extents, " is not of extent 1");
+  if (expr.extents[axis] != 1)
+    call.fail("axis ", axis, " of shape ", expr.extents, " is not of extent 1");
   detail::AxisMap<detail::kRankOf<E> - 1> axes{};
   for (int kept = 0; kept < expr.rank - 1; ++kept) axes[kept] = kept < axis ? kept : kept + 1;
   return detail::remapped(expr, detail::without_axis(expr.extents, axis), axes);
@@ -67,7 +79,8 @@ template <Expression E>
 
 /// Axis i of the result is axis `axes[i]`.
 template <Expression E, int K>
-[[nodiscard]] auto transpose(E&& source, const int (&axes)[K], SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto transpose(E&& source, const int (&axes)[K],
+                             SourceLocation caller = SourceLocation::current()) {
   static_assert(K == detail::kRankOf<E>, "gnomon: wrong rank: transpose needs every axis once");
   const detail::Call call{"transpose", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
@@ -82,12 +95,14 @@ template <Expression E>
   const detail::Call call{"slice", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   axis = detail::checked_axis(axis, expr.extents, call);
-  return detail::selected(expr, axis, detail::select_slice(expr.extents[axis], {begin, end}, step, call), step);
+  return detail::selected(expr, axis,
+                          detail::select_slice(expr.extents[axis], {begin, end}, step, call), step);
 }
 
 /// `{{begin, end}, ...}` for the trailing axes.
 template <Expression E, int K>
-[[nodiscard]] auto slice(E&& source, const detail::Bounds (&bounds)[K], SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto slice(E&& source, const detail::Bounds (&bounds)[K],
+                         SourceLocation caller = SourceLocation::current()) {
   static_assert(K <= detail::kRankOf<E>, "gnomon: wrong rank: more bounds than axes");
   auto expr = detail::as_expr(std::forward<E>(source));
   for (int k = 0; k < K; ++k) expr = slice(expr, k - K, bounds[k].begin, bounds[k].end, 1, caller);

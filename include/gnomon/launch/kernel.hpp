@@ -19,7 +19,9 @@ struct Dim3 {
   Dim3() = default;
   template <std::integral X, std::integral Y = int, std::integral Z = int>
   Dim3(X wide, Y high = 1, Z deep = 1)
-      : x(static_cast<index_t>(wide)), y(static_cast<index_t>(high)), z(static_cast<index_t>(deep)) {}
+      : x(static_cast<index_t>(wide)),
+        y(static_cast<index_t>(high)),
+        z(static_cast<index_t>(deep)) {}
   template <class Dims>
     requires requires(Dims dims) { dims.z; }
   Dim3(const Dims& dims) : x(dims.x), y(dims.y), z(dims.z) {}
@@ -88,7 +90,8 @@ struct Kernel<OP, cpu> {
     if (count == 0) return;
     ++detail::activity.launches;
     const detail::WholeAssignment whole;
-    const auto threads = count >= parallel_from() ? detail::lesser<index_t>(detail::cpu_threads(), count) : 1;
+    const auto threads =
+        count >= parallel_from() ? detail::lesser<index_t>(detail::cpu_threads(), count) : 1;
     detail::for_each_share(count, static_cast<int>(threads), [&](index_t begin, index_t end) {
       for (index_t i = begin; i < end; ++i) OP::Map(i, args...);
     });
@@ -96,8 +99,10 @@ struct Kernel<OP, cpu> {
   }
 
   template <class... Args>
-  static void Launch(detail::StreamArgument<cpu> /*stream*/, LaunchConfig /*config*/, Args&&... /*args*/) {
-    static_assert(detail::kNever<Args...>, "gnomon: a cooperative launch needs the gpu; on the cpu, pass a count");
+  static void Launch(detail::StreamArgument<cpu> /*stream*/, LaunchConfig /*config*/,
+                     Args&&... /*args*/) {
+    static_assert(detail::kNever<Args...>,
+                  "gnomon: a cooperative launch needs the gpu; on the cpu, pass a count");
   }
 
  private:
@@ -121,14 +126,16 @@ template <class OP>
 inline constexpr int kMaxThreads<OP> = OP::max_threads;
 
 template <class OP, class Arguments, int... I>
-GNOMON_DETAIL_DEVICE void call_map(const Arguments& arguments, std::integer_sequence<int, I...> /*each*/) {
+GNOMON_DETAIL_DEVICE void call_map(const Arguments& arguments,
+                                   std::integer_sequence<int, I...> /*each*/) {
   OP::Map(item<I>(arguments)...);
 }
 
 /// `__grid_constant__` lets `Map` take a large argument by reference without a copy. One block is
 /// asked for, or ptxas would spill registers to fit more.
 template <class OP, class Arguments>
-__global__ void __launch_bounds__(kMaxThreads<OP>, 1) run_kernel(const __grid_constant__ Arguments arguments) {
+__global__ void __launch_bounds__(kMaxThreads<OP>, 1)
+    run_kernel(const __grid_constant__ Arguments arguments) {
   call_map<OP>(arguments, Indices<Arguments::size>{});
 }
 
@@ -150,16 +157,21 @@ struct EachIndex {
 /// The steps before a launch that do not depend on the kernel. Not inlined, so that they are
 /// compiled once.
 struct ReadyLaunch {
-  __attribute__((noinline)) ReadyLaunch(std::string (*name)(), const LaunchConfig& config, StreamArgument<gpu> given)
-      : record{name, to_dim3(config.grid, name, given.caller), to_dim3(config.block, name, given.caller), config.shared_bytes, given.caller},
+  __attribute__((noinline)) ReadyLaunch(std::string (*name)(), const LaunchConfig& config,
+                                        StreamArgument<gpu> given)
+      : record{name, to_dim3(config.grid, name, given.caller),
+               to_dim3(config.block, name, given.caller), config.shared_bytes, given.caller},
         stream(Runtime<gpu>::resolved(given.stream, {"Launch", given.caller})),
         guard(stream.device, {"Launch", given.caller}) {
     check_before_launch(record);
   }
 
   static dim3 to_dim3(const Dim3& dims, std::string (*name)(), SourceLocation caller) {
-    if (!dims.fits_unsigned()) Call{"Launch", caller}.fail(name(), " cannot have a grid or block of ", Shape{dims.x, dims.y, dims.z});
-    return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y), static_cast<unsigned>(dims.z)};
+    if (!dims.fits_unsigned())
+      Call{"Launch", caller}.fail(name(), " cannot have a grid or block of ",
+                                  Shape{dims.x, dims.y, dims.z});
+    return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y),
+            static_cast<unsigned>(dims.z)};
   }
 
   LaunchRecord record;
@@ -199,29 +211,37 @@ struct Kernel<OP, gpu> {
 
  private:
   /// Allows all that the card has, so that launches from several threads cannot lower each other's.
+  /// It takes the kernel from the function that launches, since each file may have its own copy.
   template <class Body, class Arguments>
-  static void allow_shared_memory(std::size_t bytes, int device, const detail::Call& call) {
-    void (*const kernel)(Arguments) = detail::run_kernel<Body, Arguments>;
+  static void allow_shared_memory(void (*kernel)(Arguments), std::size_t bytes, int device,
+                                  const detail::Call& call) {
     static const std::size_t fixed_bytes = [&] {
       cudaFuncAttributes attributes{};
       detail::check_cuda(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes", call);
       return attributes.sharedSizeBytes;
     }();
     if (fixed_bytes + bytes <= 48 * std::size_t{1024}) return;
-    const int most = detail::GpuDevice::get(device, call).shared_bytes() - static_cast<int>(fixed_bytes);
-    detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-                       "cudaFuncSetAttribute", call);
+    const int most =
+        detail::GpuDevice::get(device, call).shared_bytes() - static_cast<int>(fixed_bytes);
+    detail::check_cuda(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+        "cudaFuncSetAttribute", call);
   }
 
   template <class Body, class... Args>
-  static void start(detail::StreamArgument<gpu> given, const LaunchConfig& config, const Args&... args) {
+  static void start(detail::StreamArgument<gpu> given, const LaunchConfig& config,
+                    const Args&... args) {
     const detail::ReadyLaunch ready(detail::name_of<OP>, config, given);
     const detail::LaunchRecord& launch = ready.record;
     using Arguments = detail::Tuple<std::decay_t<const Args>...>;
     const Arguments arguments{{args}...};
-    if (launch.shared_bytes > 0) allow_shared_memory<Body, Arguments>(launch.shared_bytes, ready.stream.device, {"Launch", given.caller});
+    if (launch.shared_bytes > 0)
+      allow_shared_memory<Body, Arguments>(detail::run_kernel<Body, Arguments>, launch.shared_bytes,
+                                           ready.stream.device, {"Launch", given.caller});
     ++detail::activity.launches;
-    detail::run_kernel<Body, Arguments><<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(ready.stream)>>>(arguments);
+    detail::run_kernel<Body, Arguments>
+        <<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(ready.stream)>>>(
+            arguments);
     CUDA_POST_KERNEL_CHECK(launch);
   }
 };

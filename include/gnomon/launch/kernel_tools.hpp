@@ -34,13 +34,15 @@ GNOMON_XINLINE void atomic_add(T* element, std::type_identity_t<compute_t<T>> va
     Bits seen = *static_cast<volatile Bits*>(word);
     for (Bits found; (found = atomicCAS(word, seen, added(seen))) != seen;) seen = found;
   } else if constexpr (std::is_same_v<T, std::int64_t>) {
-    atomicAdd(reinterpret_cast<unsigned long long*>(element), static_cast<unsigned long long>(value));
+    atomicAdd(reinterpret_cast<unsigned long long*>(element),
+              static_cast<unsigned long long>(value));
   } else {
     atomicAdd(element, value);
   }
 #else
   Bits seen = __atomic_load_n(word, __ATOMIC_RELAXED);
-  while (!__atomic_compare_exchange_n(word, &seen, added(seen), true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  while (!__atomic_compare_exchange_n(word, &seen, added(seen), true, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED)) {
   }
 #endif
 }

@@ -62,7 +62,8 @@ template <class Describe>
 void check_last_launch(const Describe& describe, SourceLocation caller) {
   const Call call{"Launch", caller};
   if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess) {
-    raise_cuda(status, (is_sticky(status) ? "work queued up to " : "") + describe() + " failed", call);
+    raise_cuda(status, (is_sticky(status) ? "work queued up to " : "") + describe() + " failed",
+               call);
   }
   if (!waits_after_each_launch()) return;
   if (const cudaError_t status = cudaDeviceSynchronize(); status != cudaSuccess) {
@@ -74,11 +75,13 @@ __attribute__((noinline)) inline void post_kernel_check(const LaunchRecord& laun
   check_last_launch([&] { return launch.text(); }, launch.caller);
 }
 
-inline void post_kernel_check(const char* spelling, SourceLocation caller = SourceLocation::current()) {
+inline void post_kernel_check(const char* spelling,
+                              SourceLocation caller = SourceLocation::current()) {
   check_last_launch([&] { return std::string(spelling); }, caller);
 }
 
-inline void post_kernel_check(const std::string& name, SourceLocation caller = SourceLocation::current()) {
+inline void post_kernel_check(const std::string& name,
+                              SourceLocation caller = SourceLocation::current()) {
   post_kernel_check(name.c_str(), caller);
 }
 

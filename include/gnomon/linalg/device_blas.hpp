@@ -15,8 +15,10 @@ namespace gnomon::detail {
 inline void check_cublas(cublasStatus_t status, const char* what, const Call& call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   const cudaError_t pending = cudaGetLastError();
-  if (status == CUBLAS_STATUS_ALLOC_FAILED && !is_sticky(pending)) call.fail<OutOfMemory>(what, " could not allocate its workspace");
-  raise_cuda(pending != cudaSuccess ? pending : cudaErrorUnknown, text_of(what, " gave ", cublasGetStatusName(status)), call);
+  if (status == CUBLAS_STATUS_ALLOC_FAILED && !is_sticky(pending))
+    call.fail<OutOfMemory>(what, " could not allocate its workspace");
+  raise_cuda(pending != cudaSuccess ? pending : cudaErrorUnknown,
+             text_of(what, " gave ", cublasGetStatusName(status)), call);
 }
 
 /// Lends a cuBLAS handle that no other thread is using, by preference one that last served the same
@@ -25,7 +27,6 @@ class BlasLoan {
  public:
   /// The stream's device must be current.
   BlasLoan(StreamRef stream, const Call& call) : lent_{stream, nullptr} {
-
     if (!take_idle()) check_cublas(cublasCreate(&lent_.handle), "cublasCreate", call);
   }
 
@@ -55,7 +56,8 @@ class BlasLoan {
     const std::lock_guard lock(mutex_);
     auto found = idle().end();
     for (auto entry = idle().begin(); entry != idle().end(); ++entry) {
-      const bool spare = idle().size() >= kMostIdle && found == idle().end() && entry->stream.device == lent_.stream.device;
+      const bool spare = idle().size() >= kMostIdle && found == idle().end() &&
+                         entry->stream.device == lent_.stream.device;
       if (spare || entry->stream == lent_.stream) found = entry;
     }
     if (found == idle().end()) return false;
@@ -81,20 +83,25 @@ void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call&
   const BlasLoan loan(stream, call);
   check_cublas(cublasSetStream(loan.handle(), native_of(stream)), "cublasSetStream", call);
   // Otherwise a 16-bit result's partial sums may be 16 bits too.
-  check_cublas(cublasSetMathMode(loan.handle(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode", call);
+  check_cublas(cublasSetMathMode(loan.handle(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+               "cublasSetMathMode", call);
 
-  const auto form = [](const GemmMatrix<const T>& matrix) { return matrix.needs_transpose() ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const auto form = [](const GemmMatrix<const T>& matrix) {
+    return matrix.needs_transpose() ? CUBLAS_OP_T : CUBLAS_OP_N;
+  };
   const auto alpha = static_cast<compute_t<T>>(gemm.scale);
   const compute_t<T> beta = gemm.accumulate ? 1 : 0;
-  cublasComputeType_t arithmetic = std::is_same_v<T, double> ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
+  cublasComputeType_t arithmetic =
+      std::is_same_v<T, double> ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
   if (gemm.tf32 && std::is_same_v<T, float>) arithmetic = CUBLAS_COMPUTE_32F_FAST_TF32;
   ++activity.launches;
-  check_cublas(cublasGemmStridedBatchedEx(loan.handle(), form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(), &alpha,
-                                          gemm.a.data, kCudaType<T>, gemm.a.leading(), gemm.a.batch_stride,
-                                          gemm.b.data, kCudaType<T>, gemm.b.leading(), gemm.b.batch_stride, &beta,
-                                          gemm.c.data, kCudaType<T>, gemm.c.leading(), gemm.c.batch_stride, gemm.batch,
-                                          arithmetic, CUBLAS_GEMM_DEFAULT),
-               "cublasGemmStridedBatchedEx", call);
+  check_cublas(
+      cublasGemmStridedBatchedEx(
+          loan.handle(), form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(), &alpha,
+          gemm.a.data, kCudaType<T>, gemm.a.leading(), gemm.a.batch_stride, gemm.b.data,
+          kCudaType<T>, gemm.b.leading(), gemm.b.batch_stride, &beta, gemm.c.data, kCudaType<T>,
+          gemm.c.leading(), gemm.c.batch_stride, gemm.batch, arithmetic, CUBLAS_GEMM_DEFAULT),
+      "cublasGemmStridedBatchedEx", call);
   post_kernel_check("dot", call.caller);
 }
 

@@ -30,20 +30,23 @@ class Product : public TensorProducer<xpu, N, T> {
       : Product::TensorProducer(result), a_(std::move(a)), b_(std::move(b)), tf32_(tf32) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return result_layout(target).suits_blas() && !this->overwrites(target, a_) && !this->overwrites(target, b_);
+    return result_layout(target).suits_blas() && !this->overwrites(target, a_) &&
+           !this->overwrites(target, b_);
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
     if (this->shape.size() == 0) return;
     if (a_.extents[-1] == 0) {
-      if (!target.accumulate) Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), false, call);
+      if (!target.accumulate)
+        Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), false, call);
       return;
     }
     const auto usable = [](const auto& view) { return matrix_layout(view).suits_blas(); };
     const InMemory<xpu, A::rank, T> a(a_, target.stream, call, usable);
     const InMemory<xpu, B::rank, T> b(b_, target.stream, call, usable);
     StreamRef streams[] = {a.stream(), b.stream()};
-    ordered_with<xpu>({streams, 2}, target.stream, call, [&] { multiply(a.view(), b.view(), target, call); });
+    ordered_with<xpu>({streams, 2}, target.stream, call,
+                      [&] { multiply(a.view(), b.view(), target, call); });
   }
 
  private:
@@ -63,14 +66,21 @@ class Product : public TensorProducer<xpu, N, T> {
 
   /// One call takes the innermost batch axis, after merging, and a loop takes the others.
   template <class ViewA, class ViewB>
-  void multiply(const ViewA& a, const ViewB& b, const Producer::Target& target, const Call& call) const {
+  void multiply(const ViewA& a, const ViewB& b, const Producer::Target& target,
+                const Call& call) const {
     Extents strides[] = {target.strides, batch_strides(a), batch_strides(b)};
     Space batches{kBatchRank, 0, this->extents, {strides, 3}};
     batches.simplify(&strides[0]);
-    Gemm<T> whole{{a.data(), matrix_layout(a), 0}, {b.data(), matrix_layout(b), 0},
-                  {static_cast<T*>(target.data), result_layout(target), 0}, 1, target.scale, target.accumulate, tf32_};
-    if (const int last = batches.rank - 1; last >= 0 && strides[0][last] > 0 && strides[1][last] >= 0 &&
-                                           strides[2][last] >= 0 && batches.extent[last] <= MatrixLayout::kLargest) {
+    Gemm<T> whole{{a.data(), matrix_layout(a), 0},
+                  {b.data(), matrix_layout(b), 0},
+                  {static_cast<T*>(target.data), result_layout(target), 0},
+                  1,
+                  target.scale,
+                  target.accumulate,
+                  tf32_};
+    if (const int last = batches.rank - 1; last >= 0 && strides[0][last] > 0 &&
+                                           strides[1][last] >= 0 && strides[2][last] >= 0 &&
+                                           batches.extent[last] <= MatrixLayout::kLargest) {
       whole.batch = static_cast<int>(batches.extent[last]);
       whole.c.batch_stride = strides[0][last];
       whole.a.batch_stride = strides[1][last];
@@ -112,9 +122,11 @@ auto as_matrices(E expr, [[maybe_unused]] int new_axis) {
 /// The matrix product, as NumPy's `matmul`: leading axes are a broadcast batch. A scale and `+=` or
 /// `-=` around it go into the BLAS call.
 template <Expression A, Expression B>
-[[nodiscard]] auto dot(A&& left, B&& right, DotOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto dot(A&& left, B&& right, DotOptions options = {},
+                       SourceLocation caller = SourceLocation::current()) {
   using T = detail::ResultOf<A, B>;
-  static_assert(detail::kRankOf<A> > 0 && detail::kRankOf<B> > 0, "gnomon: wrong rank: dot needs operands with an axis");
+  static_assert(detail::kRankOf<A> > 0 && detail::kRankOf<B> > 0,
+                "gnomon: wrong rank: dot needs operands with an axis");
   static_assert(detail::kFloating<T>, "gnomon: dot needs a floating operand; use cast<T>");
   const detail::Call call{"dot", caller};
   auto first = detail::checked_expr(std::forward<A>(left), call);
@@ -125,7 +137,8 @@ template <Expression A, Expression B>
   auto a = detail::as_matrices(std::move(first), 0);
   auto b = detail::as_matrices(std::move(second), 1);
   if (a.extents[-1] != b.extents[-2]) refuse(" must agree on the axis that is summed");
-  if (detail::greater(detail::greater(a.extents[-2], a.extents[-1]), b.extents[-1]) > detail::MatrixLayout::kLargest) {
+  if (detail::greater(detail::greater(a.extents[-2], a.extents[-1]), b.extents[-1]) >
+      detail::MatrixLayout::kLargest) {
     refuse(" have a side of 2^31 or more, which BLAS cannot count");
   }
 
@@ -139,7 +152,8 @@ template <Expression A, Expression B>
     constexpr int kMatrixAxis = std::remove_cvref_t<decltype(shape)>::rank - 2;
     return detail::without_axis(detail::without_axis(shape, kMatrixAxis), kMatrixAxis);
   };
-  if (!detail::broadcast_into(batch, batch_of(a.extents)) || !detail::broadcast_into(batch, batch_of(b.extents))) {
+  if (!detail::broadcast_into(batch, batch_of(a.extents)) ||
+      !detail::broadcast_into(batch, batch_of(b.extents))) {
     refuse(" have batch axes that do not broadcast");
   }
   Shape<kRank> shape;
@@ -152,9 +166,12 @@ template <Expression A, Expression B>
   using Device = detail::CommonDevice<A, B>;
   using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
   using Stored = std::conditional_t<std::is_same_v<xpu, gpu>, T, compute_t<T>>;
-  using Product = detail::Product<xpu, kRank, Stored, decltype(a), decltype(b), kHasRows, kHasColumns>;
-  const auto stream = std::is_same_v<detail::DeviceOf<A>, xpu> ? a.template first_stream<xpu>() : b.template first_stream<xpu>();
-  return detail::produced<Device, T>(std::make_shared<Product>(shape, std::move(a), std::move(b), options.tf32), stream);
+  using Product =
+      detail::Product<xpu, kRank, Stored, decltype(a), decltype(b), kHasRows, kHasColumns>;
+  const auto stream = std::is_same_v<detail::DeviceOf<A>, xpu> ? a.template first_stream<xpu>()
+                                                               : b.template first_stream<xpu>();
+  return detail::produced<Device, T>(
+      std::make_shared<Product>(shape, std::move(a), std::move(b), options.tf32), stream);
 }
 
 }  // namespace gnomon

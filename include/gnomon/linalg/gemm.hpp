@@ -39,7 +39,8 @@ struct GemmMatrix {
   GemmMatrix transposed() const { return {data, layout.transposed(), batch_stride}; }
   bool needs_transpose() const { return !layout.leading().has_value(); }
   int leading() const {
-    return static_cast<int>((needs_transpose() ? layout.transposed() : layout).leading().value_or(0));
+    return static_cast<int>(
+        (needs_transpose() ? layout.transposed() : layout).leading().value_or(0));
   }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <gnomon/expr/reduce.hpp>
 #include <gnomon/expr/evaluator.hpp>
+#include <gnomon/expr/reduce.hpp>
 #include <gnomon/linalg/gemm.hpp>
 
 #if !defined(GNOMON_NO_CBLAS)
@@ -14,21 +14,27 @@ namespace gnomon::detail {
 // ambiguous after `using namespace gnomon`. The numbers are the CBLAS standard's.
 enum CblasConstant : int { kColumnMajor = 102, kAsIs = 111, kTransposed = 112 };
 
-void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n, int k, float alpha, const float* a, int lda,
-                const float* b, int ldb, float beta, float* c, int ldc) GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_sgemm");
-void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n, int k, double alpha, const double* a, int lda,
-                const double* b, int ldb, double beta, double* c, int ldc) GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_dgemm");
+void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n,
+                int k, float alpha, const float* a, int lda, const float* b, int ldb, float beta,
+                float* c, int ldc) GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_sgemm");
+void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n,
+                int k, double alpha, const double* a, int lda, const double* b, int ldb,
+                double beta, double* c, int ldc)
+    GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_dgemm");
 #undef GNOMON_DETAIL_SYMBOL
 #undef GNOMON_DETAIL_TEXT
 
 template <class T>
 void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef /*stream*/, const Call& /*call*/) {
-  const auto form = [](const GemmMatrix<const T>& matrix) { return matrix.needs_transpose() ? kTransposed : kAsIs; };
+  const auto form = [](const GemmMatrix<const T>& matrix) {
+    return matrix.needs_transpose() ? kTransposed : kAsIs;
+  };
   ++activity.launches;
   for (index_t i = 0; i < gemm.batch; ++i) {
-    cblas_gemm(kColumnMajor, form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(), static_cast<T>(gemm.scale),
-             gemm.a.data + i * gemm.a.batch_stride, gemm.a.leading(), gemm.b.data + i * gemm.b.batch_stride,
-             gemm.b.leading(), T(gemm.accumulate ? 1 : 0), gemm.c.data + i * gemm.c.batch_stride, gemm.c.leading());
+    cblas_gemm(kColumnMajor, form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(),
+               static_cast<T>(gemm.scale), gemm.a.data + i * gemm.a.batch_stride, gemm.a.leading(),
+               gemm.b.data + i * gemm.b.batch_stride, gemm.b.leading(), T(gemm.accumulate ? 1 : 0),
+               gemm.c.data + i * gemm.c.batch_stride, gemm.c.leading());
   }
 }
 
@@ -43,9 +49,13 @@ void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call&
   const auto& b = gemm.b;
   const auto& c = gemm.c;
   const Shape terms{gemm.batch, gemm.m(), gemm.n(), gemm.k()};
-  const Tensor<cpu, 4, const T> left(a.data, terms, {a.batch_stride, a.layout.row_stride, 0, a.layout.column_stride}, stream);
-  const Tensor<cpu, 4, const T> right(b.data, terms, {b.batch_stride, 0, b.layout.column_stride, b.layout.row_stride}, stream);
-  const Tensor<cpu, 3, T> result(c.data, without_axis(terms, 3), {c.batch_stride, c.layout.row_stride, c.layout.column_stride}, stream);
+  const Tensor<cpu, 4, const T> left(
+      a.data, terms, {a.batch_stride, a.layout.row_stride, 0, a.layout.column_stride}, stream);
+  const Tensor<cpu, 4, const T> right(
+      b.data, terms, {b.batch_stride, 0, b.layout.column_stride, b.layout.row_stride}, stream);
+  const Tensor<cpu, 3, T> result(c.data, without_axis(terms, 3),
+                                 {c.batch_stride, c.layout.row_stride, c.layout.column_stride},
+                                 stream);
   Evaluator<cpu>::store(result, sum(left * right, 3) * gemm.scale, gemm.accumulate, call);
 }
 

@@ -36,34 +36,41 @@ struct AgainstTarget {
 };
 
 template <bool kLoss, class Scores, class Labels>
-auto against_target(Scores&& scores, Labels&& labels, const CrossEntropyOptions& options, const Call& call) {
+auto against_target(Scores&& scores, Labels&& labels, const CrossEntropyOptions& options,
+                    const Call& call) {
   const double smoothing = options.label_smoothing;
-  if (!(smoothing >= 0 && smoothing <= 1)) call.fail("label_smoothing is ", smoothing, ", but must be in [0, 1]");
+  if (!(smoothing >= 0 && smoothing <= 1))
+    call.fail("label_smoothing is ", smoothing, ", but must be in [0, 1]");
   const auto predicted = normalised<kLoss>(std::forward<Scores>(scores), {}, call);
   using T = ValueOf<decltype(predicted)>;
   using L = Lane<T>;
   const double share = smoothing / static_cast<double>(greater<index_t>(predicted.extents[-1], 1));
   const AgainstTarget<L, kLoss> op{static_cast<L>(1 - smoothing + share), static_cast<L>(share)};
-  return map_of<T>(call.name, op, predicted, label_lead(predicted.extents, std::forward<Labels>(labels), options.ignore_label, call));
+  return map_of<T>(
+      call.name, op, predicted,
+      label_lead(predicted.extents, std::forward<Labels>(labels), options.ignore_label, call));
 }
 
 }  // namespace detail
 
 /// One loss for each row. `scores` is (..., C); `labels` is (...), each in [0, C).
 template <Expression Scores, Expression Labels>
-[[nodiscard]] auto softmax_cross_entropy(Scores&& scores, Labels&& labels, CrossEntropyOptions options = {},
+[[nodiscard]] auto softmax_cross_entropy(Scores&& scores, Labels&& labels,
+                                         CrossEntropyOptions options = {},
                                          SourceLocation caller = SourceLocation::current()) {
-  return sum(detail::against_target<true>(std::forward<Scores>(scores), std::forward<Labels>(labels), options,
-                                          {"softmax_cross_entropy", caller}),
-             -1, caller);
+  return sum(
+      detail::against_target<true>(std::forward<Scores>(scores), std::forward<Labels>(labels),
+                                   options, {"softmax_cross_entropy", caller}),
+      -1, caller);
 }
 
 /// The gradient of the sum of the losses.
 template <Expression Scores, Expression Labels>
-[[nodiscard]] auto softmax_cross_entropy_grad(Scores&& scores, Labels&& labels, CrossEntropyOptions options = {},
+[[nodiscard]] auto softmax_cross_entropy_grad(Scores&& scores, Labels&& labels,
+                                              CrossEntropyOptions options = {},
                                               SourceLocation caller = SourceLocation::current()) {
-  return detail::against_target<false>(std::forward<Scores>(scores), std::forward<Labels>(labels), options,
-                                       {"softmax_cross_entropy_grad", caller});
+  return detail::against_target<false>(std::forward<Scores>(scores), std::forward<Labels>(labels),
+                                       options, {"softmax_cross_entropy_grad", caller});
 }
 
 }  // namespace gnomon

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <gnomon/expr/gather.hpp>
+#include <gnomon/nn/padded_axis.hpp>
 
 namespace gnomon {
-
-enum class PadMode { constant, edge, reflect, wrap };
 
 struct PadOptions {
   PadMode mode = PadMode::constant;
@@ -12,60 +11,6 @@ struct PadOptions {
 };
 
 namespace detail {
-
-/// `{before, after}` of one axis.
-struct Widths {
-  index_t before;
-  index_t after;
-};
-
-/// One padded axis. Positions count from the first element of the source, so some are negative.
-struct PaddedAxis {
-  index_t extent;
-  Widths widths;
-
-  /// The element that a position outside the source shows.
-  GNOMON_XINLINE index_t source_of(index_t position, PadMode mode) const {
-    if (mode == PadMode::edge || extent == 1) return position < 0 ? 0 : extent - 1;
-    const bool wraps = mode == PadMode::wrap;
-    const index_t period = wraps ? extent : 2 * (extent - 1);
-    if (position < 0) position += period;
-    if (position >= period) position -= period;
-    if (__builtin_expect(position < 0 || position >= period, 0)) position = (position % period + period) % period;
-    return wraps ? position : lesser(position, period - position);
-  }
-
-  /// The elements that no border position shows.
-  GNOMON_XINLINE Bounds shown_once(PadMode mode) const {
-    if (mode == PadMode::constant) return {0, extent};
-    if (mode == PadMode::edge) return {1, extent - 1};
-    if (mode == PadMode::wrap) return {widths.after, extent - widths.before};
-    return {widths.before + 1, extent - 1 - widths.after};
-  }
-
-  /// Calls `body(position)` for each position that shows `element`, in a fixed order.
-  template <class Body>
-  GNOMON_XINLINE void for_each_copy(index_t element, PadMode mode, const Body& body) const {
-    index_t low = -widths.before;
-    index_t end = extent + widths.after;
-    index_t period = mode == PadMode::wrap ? extent : 2 * (extent - 1);
-    const bool repeats = (mode == PadMode::wrap || mode == PadMode::reflect) && extent > 1;
-    if (!repeats) {
-      period = 1;
-      if (mode == PadMode::constant || element > 0) low = element;
-      if (mode == PadMode::constant || element < extent - 1) end = element + 1;
-    }
-    const bool mirrored = mode == PadMode::reflect && element > 0 && element < extent - 1;
-    GNOMON_DETAIL_NO_UNROLL
-    for (int side = 0; side < (mirrored ? 2 : 1); ++side) {
-      index_t position = side == 0 ? element : period - element;
-      GNOMON_DETAIL_NO_UNROLL
-      while (position - period >= low) position -= period;
-      GNOMON_DETAIL_NO_UNROLL
-      for (; position < end; position += period) body(position);
-    }
-  }
-};
 
 /// The K slots are positions on the padded axes. The child's walks go on straight past its ends, so
 /// the interior needs no arithmetic, and a border moves them back.
@@ -77,11 +22,132 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
   PadMode mode;
 };
 
+/// A pack that crosses a border, as a shuffle of `window` adjacent elements from `first` on.
+template <class Unit>
+struct Shuffle {
+  /// For each lane, its place in the window, or below 0 for the constant.
+  typename Unit::Integers sources = -1;
+  index_t first = 0;
+  index_t window = 0;
+  index_t lanes = 0;
+
+  /// Takes as many lanes as one window can serve. A constant that fills a pack may take more.
+  GNOMON_XINLINE static Shuffle run(const PaddedAxis& axis, Walk position, PadMode mode,
+                                    index_t most_lanes) {
+    Shuffle result;
+    const index_t limit = lesser<index_t>(most_lanes, Unit::lanes);
+    index_t last = 0;
+    while (result.lanes < limit) {
+      const PaddedAxis::Run run = axis.run_from(position.at(result.lanes), position.step, mode);
+      if (run.source < 0 && result.lanes == 0 && run.length >= limit)
+        return {-1, 0, 0, lesser(run.length, most_lanes)};
+      const index_t length =
+          magnitude(run.source_step) > 1 ? 1 : lesser(run.length, limit - result.lanes);
+      if (run.source >= 0) {
+        const index_t end = run.source + (length - 1) * run.source_step;
+        const index_t low = lesser(lesser(run.source, end), result.window > 0 ? result.first : end);
+        const index_t high = greater(greater(run.source, end), result.window > 0 ? last : end);
+        if (high - low >= Unit::lanes) break;
+        const auto lane = Unit::iota() - static_cast<int>(result.lanes);
+        const auto moved = choose(result.sources < 0, result.sources,
+                                  result.sources + static_cast<int>(result.first - low));
+        const auto own =
+            lane * static_cast<int>(run.source_step) + static_cast<int>(run.source - low);
+        result.sources = choose((lane >= 0) & (lane < static_cast<int>(length)), own, moved);
+        result.first = low;
+        result.window = high - low + 1;
+        last = high;
+      }
+      result.lanes += length;
+    }
+    return result;
+  }
+};
+
 template <class Child, int K>
 struct Pad : Padding<Child, K> {
   using T = typename Child::Value;
 
+  static constexpr bool has_pads = true;
+  static constexpr NodeKind kind = NodeKind::pad;
+
   T value{};
+
+  template <class Start, class Visitor>
+  GNOMON_XINLINE void visit(const Visitor& visitor) const {
+    visitor(*this, Start{});
+  }
+
+  // Preparing leaves in the step of the first slot's walk what `load` is to do: one of these two,
+  // or else read that many lanes of the child and shuffle them as the first slot's cell says.
+  static constexpr index_t kCopy = -1;
+  static constexpr index_t kConstant = 0;
+  /// The position of the axis that the lanes follow, once `prepare_lanes` has seen to it.
+  static constexpr index_t kDealtWith = kBottom<index_t>;
+
+  /// Shortens a sheet to lanes that one such step serves, and points the child at their sources.
+  template <int kSlot, class AnySheet, class Cell>
+  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet, Cell& cell) const {
+    using Unit = typename AnySheet::Unit;
+    index_t action = kCopy;
+    cell = 0;
+    unrolled<0, K>([&](auto k) GNOMON_DETAIL_LAMBDA {
+      Walk& position = sheet.walks[kSlot + k.value];
+      if (position.step == 0) return;
+      const PaddedAxis& axis = this->axes[k.value];
+      const index_t inside = axis.holds(position.offset)
+                                 ? axis.run_from(position.offset, position.step, this->mode).length
+                                 : 0;
+      if (inside >= lesser<index_t>(sheet.lanes, Unit::lanes)) {
+        if (inside < sheet.lanes) sheet.lanes = inside & -index_t{Unit::lanes};
+      } else {
+        const Shuffle<Unit> shuffle = Unit::template apart<Shuffle<Unit>>(
+            PaddedAxis(axis), Walk(position), PadMode(this->mode), index_t{sheet.lanes});
+        sheet.lanes = shuffle.lanes;
+        action = shuffle.window;
+        cell = Unit::to_cell(shuffle.sources);
+        unrolled<0, Child::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
+          Walk& walk = sheet.walks[kSlot + K + slot.value];
+          walk = {
+              walk.offset + (shuffle.first - position.offset) * this->strides[k.value][slot.value],
+              this->strides[k.value][slot.value]};
+        });
+      }
+      position.offset = kDealtWith;
+    });
+    sheet.walks[kSlot].step = action;
+  }
+
+  /// Shortens a sheet to rows whose sources are evenly spaced, and points the child at them.
+  template <int kSlot, class AnySheet>
+  GNOMON_XINLINE void prepare_rows(Constant<kSlot> /*slot*/, AnySheet& sheet) const {
+    unrolled<0, K>([&](auto k) GNOMON_DETAIL_LAMBDA {
+      const index_t position = sheet.walks[kSlot + k.value].offset;
+      const index_t step = sheet.row_steps[kSlot + k.value];
+      if (position == kDealtWith) return;
+      const PaddedAxis::Run run = this->axes[k.value].run_from(position, step, this->mode);
+      sheet.rows = lesser(sheet.rows, run.length);
+      if (run.source < 0) sheet.walks[kSlot].step = kConstant;
+      unrolled<0, Child::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
+        sheet.walks[kSlot + K + slot.value].offset +=
+            (run.source - position) * this->strides[k.value][slot.value];
+        sheet.row_steps[kSlot + K + slot.value] +=
+            (run.source_step - step) * this->strides[k.value][slot.value];
+      });
+    });
+  }
+
+  template <class At>
+    requires(At::prepared)
+  GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
+    const index_t action = at.walks[0].step;
+    if (action == kCopy) return this->child.load(at.after(K).template with_prepared<false>());
+    if (action == kConstant) return value;
+    const auto sources = At::Unit::template from_cell<std::int32_t>(at.cells[at.slot], -1);
+    const auto window =
+        Probe<Child, At>(at.after(K)).load(this->child, 0, static_cast<int>(action));
+    return choose(sources < 0, PackOf<At, T>(value), permute(window, sources));
+  }
 
   template <class At>
   GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
@@ -92,14 +158,15 @@ struct Pad : Padding<Child, K> {
       const Walk position = at.located(k);
       if (position.step != 0) {
         inside = lanes_within(at, position, 0, this->axes[k].extent);
-      } else if (__builtin_expect(is_outside(k, position.offset), 0)) {
+      } else if (__builtin_expect(!this->axes[k].holds(position.offset), 0)) {
         if (this->mode == PadMode::constant) return value;
         probe = moved_inside(probe, k, position.offset);
       }
     }
     PackOf<At, T> result = value;
     if (inside.begin < inside.end) {
-      result = choose(At::Unit::between(inside.begin, inside.end), probe.load(this->child, inside.begin, inside.end), result);
+      result = choose(At::Unit::between(inside.begin, inside.end),
+                      probe.load(this->child, inside.begin, inside.end), result);
     }
     if (this->mode == PadMode::constant) return result;
     GNOMON_DETAIL_NO_UNROLL
@@ -113,10 +180,6 @@ struct Pad : Padding<Child, K> {
       }
       result = choose(At::Unit::iota() == lane, border.load(this->child, lane, lane + 1), result);
     }
-  }
-
-  GNOMON_XINLINE bool is_outside(int k, index_t position) const {
-    return static_cast<std::uint64_t>(position) >= static_cast<std::uint64_t>(this->axes[k].extent);
   }
 
   template <class AnyProbe>
@@ -147,14 +210,17 @@ struct PadGradient : Padding<Child, K> {
   }
 
   template <int kAxis, class At>
-  GNOMON_XINLINE void add_copies(PackOf<At, T>& total, const At& at, const Probe<Child, At>& probe, LaneRange run) const {
+  GNOMON_XINLINE void add_copies(PackOf<At, T>& total, const At& at, const Probe<Child, At>& probe,
+                                 LaneRange run) const {
     if constexpr (kAxis == K) {
       total = total + probe.load(this->child, run.begin, run.end);
     } else {
       const index_t element = at.located(kAxis).at(run.begin);
-      this->axes[kAxis].for_each_copy(element, this->mode, [&](index_t position) GNOMON_DETAIL_LAMBDA {
-        add_copies<kAxis + 1>(total, at, probe.moved(this->strides[kAxis], position - element), run);
-      });
+      this->axes[kAxis].for_each_copy(
+          element, this->mode, [&](index_t position) GNOMON_DETAIL_LAMBDA {
+            add_copies<kAxis + 1>(total, at, probe.moved(this->strides[kAxis], position - element),
+                                  run);
+          });
     }
   }
 };
@@ -164,20 +230,25 @@ template <class Node, class T, class E, int K>
 auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, const Call& call) {
   constexpr int kRank = E::rank;
   static_assert(K <= kRank, "gnomon: wrong rank: more pad widths than axes");
-  if (mode < PadMode::constant || mode > PadMode::wrap) call.fail("there is no mode ", static_cast<int>(mode));
+  if (mode < PadMode::constant || mode > PadMode::wrap)
+    call.fail("there is no mode ", static_cast<int>(mode));
   Node node{{{}, child.node, {}, {}, mode}};
   Shape<kRank> shape = child.extents;
   for (int k = 0; k < K; ++k) {
     const int axis = kRank - K + k;
     const auto [before, after] = widths[k];
     if (lesser(before, after) < 0 || greater(before, after) > kMaxElements) {
-      call.fail("widths {", before, ", ", after, "} of axis ", axis, " must be at least 0, and countable");
+      call.fail("widths {", before, ", ", after, "} of axis ", axis,
+                " must be at least 0, and countable");
     }
     shape[axis] += grows * (before + after);
     const index_t extent = lesser(shape[axis], child.extents[axis]);
-    if (extent < 0) call.fail("dy ", child.extents, " is shorter on axis ", axis, " than the widths {", before, ", ", after, "}");
+    if (extent < 0)
+      call.fail("dy ", child.extents, " is shorter on axis ", axis, " than the widths {", before,
+                ", ", after, "}");
     if (extent == 0 && before + after > 0 && mode != PadMode::constant) {
-      call.fail("only PadMode::constant can widen the empty axis ", axis, " of ", grows > 0 ? child.extents : shape);
+      call.fail("only PadMode::constant can widen the empty axis ", axis, " of ",
+                grows > 0 ? child.extents : shape);
     }
     node.axes[k] = {extent, widths[k]};
     node.strides[k] = strides_along(child, axis);
@@ -188,7 +259,9 @@ auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, con
     builder.add_coordinate(kRank - K + k, grows > 0 ? -widths[k].before : 0);
     advance_origin(child, kRank - K + k, -grows * widths[k].before);
   }
-  return builder.add_child(child, trailing_axes<kRank>(kRank), Role::indirect).finish();
+  return builder
+      .add_child(child, trailing_axes<kRank>(kRank), grows > 0 ? Role::padded : Role::indirect)
+      .finish();
 }
 
 }  // namespace detail
@@ -200,7 +273,8 @@ template <Expression E, int K>
   const detail::Call call{"pad", caller};
   const auto source = detail::gatherable(std::forward<E>(x), call);
   using T = detail::ValueOf<E>;
-  auto padded = detail::padding_of<detail::Pad<detail::NodeOf<decltype(source)>, K>, T>(source, widths, options.mode, 1, call);
+  auto padded = detail::padding_of<detail::Pad<detail::NodeOf<decltype(source)>, K>, T>(
+      source, widths, options.mode, 1, call);
   padded.node.value = detail::constant_as<T>(options.value);
   return padded;
 }
@@ -210,9 +284,12 @@ template <Expression E, int K>
 [[nodiscard]] auto pad_grad(E&& dy, const detail::Widths (&widths)[K], PadOptions options = {},
                             SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"pad_grad", caller};
-  using T = std::conditional_t<detail::kFloating<detail::ValueOf<E>>, detail::ValueOf<E>, std::int64_t>;
-  const auto slopes = detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<E>(dy)), call);
-  return detail::padding_of<detail::PadGradient<detail::NodeOf<decltype(slopes)>, K>, T>(slopes, widths, options.mode, -1, call);
+  using T =
+      std::conditional_t<detail::kFloating<detail::ValueOf<E>>, detail::ValueOf<E>, std::int64_t>;
+  const auto slopes =
+      detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<E>(dy)), call);
+  return detail::padding_of<detail::PadGradient<detail::NodeOf<decltype(slopes)>, K>, T>(
+      slopes, widths, options.mode, -1, call);
 }
 
 }  // namespace gnomon

@@ -16,12 +16,14 @@ inline void check_regions(const Shape<4>& x, const Shape<2>& rois, index_t heigh
   if (lesser(height, width) <= 0 || greater(height, width) > kMostBins) {
     call.fail("height ", height, " and width ", width, " must be from 1 to 2^31");
   }
-  if (!(scale > 0 && scale < kInfinity<double>)) call.fail("spatial_scale is ", scale, ", but must be finite and above 0");
+  if (!(scale > 0 && scale < kInfinity<double>))
+    call.fail("spatial_scale is ", scale, ", but must be finite and above 0");
 }
 
 /// The image of a region, or a negative number if it is a padding row or its batch index is bad.
 template <class T>
-GNOMON_XINLINE index_t image_of_region(T given, index_t region, index_t images, const FaultSlot& faults, const IndexSite& site) {
+GNOMON_XINLINE index_t image_of_region(T given, index_t region, index_t images,
+                                       const FaultSlot& faults, const IndexSite& site) {
   index_t image = 0;
   if (to_whole(given, image) && image < images) return image;
   record_fault(faults, site, given, region * kRegionColumns, 0, images);

@@ -66,21 +66,23 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     constexpr index_t kLimit = index_t{1} << 24;
     const index_t region = at.located(0).at(lane);
     const auto fields = Probe<Regions, At>(at.after(3)).fixed_at(lane);
-    const index_t image = image_of_region(fields.value(regions), region, shape[0], *at.faults, batch_site);
+    const index_t image =
+        image_of_region(fields.value(regions), region, shape[0], *at.faults, batch_site);
     if (image < 0) return {};
     index_t corners[4];
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int i = 0; i < 4; ++i) {
-      const Real scaled = static_cast<Real>(fields.moved(field_stride, i + 1).value(regions)) * scale;
+      const Real scaled =
+          static_cast<Real>(fields.moved(field_stride, i + 1).value(regions)) * scale;
       if (!(std::fabs(scaled) <= static_cast<Real>(kLimit))) {
-        record_fault(*at.faults, box_site, scaled, region * kRegionColumns + i + 1, -kLimit, kLimit + 1);
+        record_fault(*at.faults, box_site, scaled, region * kRegionColumns + i + 1, -kLimit,
+                     kLimit + 1);
         return {};
       }
-      // Halves round away from zero. The fraction is exact.
-      const auto whole = static_cast<int>(scaled);
-      corners[i] = whole + static_cast<int>((scaled - static_cast<Real>(whole)) * 2);
+      corners[i] = static_cast<int>(std::round(scaled));
     }
-    return {image, {corners[1], greater<index_t>(corners[3] - corners[1] + 1, 1)},
+    return {image,
+            {corners[1], greater<index_t>(corners[3] - corners[1] + 1, 1)},
             {corners[0], greater<index_t>(corners[2] - corners[0] + 1, 1)}};
   }
 
@@ -96,7 +98,9 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     const Bounds rows = box.rows.pixels_of(at.located(1).at(lane), bins_high, shape[2]);
     const Bounds columns = box.columns.pixels_of(at.located(2).at(lane), bins_wide, shape[3]);
     if (rows.begin == rows.end || columns.begin == columns.end) return {};
-    const auto image = Probe<Input, At>(at.after(3 + Regions::slots)).fixed_at(lane).moved(image_stride, box.image);
+    const auto image = Probe<Input, At>(at.after(3 + Regions::slots))
+                           .fixed_at(lane)
+                           .moved(image_stride, box.image);
     Best best{kBottom<T>, rows.begin * shape[3] + columns.begin};
     GNOMON_DETAIL_NO_UNROLL
     for (index_t row = rows.begin; row < rows.end; ++row) {
@@ -105,7 +109,8 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
       for (index_t column = columns.begin; column < columns.end; ++column) {
         const T value = line.moved(column_stride, column).value(input);
         const index_t position = row * shape[3] + column;
-        if (__builtin_expect(value != value, 0)) return {value, position};  // NOLINT(misc-redundant-expression)
+        if (__builtin_expect(value != value, 0))
+          return {value, position};  // NOLINT(misc-redundant-expression)
         best.position = value > best.value ? position : best.position;
         best.value = value > best.value ? value : best.value;
       }
@@ -123,7 +128,8 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
       if (lane == at.begin || at.walks[0].step != 0) box = box_of(at, lane);
       const Best best = best_of(at, lane, box);
       values = choose(At::Unit::iota() == lane, PackOf<At, T>(best.value), values);
-      if constexpr (kArgmax) positions = choose(At::Unit::iota() == lane, PackOf<At, index_t>(best.position), positions);
+      if constexpr (kArgmax)
+        positions = choose(At::Unit::iota() == lane, PackOf<At, index_t>(best.position), positions);
     }
     if constexpr (kArgmax) {
       return tuple_of(values, positions);
@@ -135,17 +141,29 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
 
 template <bool kArgmax, class E, class Rois>
 auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const Call& call) {
-  static_assert(kRankOf<E> == 4 && kRankOf<Rois> == 2, "gnomon: wrong rank: roi_pool needs x of (N, C, H, W) and rois of (R, 5)");
+  static_assert(kRankOf<E> == 4 && kRankOf<Rois> == 2,
+                "gnomon: wrong rank: roi_pool needs x of (N, C, H, W) and rois of (R, 5)");
   const auto x = gatherable(std::forward<E>(source), call);
   const auto rois = gatherable(std::forward<Rois>(boxes), call);
-  check_regions(x.extents, rois.extents, options.height, options.width, options.spatial_scale, call);
+  check_regions(x.extents, rois.extents, options.height, options.width, options.spatial_scale,
+                call);
   const Shape shape{rois.extents[0], x.extents[1], options.height, options.width};
   check_extents(shape, call);
 
   using Node = RoiPool<NodeOf<decltype(x)>, NodeOf<decltype(rois)>, kArgmax>;
-  Node node{{}, x.node, rois.node, x.extents, strides_along(x, 0), strides_along(x, 2), strides_along(x, 3),
-            strides_along(rois, 1), options.height, options.width, static_cast<typename Node::Real>(options.spatial_scale),
-            index_site(call, "batch index", rois.extents), index_site(call, "scaled coordinate", rois.extents)};
+  Node node{{},
+            x.node,
+            rois.node,
+            x.extents,
+            strides_along(x, 0),
+            strides_along(x, 2),
+            strides_along(x, 3),
+            strides_along(rois, 1),
+            options.height,
+            options.width,
+            static_cast<typename Node::Real>(options.spatial_scale),
+            index_site(call, "batch index", rois.extents),
+            index_site(call, "scaled coordinate", rois.extents)};
   node.box_site.rule = "a number";
   return Builder<CommonDevice<E, Rois>, 4, ValueOf<E>, Node>(node, shape)
       .add_coordinate(0)
@@ -159,17 +177,21 @@ auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const 
 }  // namespace detail
 
 /// The maximum of each bin of each region. x is (N, C, H, W); rois is (R, 5), with rows
-/// `[batch x1 y1 x2 y2]`; the result is (R, C, height, width). A negative batch marks a padding row.
+/// `[batch x1 y1 x2 y2]`; the result is (R, C, height, width). A negative batch marks a padding
+/// row.
 template <Expression E, Expression Rois>
-[[nodiscard]] auto roi_pool(E&& x, Rois&& rois, RoiPoolOptions options = {}, SourceLocation caller = SourceLocation::current()) {
-  return detail::roi_pool_of<false>(std::forward<E>(x), std::forward<Rois>(rois), options, {"roi_pool", caller});
+[[nodiscard]] auto roi_pool(E&& x, Rois&& rois, RoiPoolOptions options = {},
+                            SourceLocation caller = SourceLocation::current()) {
+  return detail::roi_pool_of<false>(std::forward<E>(x), std::forward<Rois>(rois), options,
+                                    {"roi_pool", caller});
 }
 
 /// For `tie(y, argmax) =`. The argmax is `row * W + column`, or -1 for an empty bin.
 template <Expression E, Expression Rois>
 [[nodiscard]] auto roi_pool_with_argmax(E&& x, Rois&& rois, RoiPoolOptions options = {},
                                         SourceLocation caller = SourceLocation::current()) {
-  auto both = detail::roi_pool_of<true>(std::forward<E>(x), std::forward<Rois>(rois), options, {"roi_pool_with_argmax", caller});
+  auto both = detail::roi_pool_of<true>(std::forward<E>(x), std::forward<Rois>(rois), options,
+                                        {"roi_pool_with_argmax", caller});
   return detail::Joint<decltype(both), detail::ValueOf<E>, index_t>{std::move(both)};
 }
 

@@ -66,7 +66,8 @@ struct RoiScatter {
     for (index_t pixel = lane; pixel < job.pixels(); pixel += kWarp) sums[pixel] = 0;
     for (index_t base = 0; base < job.rois.shape()[0]; base += kWarp) {
       const bool own = base + lane < job.rois.shape()[0] && job.image_of(base + lane) == image;
-      for (unsigned regions = __ballot_sync(kWholeWarp, own); regions != 0; regions &= regions - 1) {
+      for (unsigned regions = __ballot_sync(kWholeWarp, own); regions != 0;
+           regions &= regions - 1) {
         const index_t region = base + __ffs(static_cast<int>(regions)) - 1;
         const index_t first = (region * channels + plane - image * channels) * job.bins();
         for (index_t bin = 0; bin < job.bins(); bin += kWarp) {
@@ -93,11 +94,16 @@ template <class xpu, class Dy, class Argmax, class Rois>
 class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
  public:
   RoiPoolGradient(const Shape<4>& x_shape, Dy dy, Argmax argmax, Rois rois, const Call& call)
-      : RoiPoolGradient::TensorProducer(x_shape), dy_(std::move(dy)), argmax_(std::move(argmax)), rois_(std::move(rois)), call_(call) {}
+      : RoiPoolGradient::TensorProducer(x_shape),
+        dy_(std::move(dy)),
+        argmax_(std::move(argmax)),
+        rois_(std::move(rois)),
+        call_(call) {}
 
   bool accepts(const Producer::Target& target) const override {
     return target.scale == 1 && !target.accumulate && this->view_of(target).is_contiguous() &&
-           !this->overwrites(target, dy_) && !this->overwrites(target, argmax_) && !this->overwrites(target, rois_);
+           !this->overwrites(target, dy_) && !this->overwrites(target, argmax_) &&
+           !this->overwrites(target, rois_);
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
@@ -105,8 +111,13 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
     const auto argmax = packed(argmax_, target.stream, call);
     const auto rois = packed(rois_, target.stream, call);
     using Scatter = RoiScatter<xpu, StoredOf<Dy>, StoredOf<Argmax>, StoredOf<Rois>>;
-    const Scatter job{this->view_of(target), dy.view(), argmax.view(), rois.view(), Runtime<xpu>::fault_slot(target.stream, call),
-                      index_site(call_, "batch index", rois_.extents), index_site(call_, "argmax", argmax_.extents)};
+    const Scatter job{this->view_of(target),
+                      dy.view(),
+                      argmax.view(),
+                      rois.view(),
+                      Runtime<xpu>::fault_slot(target.stream, call),
+                      index_site(call_, "batch index", rois_.extents),
+                      index_site(call_, "argmax", argmax_.extents)};
     const index_t planes = this->shape[0] * this->shape[1];
     if (planes == 0) return;
     StreamRef streams[] = {dy.stream(), argmax.stream(), rois.stream()};
@@ -114,7 +125,8 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
       if constexpr (std::is_same_v<xpu, cpu>) {
         Kernel<Scatter, xpu>::Launch({target.stream, call.caller}, planes, job);
       } else {
-        const LaunchConfig config{divide_up(planes * 32, Scatter::max_threads), Scatter::max_threads};
+        const LaunchConfig config{divide_up(planes * 32, Scatter::max_threads),
+                                  Scatter::max_threads};
         Kernel<Scatter, xpu>::Launch({target.stream, call.caller}, config, job);
       }
     });
@@ -123,11 +135,13 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
  private:
   /// A tensor is read as it is, and a formula's 16-bit result stays `float`.
   template <class E>
-  using StoredOf = std::conditional_t<std::is_same_v<NodeOf<E>, Leaf<ValueOf<E>>>, ValueOf<E>, compute_t<ValueOf<E>>>;
+  using StoredOf = std::conditional_t<std::is_same_v<NodeOf<E>, Leaf<ValueOf<E>>>, ValueOf<E>,
+                                      compute_t<ValueOf<E>>>;
 
   template <class E>
   static auto packed(const E& source, StreamRef stream, const Call& call) {
-    return InMemory<xpu, E::rank, StoredOf<E>>(source, stream, call, [](const auto& view) { return view.is_contiguous(); });
+    return InMemory<xpu, E::rank, StoredOf<E>>(
+        source, stream, call, [](const auto& view) { return view.is_contiguous(); });
   }
 
   Dy dy_;
@@ -138,9 +152,11 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
 
 }  // namespace detail
 
-/// Adds each `dy` at its `argmax`, as `roi_pool_with_argmax` gave it. The result has shape `x_shape`.
+/// Adds each `dy` at its `argmax`, as `roi_pool_with_argmax` gave it. The result has shape
+/// `x_shape`.
 template <Expression Dy, Expression Argmax, Expression Rois>
-[[nodiscard]] auto roi_pool_grad(Dy&& dy, Argmax&& argmax, Rois&& rois, Shape<4> x_shape, RoiPoolOptions options = {},
+[[nodiscard]] auto roi_pool_grad(Dy&& dy, Argmax&& argmax, Rois&& rois, Shape<4> x_shape,
+                                 RoiPoolOptions options = {},
                                  SourceLocation caller = SourceLocation::current()) {
   static_assert(detail::kRankOf<Rois> == 2, "gnomon: wrong rank: rois must be (R, 5)");
   const detail::Call call{"roi_pool_grad", caller};
@@ -149,16 +165,21 @@ template <Expression Dy, Expression Argmax, Expression Rois>
   auto pixels = detail::checked_expr(std::forward<Argmax>(argmax), call);
   auto regions = detail::checked_expr(std::forward<Rois>(rois), call);
   detail::check_extents(x_shape, call);
-  detail::check_regions(x_shape, regions.extents, options.height, options.width, options.spatial_scale, call);
+  detail::check_regions(x_shape, regions.extents, options.height, options.width,
+                        options.spatial_scale, call);
   const Shape pooled{regions.extents[0], x_shape[1], options.height, options.width};
   detail::check_same_shape("dy", slopes.extents, "the pooled result", pooled, call);
   detail::check_same_shape("argmax", pixels.extents, "the pooled result", pooled, call);
 
   using Device = detail::CommonDevice<Dy, Argmax, Rois>;
   using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
-  using Gradient = detail::RoiPoolGradient<xpu, decltype(slopes), decltype(pixels), decltype(regions)>;
+  using Gradient =
+      detail::RoiPoolGradient<xpu, decltype(slopes), decltype(pixels), decltype(regions)>;
   const detail::StreamRef stream = slopes.template first_stream<xpu>();
-  return detail::produced<Device, T>(std::make_shared<Gradient>(x_shape, std::move(slopes), std::move(pixels), std::move(regions), call), stream);
+  return detail::produced<Device, T>(
+      std::make_shared<Gradient>(x_shape, std::move(slopes), std::move(pixels), std::move(regions),
+                                 call),
+      stream);
 }
 
 }  // namespace gnomon

@@ -34,16 +34,17 @@ struct Normaliser : SumOfExponentials<T, false> {
 
 template <class T, bool kLog>
 struct Normalise {
-  static constexpr int cost = kLog ? 18 : 32;
+  static constexpr int cost = kLog ? 12 : 24;
 
   T scale;
 
   template <class P>
   GNOMON_XINLINE P operator()(const P& x, const Tuple<P, P>& row) const {
+    const P gap = unfused_difference(x, item<0>(row));
     if constexpr (kLog) {
-      return (x - item<0>(row)) * scale - item<1>(row);
+      return gap * scale - item<1>(row);
     } else {
-      return exp_of_negative((x - item<0>(row)) * scale) * item<1>(row);
+      return decay(gap, scale) * item<1>(row);
     }
   }
 };
@@ -51,8 +52,10 @@ struct Normalise {
 /// 1 / temperature, kept above 0 and finite so that its product with 0 or -inf is no NaN.
 template <class T>
 T inverse_temperature(double temperature, const Call& call) {
-  if (!(temperature > 0) || std::isinf(temperature)) call.fail("the temperature is ", temperature, ", but must be finite and above 0");
-  return static_cast<T>(clamped<double>(1 / temperature, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+  if (!(temperature > 0) || std::isinf(temperature))
+    call.fail("the temperature is ", temperature, ", but must be finite and above 0");
+  return static_cast<T>(clamped<double>(1 / temperature, std::numeric_limits<T>::min(),
+                                        std::numeric_limits<T>::max() / 2));
 }
 
 template <bool kLog, class E>
@@ -84,24 +87,30 @@ auto normalised_grad(Y&& result, Dy&& slope, SoftmaxOptions options, const Call&
 
 /// A row that is all -inf gives 0s. A NaN or +inf makes its whole row NaN.
 template <Expression E>
-[[nodiscard]] auto softmax(E&& x, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto softmax(E&& x, SoftmaxOptions options = {},
+                           SourceLocation caller = SourceLocation::current()) {
   return detail::normalised<false>(std::forward<E>(x), options, {"softmax", caller});
 }
 
 template <Expression E>
-[[nodiscard]] auto log_softmax(E&& x, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
+[[nodiscard]] auto log_softmax(E&& x, SoftmaxOptions options = {},
+                               SourceLocation caller = SourceLocation::current()) {
   return detail::normalised<true>(std::forward<E>(x), options, {"log_softmax", caller});
 }
 
 /// `y` is the forward result.
 template <Expression Y, Expression Dy>
-[[nodiscard]] auto softmax_grad(Y&& y, Dy&& dy, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
-  return detail::normalised_grad<false>(std::forward<Y>(y), std::forward<Dy>(dy), options, {"softmax_grad", caller});
+[[nodiscard]] auto softmax_grad(Y&& y, Dy&& dy, SoftmaxOptions options = {},
+                                SourceLocation caller = SourceLocation::current()) {
+  return detail::normalised_grad<false>(std::forward<Y>(y), std::forward<Dy>(dy), options,
+                                        {"softmax_grad", caller});
 }
 
 template <Expression Y, Expression Dy>
-[[nodiscard]] auto log_softmax_grad(Y&& y, Dy&& dy, SoftmaxOptions options = {}, SourceLocation caller = SourceLocation::current()) {
-  return detail::normalised_grad<true>(std::forward<Y>(y), std::forward<Dy>(dy), options, {"log_softmax_grad", caller});
+[[nodiscard]] auto log_softmax_grad(Y&& y, Dy&& dy, SoftmaxOptions options = {},
+                                    SourceLocation caller = SourceLocation::current()) {
+  return detail::normalised_grad<true>(std::forward<Y>(y), std::forward<Dy>(dy), options,
+                                       {"log_softmax_grad", caller});
 }
 
 }  // namespace gnomon

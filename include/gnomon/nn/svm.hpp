@@ -43,12 +43,14 @@ struct Hinge {
 template <bool kLoss, class Scores, class Labels>
 auto hinge(Scores&& scores, Labels&& labels, const SvmOptions& options, const Call& call) {
   if (!std::isfinite(options.margin) || !std::isfinite(options.regularization)) {
-    call.fail("margin ", options.margin, " and regularization ", options.regularization, " must be finite");
+    call.fail("margin ", options.margin, " and regularization ", options.regularization,
+              " must be finite");
   }
   using T = AsFloating<ValueOf<Scores>>;
   using L = Lane<T>;
   const auto x = checked_expr(in_lanes<L>(std::forward<Scores>(scores)), call);
-  const Hinge<L, kLoss> op{static_cast<L>(options.margin), static_cast<L>(options.regularization), options.linear};
+  const Hinge<L, kLoss> op{static_cast<L>(options.margin), static_cast<L>(options.regularization),
+                           options.linear};
   return map_of<T>(call.name, op, x, label_lead(x.extents, std::forward<Labels>(labels), {}, call));
 }
 
@@ -64,14 +66,17 @@ template <Expression Scores>
 template <Expression Scores, Expression Labels>
 [[nodiscard]] auto svm_loss(Scores&& scores, Labels&& labels, SvmOptions options = {},
                             SourceLocation caller = SourceLocation::current()) {
-  return sum(detail::hinge<true>(std::forward<Scores>(scores), std::forward<Labels>(labels), options, {"svm_loss", caller}), -1, caller);
+  return sum(detail::hinge<true>(std::forward<Scores>(scores), std::forward<Labels>(labels),
+                                 options, {"svm_loss", caller}),
+             -1, caller);
 }
 
 /// The gradient of the sum of the losses.
 template <Expression Scores, Expression Labels>
 [[nodiscard]] auto svm_output_grad(Scores&& scores, Labels&& labels, SvmOptions options = {},
                                    SourceLocation caller = SourceLocation::current()) {
-  return detail::hinge<false>(std::forward<Scores>(scores), std::forward<Labels>(labels), options, {"svm_output_grad", caller});
+  return detail::hinge<false>(std::forward<Scores>(scores), std::forward<Labels>(labels), options,
+                              {"svm_output_grad", caller});
 }
 
 }  // namespace gnomon

@@ -57,7 +57,8 @@ class GpuDevice {
     FaultSlot& slot = streams_[stream.native].faults;
     if (slot.record == nullptr) {
       void* record = nullptr;
-      check_cuda(cudaHostAlloc(&record, sizeof(IndexFault), cudaHostAllocMapped), "cudaHostAlloc", call);
+      check_cuda(cudaHostAlloc(&record, sizeof(IndexFault), cudaHostAllocMapped), "cudaHostAlloc",
+                 call);
       slot.record = new (record) IndexFault;
     }
     if (slot.claim == nullptr) {
@@ -81,7 +82,8 @@ class GpuDevice {
     const IndexFault fault = *slot.record;
     *slot.record = IndexFault{};
     const DeviceGuard guard(ordinal_, call);
-    check_cuda(cudaMemsetAsync(slot.claim, 0, sizeof(unsigned), native_of(stream)), "cudaMemsetAsync", call);
+    check_cuda(cudaMemsetAsync(slot.claim, 0, sizeof(unsigned), native_of(stream)),
+               "cudaMemsetAsync", call);
     fault.raise();
   }
 

@@ -26,7 +26,8 @@ struct Runtime<gpu> {
     StreamRef stream = resolved({nullptr, device}, call);
     const DeviceGuard guard(stream.device, call);
     GpuDevice& card = GpuDevice::get(stream.device, call);
-    check_cuda(cudaStreamCreateWithFlags(&stream.native, cudaStreamNonBlocking), "cudaStreamCreate", call);
+    check_cuda(cudaStreamCreateWithFlags(&stream.native, cudaStreamNonBlocking), "cudaStreamCreate",
+               call);
     card.add_stream(stream.native, owner);
     return stream;
   }
@@ -46,7 +47,8 @@ struct Runtime<gpu> {
 
   static void wait(StreamRef stream, const Call& call) {
     const DeviceGuard guard(stream.device, call);
-    check_cuda(cudaStreamSynchronize(native_of(stream)), "work queued before this wait failed", call);
+    check_cuda(cudaStreamSynchronize(native_of(stream)), "work queued before this wait failed",
+               call);
     check(stream, call);
   }
 
@@ -73,7 +75,8 @@ struct Runtime<gpu> {
     check_cuda(cudaStreamWaitEvent(native_of(then), made, 0), "cudaStreamWaitEvent", call);
   }
 
-  static void copy_bytes(void* to, const void* from, index_t bytes, StreamRef stream, const Call& call) {
+  static void copy_bytes(void* to, const void* from, index_t bytes, StreamRef stream,
+                         const Call& call) {
     if (bytes == 0) return;
     const DeviceGuard guard(stream.device, call);
     check_cuda(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault,
@@ -101,9 +104,9 @@ struct Runtime<gpu> {
     void* memory = nullptr;
     const auto attempt = [&] {
       const auto size = static_cast<std::size_t>(bytes);
-      const cudaError_t status = pool != nullptr
-                                     ? cudaMallocFromPoolAsync(&memory, size, pool, native_of(stream))
-                                     : cudaMalloc(&memory, size);
+      const cudaError_t status =
+          pool != nullptr ? cudaMallocFromPoolAsync(&memory, size, pool, native_of(stream))
+                          : cudaMalloc(&memory, size);
       if (status != cudaErrorMemoryAllocation) check_cuda(status, "allocating", call);
       check_cuda_quietly(status);
       return status == cudaSuccess;

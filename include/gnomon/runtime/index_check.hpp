@@ -46,8 +46,8 @@ struct IndexFault {
     }
     coordinates[0] = rest;
     site.call.fail<IndexError>(site.noun, " ", is_real ? text_of(real) : text_of(whole), " at ",
-                               list_text(coordinates, site.rank), " is not ", site.rule, " in [", low, ", ", end,
-                               ")");
+                               list_text(coordinates, site.rank), " is not ", site.rule, " in [",
+                               low, ", ", end, ")");
   }
 };
 

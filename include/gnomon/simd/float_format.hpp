@@ -22,6 +22,9 @@ struct FloatFormat<float> {
   /// (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2: a minimax fit, within 1.4e-8 of exp(r) - 1.
   static constexpr Array<float, 5> expm1_tail{
       {0.499999982F, 0.166665435F, 0.0416672005F, 0.00836654172F, 0.00138825186F}};
+  /// 2^f for 0 <= f <= 1: a minimax fit that is exact at 0, within 8.2e-08 elsewhere.
+  static constexpr Array<float, 6> exp2_fraction{
+      {1, 0.693151312F, 0.240164444F, 0.055799935F, 0.00901699971F, 0.00186714452F}};
   /// (2 atanh(s) - 2 s) / s^3 in s^2: its series.
   static constexpr Array<float, 4> atanh_tail{{2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9}};
   /// In x^2 for x <= 1, and in x - 1 for 1 <= x <= 4: minimax fits, within 1.3e-9 of erf(x).
@@ -43,9 +46,9 @@ struct FloatFormat<double> {
   static constexpr double ln2_high = 0x1.62e42fefp-1;
   static constexpr double ln2_low = 0x1.473de6af278edp-34;
 
-  static constexpr Array<double, 12> expm1_tail{
-      {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
-       1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800}};
+  static constexpr Array<double, 12> expm1_tail{{1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720,
+                                                 1. / 5040, 1. / 40320, 1. / 362880, 1. / 3628800,
+                                                 1. / 39916800, 1. / 479001600, 1. / 6227020800}};
   static constexpr Array<double, 10> atanh_tail{
       {2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21}};
 };

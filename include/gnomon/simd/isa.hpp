@@ -35,6 +35,14 @@ inline Isa& chosen_isa() {
 
 inline constexpr int kCurrentRounding = 4;
 
+// g++'s block vectoriser only finds the loops' integers, which it then reloads wider than they were
+// stored, and stalls.
+#if defined(__clang__)
+#define GNOMON_DETAIL_LOOP __attribute__((flatten, noinline))
+#else
+#define GNOMON_DETAIL_LOOP __attribute__((flatten, noinline, optimize("no-tree-slp-vectorize")))
+#endif
+
 // NOLINTBEGIN(readability-duplicate-include)
 #if defined(__x86_64__)
 #define GNOMON_DETAIL_ISA avx512
@@ -72,6 +80,7 @@ inline constexpr int kRegisterBytes = 16;
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
 // NOLINTEND(readability-duplicate-include)
+#undef GNOMON_DETAIL_LOOP
 
 #endif
 

@@ -43,15 +43,15 @@ struct Pack {
   GNOMON_XINLINE T operator[](int k) const { return values[k]; }
   GNOMON_XINLINE void set(int k, T value) { values[k] = value; }
 
-#define GNOMON_DETAIL_OPERATOR(Result, Operand, op)                                  \
-  GNOMON_XINLINE friend Pack<Result, W> operator op(const Pack& a, const Pack& b) {  \
-    Pack<Result, W> result;                                                          \
-    GNOMON_DETAIL_UNROLL                                                             \
-    for (int k = 0; k < W; ++k) {                                                    \
-      result.set(k, static_cast<Result>(static_cast<Operand>(a[k])                   \
-                                            op static_cast<Operand>(b[k])));         \
-    }                                                                                \
-    return result;                                                                   \
+#define GNOMON_DETAIL_OPERATOR(Result, Operand, op)                                              \
+  GNOMON_XINLINE friend Pack<Result, W> operator op(const Pack& a, const Pack& b) {              \
+    Pack<Result, W> result;                                                                      \
+    GNOMON_DETAIL_UNROLL                                                                         \
+    for (int k = 0; k < W; ++k) {                                                                \
+      result.set(k,                                                                              \
+                 static_cast<Result>(static_cast<Operand>(a[k]) op static_cast<Operand>(b[k]))); \
+    }                                                                                            \
+    return result;                                                                               \
   }
   GNOMON_DETAIL_OPERATOR(T, Wrapping<T>, +)
   GNOMON_DETAIL_OPERATOR(T, Wrapping<T>, -)
@@ -83,8 +83,8 @@ GNOMON_XINLINE Pack<U, W> convert(const Pack<T, W>& pack) {
   return lanewise<U>([](T x) { return x; }, pack);
 }
 
-#define GNOMON_DETAIL_FUNCTION(name, formula)            \
-  template <class T, int W>                              \
+#define GNOMON_DETAIL_FUNCTION(name, formula)              \
+  template <class T, int W>                                \
   GNOMON_XINLINE Pack<T, W> name(const Pack<T, W>& pack) { \
     return lanewise<T>([](T x) { return formula; }, pack); \
   }
@@ -95,6 +95,7 @@ GNOMON_DETAIL_FUNCTION(ceil, std::ceil(x))
 GNOMON_DETAIL_FUNCTION(round, std::round(x))
 GNOMON_DETAIL_FUNCTION(exp, std::exp(x))
 GNOMON_DETAIL_FUNCTION(exp_of_negative, std::exp(x))
+GNOMON_DETAIL_FUNCTION(exp2_of_negative, std::exp2(x))
 GNOMON_DETAIL_FUNCTION(expm1, std::expm1(x))
 GNOMON_DETAIL_FUNCTION(log, std::log(x))
 GNOMON_DETAIL_FUNCTION(log1p, std::log1p(x))
@@ -106,6 +107,25 @@ GNOMON_DETAIL_FUNCTION(rsqrt, ::rsqrt(x))
 GNOMON_DETAIL_FUNCTION(rsqrt, 1 / std::sqrt(x))
 #endif
 #undef GNOMON_DETAIL_FUNCTION
+
+/// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.
+template <class T, int W>
+GNOMON_XINLINE Pack<T, W> unfused_difference(const Pack<T, W>& a, const Pack<T, W>& b) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (std::is_same_v<T, float>) {
+    return lanewise<T>([](T x, T y) { return __fsub_rn(x, y); }, a, b);
+  } else {
+    return lanewise<T>([](T x, T y) { return __dsub_rn(x, y); }, a, b);
+  }
+#else
+  return lanewise<T>(
+      [](T x, T y) {
+        const volatile T rounded = x;
+        return rounded - y;
+      },
+      a, b);
+#endif
+}
 
 /// Makes, loads and stores packs of W lanes.
 template <class xpu, int W>
@@ -130,7 +150,7 @@ struct Unit {
   }
 
   template <class T>
-  GNOMON_XINLINE static Pack<T> from_cell(const Cell& cell) {
+  GNOMON_XINLINE static Pack<T> from_cell(const Cell& cell, int /*lane*/) {
     using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
     return lanewise<T>([](std::uint64_t x) { return bits_as<T>(static_cast<Bits>(x)); }, cell);
   }

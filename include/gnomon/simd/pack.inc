@@ -28,8 +28,10 @@ struct Pack {
   Pack() = default;
   // Not trivial, so that a call which is not inlined passes a pack in memory. In a register, the
   // two sides could be compiled for different sets, and disagree.
-  GNOMON_DETAIL_TARGET Pack(const Pack& other) : raw(other.raw) {}  // NOLINT(modernize-use-equals-default)
-  GNOMON_DETAIL_TARGET Pack& operator=(const Pack& other) {  // NOLINT(modernize-use-equals-default, bugprone-unhandled-self-assignment)
+  GNOMON_DETAIL_TARGET Pack(const Pack& other)
+      : raw(other.raw) {}                                    // NOLINT(modernize-use-equals-default)
+  GNOMON_DETAIL_TARGET Pack& operator=(const Pack& other) {  // NOLINT(modernize-use-equals-default,
+                                                             // bugprone-unhandled-self-assignment)
     raw = other.raw;
     return *this;
   }
@@ -60,8 +62,8 @@ struct Pack {
 
   GNOMON_DETAIL_TARGET T operator[](int k) const { return static_cast<T>(raw[k]); }
 
-#define GNOMON_DETAIL_OPERATOR(Operand, op)                                       \
-  GNOMON_DETAIL_TARGET friend Pack operator op(const Pack& a, const Pack& b) {    \
+#define GNOMON_DETAIL_OPERATOR(Operand, op)                                          \
+  GNOMON_DETAIL_TARGET friend Pack operator op(const Pack& a, const Pack& b) {       \
     return of(reinterpret_cast<Operand>(a.raw) op reinterpret_cast<Operand>(b.raw)); \
   }
   GNOMON_DETAIL_OPERATOR(Wrapping, +)

@@ -46,6 +46,21 @@ GNOMON_DETAIL_TARGET Pack<T, W> rsqrt(const Pack<T, W>& x) {
   return T{1} / sqrt(x);
 }
 
+/// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> unfused_difference(const Pack<T, W>& a, const Pack<T, W>& b) {
+  typename Pack<T, W>::Raw rounded = a.raw;
+#if defined(__x86_64__)
+  if constexpr (sizeof rounded >= 16) asm("" : "+v"(rounded));
+  if constexpr (sizeof rounded < 16) asm("" : "+m"(rounded));
+#elif defined(__aarch64__)
+  asm("" : "+w"(rounded));
+#else
+  asm("" : "+m"(rounded));
+#endif
+  return Pack<T, W>::of(rounded) - b;
+}
+
 /// The nearest integer, ties to even.
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> nearest(const Pack<T, W>& x) {
@@ -84,7 +99,8 @@ template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> times_power_of_two(const Pack<T, W>& x, const Pack<T, W>& k) {
 #if defined(__x86_64__)
   if constexpr (sizeof x == 64 && sizeof(T) == 4) {
-    return Pack<T, W>::of(__builtin_ia32_scalefps512_mask(x.raw, k.raw, x.raw, -1, kCurrentRounding));
+    return Pack<T, W>::of(
+        __builtin_ia32_scalefps512_mask(x.raw, k.raw, x.raw, -1, kCurrentRounding));
   }
 #endif
   using Format = FloatFormat<T>;
@@ -116,6 +132,31 @@ GNOMON_DETAIL_TARGET Pack<T, W> exp_of_negative(const Pack<T, W>& x) {
   return choose(vanishes, Pack<T, W>(0), times_power_of_two(fraction, k));
 }
 
+/// 2^t for t <= 0, and 0 where that is subnormal, in half the instructions of `exp`.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<float, W> exp2_of_negative(const Pack<float, W>& t) {
+  using P = Pack<float, W>;
+#if defined(__x86_64__)
+  if constexpr (sizeof t == 64) {
+    constexpr int kBelowFloorQuietly = 9;
+    constexpr int kNotLess = 21;
+    P fraction;
+    asm("vreduceps %2, %1, %0" : "=v"(fraction.raw) : "v"(t.raw), "i"(kBelowFloorQuietly));
+    const auto normal =
+        __builtin_ia32_cmpps512_mask(t.raw, P(-126).raw, kNotLess, 0xFFFF, kCurrentRounding);
+    return P::of(
+        __builtin_ia32_scalefps512_mask(polynomial(fraction, FloatFormat<float>::exp2_fraction).raw,
+                                        t.raw, P(0).raw, normal, kCurrentRounding));
+  }
+#endif
+  // Rounding t - 1/2 gives a whole part that leaves a fraction in [0, 1]. Its scale is 0 at -127.
+  constexpr float kShifter = 0x1.8p23F + 127;
+  const P bounded = choose(t < -126.5F, P(-126.5F), t);
+  const P shifted = choose(t == 0.0F, P(kShifter), (bounded - 0.5F) + kShifter);
+  return polynomial(bounded - (shifted - kShifter), FloatFormat<float>::exp2_fraction) *
+         reinterpret<float>(reinterpret<std::int32_t>(shifted) << 23);
+}
+
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> exp(const Pack<T, W>& x) {
   const Pack<T, W> limit = FloatFormat<T>::exp_is_infinite_from;
@@ -129,7 +170,8 @@ GNOMON_DETAIL_TARGET Pack<T, W> expm1(const Pack<T, W>& x) {
   Pack<T, W> k;
   const auto tail = reduced_expm1(choose(x > high, high, choose(x < low, low, x)), k);
   const auto scale = times_power_of_two(Pack<T, W>(1), k);
-  const auto result = choose(x > T{40}, times_power_of_two(tail + T{1}, k), scale * tail + (scale - T{1}));
+  const auto result =
+      choose(x > T{40}, times_power_of_two(tail + T{1}, k), scale * tail + (scale - T{1}));
   return choose(x == T{0}, x, result);
 }
 
@@ -168,7 +210,8 @@ template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> log1p(const Pack<T, W>& x) {
   const auto sum = x + T{1};
   const auto lost = (x - (sum - T{1})) / sum;
-  const auto corrected = log(sum) + choose((sum > T{0}) & (sum < kInfinity<T>), lost, Pack<T, W>(0));
+  const auto corrected =
+      log(sum) + choose((sum > T{0}) & (sum < kInfinity<T>), lost, Pack<T, W>(0));
   return choose(sum == T{1}, x, corrected);
 }
 

@@ -19,7 +19,7 @@ struct Unit {
 
   /// Calls `Body::run` as a function of its own, compiled for this set.
   template <class Body, class... Args>
-  GNOMON_DETAIL_TARGET __attribute__((flatten, noinline)) static auto apart(const Args&... args) {
+  GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP static auto apart(const Args&... args) {
     return Body::run(args...);
   }
 
@@ -31,9 +31,11 @@ struct Unit {
     return convert<typename Cell::Value>(reinterpret<SameSizeInteger<T>>(pack));
   }
 
+  /// One lane of the cell in every lane, or all as they are if `lane` is below 0.
   template <class T>
-  GNOMON_DETAIL_TARGET static Pack<T> from_cell(const Cell& cell) {
-    return reinterpret<T>(convert<SameSizeInteger<T>>(cell));
+  GNOMON_DETAIL_TARGET static Pack<T> from_cell(const Cell& cell, int lane) {
+    return reinterpret<T>(
+        convert<SameSizeInteger<T>>(lane < 0 ? cell : permute(cell, Integers(lane))));
   }
 
   GNOMON_DETAIL_TARGET static Integers iota() {
@@ -108,6 +110,8 @@ struct Unit {
       }
     }
 #endif
+    // The hardware fetches ahead for loads, but hardly for stores.
+    __builtin_prefetch(pointer_at<char>(address_of(target) + 512), 1);
     store_block<T>(target, pack);
   }
 
@@ -117,15 +121,19 @@ struct Unit {
     if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
 #if defined(__x86_64__)
       if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
-        return Pack<T>::of(__builtin_ia32_loadups512_mask(pointer_at<const float>(walk.offset), Words<T>{}, word_mask<T>(begin, end)));
+        return Pack<T>::of(__builtin_ia32_loadups512_mask(pointer_at<const float>(walk.offset),
+                                                          Words<T>{}, word_mask<T>(begin, end)));
       } else if constexpr (kFillsWideRegister<T>) {
-        return Pack<T>::of(__builtin_ia32_maskloadps256(pointer_at<const Words<T>>(walk.offset),
-                                                        reinterpret_cast<WordMask<T>>(between(begin, end).raw)));
+        return Pack<T>::of(
+            __builtin_ia32_maskloadps256(pointer_at<const Words<T>>(walk.offset),
+                                         reinterpret_cast<WordMask<T>>(between(begin, end).raw)));
       }
 #endif
-      if (!kFillsWideRegister<T> && end - begin == W) return load_block<T>(pointer_at<const T>(walk.offset));
+      if (!kFillsWideRegister<T> && end - begin == W)
+        return load_block<T>(pointer_at<const T>(walk.offset));
     }
-    if (__builtin_expect(walk.step == 0, 1)) return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
+    if (__builtin_expect(walk.step == 0, 1))
+      return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
     return Pack<Lane<T>>::of(gather<T>(walk, begin, end));
   }
 
@@ -138,7 +146,9 @@ struct Unit {
     if (__builtin_expect(walk.step == kSizeOf<T>, 1)) {
 #if defined(__x86_64__)
       if constexpr (kFillsWideRegister<T> && kRegisterBytes == 64) {
-        return __builtin_ia32_storeups512_mask(pointer_at<float>(walk.offset), reinterpret_cast<Words<T>>(pack.raw), word_mask<T>(begin, end));
+        return __builtin_ia32_storeups512_mask(pointer_at<float>(walk.offset),
+                                               reinterpret_cast<Words<T>>(pack.raw),
+                                               word_mask<T>(begin, end));
       }
 #endif
       if (end - begin == W) return store_block<T>(pointer_at<T>(walk.offset), pack);
@@ -148,14 +158,17 @@ struct Unit {
 
  private:
   template <class T>
-  GNOMON_DETAIL_TARGET __attribute__((noinline, pure)) static auto gather(Walk walk, int begin, int end) -> typename Pack<Lane<T>>::Raw {
+  GNOMON_DETAIL_TARGET __attribute__((noinline, pure)) static auto gather(Walk walk, int begin,
+                                                                          int end) ->
+      typename Pack<Lane<T>>::Raw {
     T elements[W] = {};
     for (int k = begin; k < end; ++k) elements[k] = *pointer_at<const T>(walk.at(k));
     return load_block<T>(elements).raw;
   }
 
   template <class T>
-  GNOMON_DETAIL_TARGET __attribute__((noinline)) static void scatter(Walk walk, int begin, int end, typename Pack<Lane<T>>::Raw raw) {
+  GNOMON_DETAIL_TARGET __attribute__((noinline)) static void scatter(
+      Walk walk, int begin, int end, typename Pack<Lane<T>>::Raw raw) {
     T elements[W];
     store_block<T>(elements, Pack<Lane<T>>::of(raw));
     for (int k = begin; k < end; ++k) *pointer_at<T>(walk.at(k)) = elements[k];
@@ -180,8 +193,10 @@ struct Unit {
   // These two follow `Binary16`, with selects for its branches.
   GNOMON_DETAIL_TARGET static Pack<float> decode_float16(const Integers& bits) {
     const auto rest = bits & 0x7FFF;
-    const auto normal = (rest << 13) + choose(rest >= 0x7C00, Integers(224 << 23), Integers(112 << 23));
-    const auto size = choose(rest < 0x0400, convert<float>(rest) * 0x1p-24F, reinterpret<float>(normal));
+    const auto normal =
+        (rest << 13) + choose(rest >= 0x7C00, Integers(224 << 23), Integers(112 << 23));
+    const auto size =
+        choose(rest < 0x0400, convert<float>(rest) * 0x1p-24F, reinterpret<float>(normal));
     return with_sign_of(reinterpret<float>(bits << 16), size);
   }
 
@@ -197,6 +212,6 @@ struct Unit {
 
 /// Runs `Loop::run<Unit>` compiled for this instruction set, on lanes of `LaneBytes` bytes.
 template <class Loop, int LaneBytes, class... Args>
-GNOMON_DETAIL_TARGET __attribute__((flatten, noinline)) void run_loop(const Args&... args) {
+GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP void run_loop(const Args&... args) {
   Loop::template run<Unit<kRegisterBytes / LaneBytes>>(args...);
 }

@@ -3,13 +3,20 @@
 #include <concepts>
 #include <utility>
 
-#include <gnomon/tensor/tensor.hpp>
+#include <gnomon/tensor/owning_view.hpp>
 
 namespace gnomon {
+namespace detail {
+
+struct ContainerAccess {
+  static bool has_shape(const auto& container) { return container.has_shape_; }
+};
+
+}  // namespace detail
 
 /// A contiguous tensor that owns its memory. It copies deeply and moves cheaply.
 template <class xpu, int N, class T = float>
-class TensorContainer : public Tensor<xpu, N, T> {
+class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, xpu, N, T> {
   static_assert(!std::is_const_v<T>, "gnomon: a container's elements cannot be const");
 
   template <detail::Update kUpdate>
@@ -42,7 +49,8 @@ class TensorContainer : public Tensor<xpu, N, T> {
     fill(source, caller);
   }
 
-  TensorContainer(const TensorContainer& other, SourceLocation caller = SourceLocation::current()) : View() {
+  TensorContainer(const TensorContainer& other, SourceLocation caller = SourceLocation::current())
+      : TensorContainer() {
     if (other.has_shape_) fill(static_cast<const View&>(other), caller);
   }
 
@@ -78,18 +86,29 @@ class TensorContainer : public Tensor<xpu, N, T> {
   TensorContainer& operator/=(RightSide<detail::Update::divide> source) { return store(source); }
 
   // A const container cannot be resized, but like a const view it can be written.
-  const View& operator=(ViewSide<detail::Update::write> source) const { return View::operator=(source); }
-  const View& operator+=(ViewSide<detail::Update::add> source) const { return View::operator+=(source); }
-  const View& operator-=(ViewSide<detail::Update::subtract> source) const { return View::operator-=(source); }
-  const View& operator*=(ViewSide<detail::Update::multiply> source) const { return View::operator*=(source); }
-  const View& operator/=(ViewSide<detail::Update::divide> source) const { return View::operator/=(source); }
+  const View& operator=(ViewSide<detail::Update::write> source) const {
+    return View::operator=(source);
+  }
+  const View& operator+=(ViewSide<detail::Update::add> source) const {
+    return View::operator+=(source);
+  }
+  const View& operator-=(ViewSide<detail::Update::subtract> source) const {
+    return View::operator-=(source);
+  }
+  const View& operator*=(ViewSide<detail::Update::multiply> source) const {
+    return View::operator*=(source);
+  }
+  const View& operator/=(ViewSide<detail::Update::divide> source) const {
+    return View::operator/=(source);
+  }
 
   /// Keeps the elements if the size stays, and else leaves them uninitialised.
   /// If it throws, the container is as it was.
   void resize(Shape<N> shape, SourceLocation caller = SourceLocation::current()) {
     const detail::Call call{"resize", caller};
     detail::check_extents(shape, call);
-    const auto stream = has_shape_ ? detail::TensorAccess::stream(*this) : detail::default_stream<xpu>;
+    const auto stream =
+        has_shape_ ? detail::TensorAccess::stream(*this) : detail::default_stream<xpu>;
     if (has_shape_ && shape.size() == this->size()) {
       View::rebind(View(this->data(), shape, stream, caller));
     } else {
@@ -111,6 +130,12 @@ class TensorContainer : public Tensor<xpu, N, T> {
 
  private:
   friend detail::Evaluator<xpu>;
+  friend detail::ViewsOfOwner<TensorContainer, xpu, N, T>;
+  friend detail::ContainerAccess;
+
+  std::shared_ptr<const void> give_up_memory() {
+    return std::make_shared<const TensorContainer>(std::move(*this));
+  }
 
   void allocate(const Shape<N>& shape, detail::StreamRef stream, const detail::Call& call) {
     detail::check_extents(shape, call);
@@ -141,7 +166,21 @@ class TensorContainer : public Tensor<xpu, N, T> {
 namespace detail {
 
 template <class E>
-inline constexpr bool kIsContainer = requires { typename std::remove_cvref_t<E>::View; };
+inline constexpr bool kIsContainer = false;
+
+template <class xpu, int N, class T>
+inline constexpr bool kIsContainer<TensorContainer<xpu, N, T>> = true;
+
+/// False for what was default-constructed, except a view with axes, which is simply empty.
+template <class xpu, int N, class T>
+bool has_shape(const Tensor<xpu, N, T>& view) {
+  return N > 0 || view.data() != nullptr;
+}
+
+template <class xpu, int N, class T>
+bool has_shape(const TensorContainer<xpu, N, T>& container) {
+  return ContainerAccess::has_shape(container);
+}
 
 template <class xpu, int N, class T>
 void deduce_tensor(const Tensor<xpu, N, T>&);

@@ -20,8 +20,10 @@ struct ElementPointer {
   GNOMON_XINLINE ElementPointer(T* given) : pointer(given) {}
 
   template <class U>
-    requires((std::is_same_v<std::remove_const_t<U>, __half> && std::is_same_v<const T, const float16>) ||
-             (std::is_same_v<std::remove_const_t<U>, __nv_bfloat16> && std::is_same_v<const T, const bfloat16>))
+    requires((std::is_same_v<std::remove_const_t<U>, __half> &&
+              std::is_same_v<const T, const float16>) ||
+             (std::is_same_v<std::remove_const_t<U>, __nv_bfloat16> &&
+              std::is_same_v<const T, const bfloat16>))
   GNOMON_XINLINE ElementPointer(U* given) : pointer(reinterpret_cast<T*>(given)) {}
 
   T* pointer;
@@ -61,13 +63,15 @@ class Tensor {
   Tensor() = default;
   Tensor(const Tensor&) = default;
 
-  Tensor(detail::ElementPointer<T> data, Shape<N> shape, detail::StreamArgument<xpu> stream = nullptr,
+  Tensor(detail::ElementPointer<T> data, Shape<N> shape,
+         detail::StreamArgument<xpu> stream = nullptr,
          SourceLocation caller = SourceLocation::current())
       : Tensor(data, shape, checked_strides(shape, caller), stream, caller) {}
 
   /// Strides count elements, and may be negative or 0.
   Tensor(detail::ElementPointer<T> data, Shape<N> shape, Shape<N> strides,
-         detail::StreamArgument<xpu> stream = nullptr, SourceLocation caller = SourceLocation::current())
+         detail::StreamArgument<xpu> stream = nullptr,
+         SourceLocation caller = SourceLocation::current())
       : data_(data.pointer), shape_(shape), strides_(strides), stream_(stream.stream) {
     const detail::Call call{"Tensor", caller};
     detail::check_extents(shape, call);
@@ -75,7 +79,8 @@ class Tensor {
     for (int axis = 0; axis < N; ++axis) {
       const index_t most = shape[axis] > 1 ? detail::kMaxElements / 8 : 0;
       index_t span = 0;
-      if (__builtin_mul_overflow(strides[axis], detail::greater<index_t>(shape[axis] - 1, 0), &span) ||
+      if (__builtin_mul_overflow(strides[axis], detail::greater<index_t>(shape[axis] - 1, 0),
+                                 &span) ||
           span > most || span < -most) {
         call.fail("strides ", strides, " of shape ", shape, " reach past any memory");
       }
@@ -85,7 +90,10 @@ class Tensor {
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
   GNOMON_XINLINE Tensor(const Tensor<xpu, N, U>& other)
-      : data_(other.data_), shape_(other.shape_), strides_(other.strides_), stream_(other.stream_) {}
+      : data_(other.data_),
+        shape_(other.shape_),
+        strides_(other.strides_),
+        stream_(other.stream_) {}
 
   // `volatile` keeps the class trivially copyable, yet loses to the overload that explains itself.
   Tensor& operator=(const volatile Tensor&) & = delete;
@@ -93,15 +101,19 @@ class Tensor {
   template <class Device, int M, class U>
   Tensor& operator=(const Tensor<Device, M, U>& /*other*/) & {
     static_assert(detail::kNever<U>,
-                  "gnomon: `view = tensor` is ambiguous: use copy(view, tensor) to write the "
+                  "gnomon: view = tensor is ambiguous: use copy(view, tensor) to write the "
                   "elements, or view.rebind(tensor) to repoint the view");
     return *this;
   }
 
   const Tensor& operator=(RightSide<detail::Update::write> source) const { return store(source); }
   const Tensor& operator+=(RightSide<detail::Update::add> source) const { return store(source); }
-  const Tensor& operator-=(RightSide<detail::Update::subtract> source) const { return store(source); }
-  const Tensor& operator*=(RightSide<detail::Update::multiply> source) const { return store(source); }
+  const Tensor& operator-=(RightSide<detail::Update::subtract> source) const {
+    return store(source);
+  }
+  const Tensor& operator*=(RightSide<detail::Update::multiply> source) const {
+    return store(source);
+  }
   const Tensor& operator/=(RightSide<detail::Update::divide> source) const { return store(source); }
 
   /// Makes this view show what `other` shows.
@@ -121,8 +133,12 @@ class Tensor {
 
   GNOMON_XINLINE Shape<N> shape() const { return shape_; }
   GNOMON_XINLINE index_t size() const { return shape_.size(); }
-  GNOMON_XINLINE index_t size(detail::Located<index_t> axis) const { return shape_[checked(axis, "size")]; }
-  GNOMON_XINLINE index_t stride(detail::Located<index_t> axis) const { return strides_[checked(axis, "stride")]; }
+  GNOMON_XINLINE index_t size(detail::Located<index_t> axis) const {
+    return shape_[checked(axis, "size")];
+  }
+  GNOMON_XINLINE index_t stride(detail::Located<index_t> axis) const {
+    return strides_[checked(axis, "stride")];
+  }
   GNOMON_XINLINE T* data() const { return data_; }
 
   Stream<xpu> stream(SourceLocation caller = SourceLocation::current()) const {
@@ -154,7 +170,7 @@ class Tensor {
   }
 
   /// The element of a vector, unchecked; else the view at `index` of the first axis.
-  GNOMON_XINLINE decltype(auto) operator[](detail::Located<index_t> index) const {
+  GNOMON_XINLINE decltype(auto) operator[](detail::Located<index_t> index) const& {
     static_assert(N > 0, "gnomon: wrong rank: a tensor of rank 0 has no axis; use item()");
     if constexpr (N == 1) {
       return element(index.value * strides_[0], index.caller);
@@ -165,13 +181,14 @@ class Tensor {
       }
 #endif
       const index_t first = index.value < 0 ? index.value + shape_[0] : index.value;
-      return view(first * strides_[0], detail::without_axis(shape_, 0), detail::without_axis(strides_, 0));
+      return view(first * strides_[0], detail::without_axis(shape_, 0),
+                  detail::without_axis(strides_, 0));
     }
   }
 
   /// Every `step`-th position of [begin, end) along an axis.
   Tensor slice(int axis, index_t begin, index_t end, index_t step = 1,
-               SourceLocation caller = SourceLocation::current()) const {
+               SourceLocation caller = SourceLocation::current()) const& {
     const detail::Call call{"slice", caller};
     axis = detail::checked_axis(axis, shape_, call);
     const auto [first, count] = detail::select_slice(shape_[axis], {begin, end}, step, call);
@@ -184,16 +201,19 @@ class Tensor {
 
   /// `{{begin, end}, ...}` for the trailing axes.
   template <int K>
-  Tensor slice(const detail::Bounds (&bounds)[K], SourceLocation caller = SourceLocation::current()) const {
+  Tensor slice(const detail::Bounds (&bounds)[K],
+               SourceLocation caller = SourceLocation::current()) const& {
     static_assert(K <= N, "gnomon: wrong rank: more bounds than axes");
     Tensor result = *this;
-    for (int k = 0; k < K; ++k) result.rebind(result.slice(k - K, bounds[k].begin, bounds[k].end, 1, caller));
+    for (int k = 0; k < K; ++k)
+      result.rebind(result.slice(k - K, bounds[k].begin, bounds[k].end, 1, caller));
     return result;
   }
 
   /// Throws if the strides allow no such view. The free function always works.
   template <int M>
-  Tensor<xpu, M, T> reshape(Shape<M> shape, SourceLocation caller = SourceLocation::current()) const {
+  Tensor<xpu, M, T> reshape(Shape<M> shape,
+                            SourceLocation caller = SourceLocation::current()) const& {
     const detail::Call call{"reshape", caller};
     shape = detail::resolved_reshape(shape_, shape, call);
     Shape<M> strides;
@@ -205,11 +225,11 @@ class Tensor {
   }
 
   /// Reverses the axes.
-  Tensor transpose() const { return permuted(detail::reversed_axes<N>()); }
+  Tensor transpose() const& { return permuted(detail::reversed_axes<N>()); }
 
   /// Axis i of the result is axis `axes[i]`.
   template <int K>
-  Tensor transpose(const int (&axes)[K], SourceLocation caller = SourceLocation::current()) const {
+  Tensor transpose(const int (&axes)[K], SourceLocation caller = SourceLocation::current()) const& {
     static_assert(K == N, "gnomon: wrong rank: transpose needs every axis once");
     return permuted(detail::checked_axes(axes, shape_, {"transpose", caller}));
   }
@@ -251,7 +271,8 @@ class Tensor {
     return detail::row_major_strides(shape);
   }
 
-  GNOMON_XINLINE int checked(detail::Located<index_t> axis, [[maybe_unused]] const char* name) const {
+  GNOMON_XINLINE int checked(detail::Located<index_t> axis,
+                             [[maybe_unused]] const char* name) const {
 #if defined(__CUDA_ARCH__)
     return static_cast<int>(axis.value);
 #else
@@ -262,7 +283,8 @@ class Tensor {
   GNOMON_XINLINE T& element(index_t offset, [[maybe_unused]] SourceLocation caller) const {
 #if !defined(__CUDA_ARCH__)
     if constexpr (std::is_same_v<xpu, gpu>) {
-      detail::Call{"element", caller}.fail<Error>("the host cannot touch a gpu tensor's memory; use to_cpu, copy or item");
+      detail::Call{"element", caller}.fail<Error>(
+          "the host cannot touch a gpu tensor's memory; use to_cpu, copy or item");
     }
 #endif
     return data_[offset];

@@ -3,7 +3,8 @@
 /// Takes `--run_test=SUITE`, like Boost.Test.
 int main(int argc, char** argv) {
   const std::string option = "--run_test=";
-  const std::string only = argc > 1 && std::string(argv[1]).starts_with(option) ? argv[1] + option.size() : "";
+  const std::string only =
+      argc > 1 && std::string(argv[1]).starts_with(option) ? argv[1] + option.size() : "";
   int ran = 0;
   for (const minimal_test::Test& test : minimal_test::tests) {
     if (!only.empty() && test.suite != only) continue;

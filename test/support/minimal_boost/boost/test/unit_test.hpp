@@ -63,24 +63,28 @@ bool add_each(const std::string& name, std::tuple<T...>* /*types*/) {
   static const bool opened = minimal_test::open(#name);
 #define BOOST_AUTO_TEST_SUITE_END() }
 
-#define BOOST_AUTO_TEST_CASE(name)                                  \
-  static void name();                                               \
-  static const bool name##_added = minimal_test::add(#name, name);  \
+#define BOOST_AUTO_TEST_CASE(name)                                 \
+  static void name();                                              \
+  static const bool name##_added = minimal_test::add(#name, name); \
   static void name()
 
-#define BOOST_AUTO_TEST_CASE_TEMPLATE(name, T, Types)                                                  \
-  template <class T>                                                                                   \
-  struct name {                                                                                        \
-    static void run();                                                                                 \
-  };                                                                                                   \
-  static const bool name##_added = minimal_test::add_each<name>(#name, static_cast<Types*>(nullptr));  \
-  template <class T>                                                                                   \
+#define BOOST_AUTO_TEST_CASE_TEMPLATE(name, T, Types)                    \
+  template <class T>                                                     \
+  struct name {                                                          \
+    static void run();                                                   \
+  };                                                                     \
+  static const bool name##_added =                                       \
+      minimal_test::add_each<name>(#name, static_cast<Types*>(nullptr)); \
+  template <class T>                                                     \
   void name<T>::run()
 
-#define BOOST_TEST(condition) minimal_test::check(static_cast<bool>(condition), #condition, __FILE__, __LINE__)
-#define BOOST_TEST_REQUIRE(condition) (BOOST_TEST(condition) ? void() : throw minimal_test::RequirementFailed{})
+#define BOOST_TEST(condition) \
+  minimal_test::check(static_cast<bool>(condition), #condition, __FILE__, __LINE__)
+#define BOOST_TEST_REQUIRE(condition) \
+  (BOOST_TEST(condition) ? void() : throw minimal_test::RequirementFailed{})
 #define BOOST_ERROR(parts) minimal_test::check(false, MINIMAL_TEST_TEXT(parts), __FILE__, __LINE__)
-#define BOOST_TEST_CONTEXT(parts) if (const minimal_test::Context context(MINIMAL_TEST_TEXT(parts)); true)
+#define BOOST_TEST_CONTEXT(parts) \
+  if (const minimal_test::Context context(MINIMAL_TEST_TEXT(parts)); true)
 
 #define BOOST_CHECK_EXCEPTION(statement, Type, predicate) \
   do {                                                    \
@@ -91,6 +95,7 @@ bool add_each(const std::string& name, std::tuple<T...>* /*types*/) {
       BOOST_TEST(predicate(thrown_error));                \
     }                                                     \
   } while (false)
-#define BOOST_CHECK_THROW(statement, Type) BOOST_CHECK_EXCEPTION(statement, Type, [](const Type&) { return true; })
+#define BOOST_CHECK_THROW(statement, Type) \
+  BOOST_CHECK_EXCEPTION(statement, Type, [](const Type&) { return true; })
 #define BOOST_CHECK_NO_THROW(statement) statement
 // NOLINTEND(bugprone-macro-parentheses)
