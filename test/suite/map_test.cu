@@ -1,4 +1,6 @@
 // Element-wise expressions: functions, types, broadcasting, aliasing, lifetime and tie.
+#include <bit>
+
 #include <gnomon/testing.hpp>
 
 #include "support/random.hpp"
@@ -160,7 +162,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(equal_inputs_give_equal_bits_in_body_and_tail, xpu
     const auto x = vector_of<xpu>(Values(37, value));
     for (const auto& result :
          {values<float>(tanh(x)), values<float>(exp(x)), values<float>(sigmoid(x))}) {
-      BOOST_TEST(std::memcmp(result.data(), result.data() + 1, 36 * sizeof(float)) == 0);
+      for (const float element : result) {
+        BOOST_TEST(std::bit_cast<std::uint32_t>(element) ==
+                   std::bit_cast<std::uint32_t>(result[0]));
+      }
     }
   }
 }

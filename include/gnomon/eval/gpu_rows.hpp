@@ -196,7 +196,8 @@ struct GpuRows {
 
     if constexpr (!kColumns) {
       extern __shared__ uint4 gnomon_staged_rows[];
-      const index_t staged = address_of(gnomon_staged_rows) + team_in_block * schedule.staged_bytes;
+      const index_t staged =
+          address_of(gnomon_staged_rows) + index_t{team_in_block} * schedule.staged_bytes;
       program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
         using Node = std::remove_cvref_t<decltype(node)>;
         if constexpr (Node::kind == NodeKind::leaf) {

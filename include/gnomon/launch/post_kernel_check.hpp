@@ -94,7 +94,7 @@ const char* kernel_name(void (* /*kernel*/)(Args...), const char* spelling) {
 template <class Name>
   requires(!std::is_function_v<Name>)
 const Name& kernel_name(const Name& name, const char* /*spelling*/) {
-  return name;
+  return name;  // NOLINT(bugprone-return-const-ref-from-parameter): used in the same expression
 }
 
 }  // namespace gnomon::detail

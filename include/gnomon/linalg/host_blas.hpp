@@ -6,6 +6,7 @@
 
 #if !defined(GNOMON_NO_CBLAS)
 #define GNOMON_DETAIL_TEXT(prefix) #prefix
+// NOLINTNEXTLINE(bugprone-macro-parentheses): adjacent string literals
 #define GNOMON_DETAIL_SYMBOL(prefix, name) __asm__(GNOMON_DETAIL_TEXT(prefix) name)
 
 namespace gnomon::detail {

@@ -43,6 +43,7 @@ struct Pack {
   GNOMON_XINLINE T operator[](int k) const { return values[k]; }
   GNOMON_XINLINE void set(int k, T value) { values[k] = value; }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and operators
 #define GNOMON_DETAIL_OPERATOR(Result, Operand, op)                                              \
   GNOMON_XINLINE friend Pack<Result, W> operator op(const Pack& a, const Pack& b) {              \
     Pack<Result, W> result;                                                                      \
@@ -66,6 +67,7 @@ struct Pack {
   GNOMON_DETAIL_OPERATOR(bool, T, ==)
   GNOMON_DETAIL_OPERATOR(bool, T, !=)
 #undef GNOMON_DETAIL_OPERATOR
+  // NOLINTEND(bugprone-macro-parentheses)
 
   GNOMON_XINLINE friend Pack operator-(const Pack& a) {
     return lanewise<T>([](T x) { return -static_cast<Wrapping<T>>(x); }, a);

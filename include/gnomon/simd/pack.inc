@@ -62,6 +62,7 @@ struct Pack {
 
   GNOMON_DETAIL_TARGET T operator[](int k) const { return static_cast<T>(raw[k]); }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and operators
 #define GNOMON_DETAIL_OPERATOR(Operand, op)                                          \
   GNOMON_DETAIL_TARGET friend Pack operator op(const Pack& a, const Pack& b) {       \
     return of(reinterpret_cast<Operand>(a.raw) op reinterpret_cast<Operand>(b.raw)); \
@@ -86,6 +87,7 @@ struct Pack {
   GNOMON_DETAIL_OPERATOR(==)
   GNOMON_DETAIL_OPERATOR(!=)
 #undef GNOMON_DETAIL_OPERATOR
+  // NOLINTEND(bugprone-macro-parentheses)
 
   GNOMON_DETAIL_TARGET friend Pack operator-(const Pack& a) {
     return of(-reinterpret_cast<Wrapping>(a.raw));
