@@ -42,7 +42,7 @@ function(link_device target)
   endif()
 endfunction()
 
-# gnomon_test(target SOURCES ... [SUITES ...] [DISPATCH])
+# gnomon_test(target [DISPATCH] SOURCES ... SUITES ...)
 function(gnomon_test target)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;SUITES")
   add_executable(${target} ${test_SOURCES})
@@ -63,7 +63,7 @@ gnomon_test(gnomon_suite
     suite/roi_test.cu suite/tensor_test.cu suite/launch_test.cu
   SUITES sum_cases moment_cases extreme_cases
     losses gathers reductions maps products regions tensors launches)
-gnomon_test(gnomon_simd SOURCES suite/simd_test.cpp SUITES simd DISPATCH)
+gnomon_test(gnomon_simd DISPATCH SOURCES suite/simd_test.cpp SUITES simd)
 if(on_simulator)
   target_sources(gnomon_suite PRIVATE suite/simulated_test.cu)
   add_test(NAME simulated COMMAND gnomon_suite --run_test=simulated)

@@ -3,10 +3,14 @@
 # template of `xpu`, which runs on the gpu where there is nvcc.
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-list(FILTER pages EXCLUDE REGEX "/simulator\\.md$")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 set(code "#include <gnomon/linalg.hpp>\n#include <gnomon/testing.hpp>\nusing namespace gnomon;\n")
+if(on_simulator)
+  string(APPEND code "#include <gnomon_sim/sim.hpp>\n")
+else()
+  list(FILTER pages EXCLUDE REGEX "/simulator\\.md$")
+endif()
 set(calls "")
 set(count 0)
 foreach(page IN LISTS pages)

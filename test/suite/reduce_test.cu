@@ -169,7 +169,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(tied_rows_see_the_old_statistics, xpu, Devices) {
 BOOST_AUTO_TEST_CASE_TEMPLATE(an_inner_reduction_is_computed_once, xpu, Devices) {
   const auto x = counting_tensor<xpu>(Shape{2, 2});
   TensorContainer<xpu, 2> y(Shape{2, 2});
-  BOOST_TEST(activity_of([&] { y = x - sum(x); }).launches == 2);
+  BOOST_TEST(activity_of([&] { y = x - sum(x.slice(1, 0, 1)); }).launches == 2);
+  CHECK_VALUES(y, {-2, -1, 0, 1});
+  CHECK_ONE_LAUNCH(y = x - sum(x));
   CHECK_VALUES(y, {-6, -5, -4, -3});
   CHECK_VALUES(pad(sum(x, 1), {{1, 1}}), {0, 1, 5, 0});
   CHECK_VALUES(flip(sum(x, 1), 0), {5, 1});
