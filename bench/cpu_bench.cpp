@@ -198,7 +198,7 @@ bool contenders_agree(const Job& job, float* y) {
     run();
     if (ours.empty()) ours.assign(y, y + job.outputs);
     // A sum's rounding error grows with its number of terms.
-    const float slack = 1e-7F * static_cast<float>(job.elements / job.outputs);
+    const float slack = 1e-7F * static_cast<float>(job.elements) / static_cast<float>(job.outputs);
     const auto close = [&](float a, float b) {
       return std::fabs(a - b) <= 1e-4F * std::fabs(b) + 5 * slack;
     };
@@ -220,8 +220,9 @@ class Medians : public benchmark::BenchmarkReporter {
 
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
-      if (run.aggregate_name == "median")
+      if (run.aggregate_name == "median") {
         times[run.run_name.function_name] = run.GetAdjustedRealTime();
+      }
     }
   }
 
@@ -236,8 +237,9 @@ void print_table(const std::vector<Job>& jobs, const std::map<std::string, doubl
     std::vector<std::pair<double, std::string>> measured;
     for (const auto& contender : job.contenders) {
       const auto found = times.find(job.name + "/" + contender.first);
-      if (found != times.end())
+      if (found != times.end()) {
         measured.emplace_back(found->second / static_cast<double>(job.elements), contender.first);
+      }
     }
     if (measured.size() < job.contenders.size()) continue;
     const auto& [best, module] = *std::min_element(measured.begin() + 1, measured.end());

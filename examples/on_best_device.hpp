@@ -24,7 +24,8 @@ template <gnomon::Expression E>
 void print(const char* name, const E& expression) {
   const auto values = gnomon::to_cpu(expression);
   std::printf("%s:", name);
-  for (gnomon::index_t i = 0; i < values.size(); ++i)
+  for (gnomon::index_t i = 0; i < values.size(); ++i) {
     std::printf(" %.4g", static_cast<double>(values.data()[i]));
+  }
   std::printf("\n");
 }

@@ -132,8 +132,9 @@ void train_head(Head head, int step_limit) {
 
   for (int epoch = 0; epoch < kEpochs; ++epoch) {
     // By hand, because std::shuffle differs between standard libraries.
-    for (std::size_t i = shuffled.size(); i > 1; --i)
+    for (std::size_t i = shuffled.size(); i > 1; --i) {
       std::swap(shuffled[i - 1], shuffled[random() % i]);
+    }
     copy(order, Tensor<cpu, 1, std::int32_t>(shuffled.data(), Shape{kTrainingImages}));
     for (index_t begin = 0; begin < kTrainingImages; begin += kBatch) {
       const index_t end = std::min(begin + kBatch, kTrainingImages);

@@ -42,8 +42,9 @@ void check_close(const char* name, const TensorContainer<cpu, N, T>& got, const 
     const auto wanted = static_cast<double>(expected.data()[i]);
     if (value == wanted || (std::isnan(value) && std::isnan(wanted))) continue;
     if (std::isfinite(wanted) &&
-        std::fabs(value - wanted) <= tolerance.absolute + tolerance.relative * std::fabs(wanted))
+        std::fabs(value - wanted) <= tolerance.absolute + tolerance.relative * std::fabs(wanted)) {
       continue;
+    }
     call.fail<Error>("at ", position_of(i, got.shape()), ", ", name, " is ", value, " and ",
                      reference, " is ", wanted);
   }

@@ -24,8 +24,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(batches_match_plain_loops_in_any_layout, xpu, Devi
     assign(c.view, adds ? kAddTo : kWriteTo, 0.5 * dot(a.view, b.view));
     const auto expected = tabulate(shape, [&](auto at) {
       double total = adds ? old[at] : 0;
-      for (index_t k = 0; k < sides[2]; ++k)
+      for (index_t k = 0; k < sides[2]; ++k) {
         total += left[{at[0], at[1], at[2], k}] * right[{at[0], at[1], k, at[3]}] / 2;
+      }
       return total;
     });
     BOOST_TEST(difference(c.read(), expected.values, tolerance, tolerance * 4) == "");

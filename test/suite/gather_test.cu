@@ -154,8 +154,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(pad_matches_the_reference_cases, xpu, Devices) {
     const Values given = one.numbers("widths");
     with_rank<1, 3>(given.size() / 2, [&](auto count) {
       detail::Widths widths[decltype(count)::value];
-      for (std::size_t k = 0; k < std::size(widths); ++k)
+      for (std::size_t k = 0; k < std::size(widths); ++k) {
         widths[k] = {static_cast<index_t>(given[2 * k]), static_cast<index_t>(given[2 * k + 1])};
+      }
       one.expect("y", pad(one["x"].on<xpu, 5, T>(), widths, options));
       one.expect("dx", pad_grad(one["dy"].on<xpu, 5, T>(), widths, options));
     });

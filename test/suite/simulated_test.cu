@@ -72,7 +72,7 @@ BOOST_AUTO_TEST_CASE(a_row_is_read_once_while_it_fits_and_twice_beyond) {
     gnomon_sim::reset_launches();
     y = softmax(x);
     const double reads = static_cast<double>(gnomon_sim::total_counts().sectors_read) /
-                         static_cast<double>(x.size() / 8);
+                         static_cast<double>(x.size()) * 8;
     // The parts of a split row also read each other's totals.
     BOOST_TEST(reads < (width == 50256 ? 1.01 : 2.2));
   }

@@ -25,8 +25,9 @@ struct Plain {
   /// An axis of extent 1 broadcasts.
   std::size_t flat(const Shape<N>& position) const {
     index_t index = 0;
-    for (int axis = 0; axis < N; ++axis)
+    for (int axis = 0; axis < N; ++axis) {
       index = index * shape[axis] + (shape[axis] == 1 ? 0 : position[axis]);
+    }
     return static_cast<std::size_t>(index);
   }
   double& operator[](const Shape<N>& position) { return values[flat(position)]; }
@@ -149,8 +150,9 @@ class Dice {
 /// multiplies their number.
 template <class Body>
 void for_seeds(unsigned count, const Body& body) {
-  if (const char* repeats = std::getenv("GNOMON_TEST_REPEATS"))
+  if (const char* repeats = std::getenv("GNOMON_TEST_REPEATS")) {
     count *= static_cast<unsigned>(std::stoul(repeats));
+  }
   for (unsigned seed = 0; seed < count; ++seed) {
     BOOST_TEST_CONTEXT("seed " << seed) {
       const SmallThresholds thresholds(seed % 2 == 1);

@@ -83,13 +83,15 @@ std::vector<U> values(const E& expression) {
 /// Empty if the lists agree, and else the first difference.
 inline std::string difference(const Values& got, const Values& wanted, double relative = 0,
                               double absolute = 0) {
-  if (got.size() != wanted.size())
+  if (got.size() != wanted.size()) {
     return gnomon::detail::text_of(got.size(), " values instead of ", wanted.size());
+  }
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
     if (std::isfinite(wanted[i]) &&
-        std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i]))
+        std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i])) {
       continue;
+    }
     return gnomon::detail::text_of("element ", i, " is ", got[i], " instead of ", wanted[i]);
   }
   return "";

@@ -25,8 +25,9 @@ struct CaseTensor {
   Shape<N> shape() const {
     BOOST_TEST_REQUIRE(rank() <= N);
     Shape<N> result;
-    for (int axis = 0; axis < N; ++axis)
-      result[axis] = axis < N - rank() ? 1 : extents[static_cast<std::size_t>(axis - N + rank())];
+    for (int axis = 0; axis < N; ++axis) {
+      result[axis] = axis < N - rank() ? 1 : extents[extents.size() - (N - axis)];
+    }
     return result;
   }
 
@@ -67,8 +68,9 @@ struct Case {
 
   Values numbers(const std::string& key) const {
     Values result;
-    for (const std::string& word : options.at(key))
+    for (const std::string& word : options.at(key)) {
       result.push_back(std::strtod(word.c_str(), nullptr));
+    }
     return result;
   }
 

@@ -134,8 +134,9 @@ template <int N, int M>
 void check_same_shape(const char* name, const Shape<N>& shape, const char* other_name,
                       const Shape<M>& other, const Call& call) {
   static_assert(N == M, "gnomon: wrong rank: these two operands must have the same shape");
-  if (!(shape == other))
+  if (!(shape == other)) {
     call.fail(name, " ", shape, " must have the shape of ", other_name, " ", other);
+  }
 }
 
 /// Whether NumPy's rules stretch `from` to exactly `to`.

@@ -13,8 +13,9 @@ GNOMON_XINLINE void run_padded(const AnyProgram& program, const Schedule& schedu
                                const AnySheet& sheet) {
   const auto for_each_pad = [&](const auto& action) GNOMON_DETAIL_LAMBDA {
     program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
-      if constexpr (std::remove_cvref_t<decltype(node)>::kind == NodeKind::pad)
+      if constexpr (std::remove_cvref_t<decltype(node)>::kind == NodeKind::pad) {
         action(node, Constant<decltype(place)::slot>{});
+      }
     });
   };
   const unsigned chosen = schedule.each_element;
@@ -102,8 +103,9 @@ struct CpuShare {
     const index_t end =
         shares == 1 ? job.schedule.tasks : share_begin(job.schedule.tasks, share + 1, shares);
     if constexpr (AnyProgram::statistics > 0) {
-      if (job.schedule.columns)
+      if (job.schedule.columns) {
         return run_vectorised<CpuTasks<true>, AnyProgram::lane_bytes>(program, job, begin, end);
+      }
     }
     run_vectorised<CpuTasks<false>, AnyProgram::lane_bytes>(program, job, begin, end);
     if (job.schedule.streaming) finish_streaming_stores();

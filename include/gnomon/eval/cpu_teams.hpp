@@ -31,8 +31,9 @@ GNOMON_XINLINE P fold_run(index_t begin, index_t end, const Value& value) {
 /// Calls `body(begin, end)` on each run of [first, last).
 template <int kUnroll, class Body>
 GNOMON_XINLINE void for_each_run(index_t first, index_t last, const Body& body) {
-  for (; first < last; first += kRunLength * kUnroll)
+  for (; first < last; first += kRunLength * kUnroll) {
     body(first, lesser(last, first + kRunLength * kUnroll));
+  }
 }
 
 /// Lane k of the result joins all the lanes of `packs[k]`, in an order that is the same for each k.
@@ -110,8 +111,9 @@ struct CpuRowTeam {
                        // the next tasks.
                        const index_t ahead =
                            kUnroll > 1 ? 4096 : greater<index_t>(tasks * sheet.task_steps[0], 4096);
-                       if (__builtin_expect(prefetches, 0))
+                       if (__builtin_expect(prefetches, 0)) {
                          __builtin_prefetch(pointer_at<char>(walks[0].at(first) + ahead), 0, 2);
+                       }
                      }
                      return in_task(sheet.full(walks, first), task);
                    });
@@ -149,8 +151,9 @@ struct CpuRowTeam {
     if constexpr (Unit::dense_loops) {
       auto walks = sheet.walks;
       for (index_t line = 0; full_lanes > 0 && line < lines; ++line, advance(walks, line_steps)) {
-        for (index_t first = 0; first < full_lanes; first += kLanes)
+        for (index_t first = 0; first < full_lanes; first += kLanes) {
           body(of_task(sheet.full(walks, first), task_of(line)));
+        }
       }
     }
     if (full_lanes == sheet.lanes) return;

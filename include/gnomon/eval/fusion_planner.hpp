@@ -26,8 +26,9 @@ class FusionPlanner {
       space.reduced = 1;
     } else {
       for_each_outermost(chosen, [&](int index) {
-        if (space.reduced == 0 && varies_with_every_output(index, space))
+        if (space.reduced == 0 && varies_with_every_output(index, space)) {
           append_hidden_axes(index, space);
+        }
       });
     }
     for_each_outermost(chosen, [&](int index) { settle(index, space); });
@@ -37,16 +38,19 @@ class FusionPlanner {
  private:
   template <class Body>
   void for_each_child(int first, int end, const Body& body) {
-    for (int index = end - 1; index >= first; index = statement_.statistics[index].first_inner - 1)
+    for (int index = end - 1; index >= first;
+         index = statement_.statistics[index].first_inner - 1) {
       body(index);
+    }
   }
 
   template <class Body>
   void for_each_outermost(unsigned chosen, const Body& body) {
     for (int index = 0; index < statement_.results.size; ++index) {
       const ResultPlan& result = statement_.results[index];
-      if (((chosen >> index) & 1U) != 0)
+      if (((chosen >> index) & 1U) != 0) {
         for_each_child(result.statistic, result.statistic_end, body);
+      }
     }
   }
 
@@ -145,8 +149,9 @@ class FusionPlanner {
       fuse(index, own);
       LaunchPlanner<xpu>(statement_, own, 0, 0).reduce(statistic.first_inner, index + 1);
     }
-    for (int inner = statistic.first_inner; inner <= index; ++inner)
+    for (int inner = statistic.first_inner; inner <= index; ++inner) {
       statement_.statistics[inner].fused = false;
+    }
     for (int slot = statistic.slot; slot < statistic.slot_end; ++slot) {
       const bool is_output = slot < statistic.input_slot;
       space.of_slot(slot) = is_output ? layout : Extents{};

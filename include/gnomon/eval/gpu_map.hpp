@@ -50,8 +50,9 @@ struct GpuMap {
     const unsigned own = blockIdx.x * (max_threads * kPacks) + threadIdx.x;
     Array<Walk, kSlots> origin;
     GNOMON_DETAIL_UNROLL
-    for (int slot = 0; slot < kSlots; ++slot)
+    for (int slot = 0; slot < kSlots; ++slot) {
       origin[slot] = {job.tracks[slot].origin, job.tracks[slot].lane_step};
+    }
 
     if constexpr (W > 1) {
       if (own < grid.leftover) {
@@ -81,8 +82,9 @@ struct GpuMap {
     for (int u = 0; u < kPacks; ++u) values[u] = program.load(at(u), schedule.each_element);
     GNOMON_DETAIL_UNROLL
     for (int u = 0; u < kPacks; ++u) {
-      if (own + u * max_threads < grid.packs)
+      if (own + u * max_threads < grid.packs) {
         program.write(at(u), schedule.each_element, values[u], false);
+      }
     }
   }
 
@@ -102,8 +104,9 @@ struct GpuMap {
       for (int u = 0; u < kPacks; ++u) {
         const index_t steps = grid.digits[digit + 1].take_digit(rest[u]);
         GNOMON_DETAIL_UNROLL
-        for (int slot = 0; slot < kSlots; ++slot)
+        for (int slot = 0; slot < kSlots; ++slot) {
           walks[u][slot].offset += steps * job.tracks[slot].outer[digit];
+        }
       }
     }
   }
@@ -119,8 +122,9 @@ void launch_map(const AnyProgram& program, const AnyJob& job, StreamRef stream, 
                 static_cast<unsigned>(schedule.lanes % W),
                 {}};
   grid.digits[0] = Divider::by(schedule.lanes / W);
-  for (int digit = 0; digit < schedule.outer_rank; ++digit)
+  for (int digit = 0; digit < schedule.outer_rank; ++digit) {
     grid.digits[digit + 1] = Divider::by(schedule.outer[digit]);
+  }
   const index_t blocks = divide_up(grid.packs, index_t{Op::max_threads} * kPacks);
   Kernel<Op, gpu>::Launch({stream, call.caller}, LaunchConfig{blocks, Op::max_threads}, job, grid,
                           program);

@@ -112,8 +112,9 @@ struct GpuRowTeam : TeamMember<W> {
       const auto offset = [&](int u) { return index_t{first + u * stride} * kSizeOf<T>; };
       Block blocks[kInFlight];
       GNOMON_DETAIL_UNROLL
-      for (int u = 0; u < kInFlight; ++u)
+      for (int u = 0; u < kInFlight; ++u) {
         blocks[u] = *pointer_at<const Block>(from.offset + offset(u));
+      }
       GNOMON_DETAIL_UNROLL
       for (int u = 0; u < kInFlight; ++u) *pointer_at<Block>(to.offset + offset(u)) = blocks[u];
     }
@@ -140,8 +141,9 @@ struct GpuColumnTeam : TeamMember<W> {
       GNOMON_DETAIL_NO_UNROLL
       for (; row + (kUnroll - 1) * this->height < dense_rows; row += kUnroll * this->height) {
         GNOMON_DETAIL_UNROLL
-        for (int u = 0; u < kUnroll; ++u)
+        for (int u = 0; u < kUnroll; ++u) {
           body(sheet.full(sheet.row(row + u * this->height), first));
+        }
       }
     }
     GNOMON_DETAIL_NO_UNROLL
@@ -158,16 +160,18 @@ struct GpuColumnTeam : TeamMember<W> {
     });
     if (this->height == 1) return total;
     GNOMON_DETAIL_UNROLL
-    for (int k = 0; k < W; ++k)
+    for (int k = 0; k < W; ++k) {
       total.set(k, join_column<Op>(total[k], 1 << this->width_bits, this->threads()));
+    }
     return total;
   }
 
   template <class AnySheet, class Body>
   GNOMON_DETAIL_DEVICE void once(const AnySheet& sheet, const Body& body) const {
     const int first = this->first_lane();
-    if (this->has_task && this->y == 0 && first < sheet.lanes)
+    if (this->has_task && this->y == 0 && first < sheet.lanes) {
       body(this->ragged(sheet, sheet.walks, first));
+    }
   }
 };
 
@@ -205,8 +209,9 @@ struct GpuRows {
           const Staging staging = job.staging[kSlot];
           if (staging.offset < 0) return;
           const Walk copy{staged + staging.offset, kSizeOf<typename Node::Element>};
-          if (staging.fetches)
+          if (staging.fetches) {
             team.template fetch<typename Node::Element>(sheet, sheet.walks[kSlot], copy);
+          }
           sheet.walks[kSlot] = copy;
         }
       });
@@ -219,7 +224,7 @@ template <int W, bool kColumns, class AnyProgram, class AnyJob>
 void launch_rows(const AnyProgram& program, const AnyJob& job, StreamRef stream, const Call& call) {
   const Schedule& schedule = job.schedule;
   const int team = 1 << (schedule.width_bits + schedule.height_bits);
-  const int block = kColumns ? kColumnBlock : (team > kWarp ? team : 128);
+  const int block = kColumns ? kColumnBlock : (team > kWarp ? team : kSmallTeamsBlock);
   const LaunchConfig config{divide_up(schedule.tasks, block / team), block,
                             static_cast<std::size_t>(block / team * schedule.staged_bytes)};
   Kernel<GpuRows<W, kColumns, kLargestTeam<AnyProgram>>, gpu>::Launch({stream, call.caller}, config,

@@ -84,6 +84,9 @@ struct Job {
   Array<Staging, (kStatistics > 0 ? kSlots : 0)> staging;
 };
 
+/// The threads of a block whose teams are a warp or less. A larger team is a block of its own.
+inline constexpr int kSmallTeamsBlock = 128;
+
 /// A block of 512 threads leaves each 128 registers, which a long program would spill.
 template <class AnyProgram>
 inline constexpr int kLargestTeam = AnyProgram::slots > 8 || AnyProgram::checks_indices ? 256 : 512;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/eval/statement.hpp>
+#include <gnomon/eval/staging.hpp>
 #include <gnomon/eval/tiling.hpp>
 #include <gnomon/runtime/stream.hpp>
 #include <gnomon/simd/walk.hpp>
@@ -105,8 +105,9 @@ class LaunchPlanner {
     const Extents* key = nullptr;
     for (int index = first; index < end && key == nullptr; ++index) {
       const StatisticPlan& statistic = statement_.statistics[index];
-      if (statistic.fused)
+      if (statistic.fused) {
         key = statement_.leading_input(space_.part(statistic.input_slot, statistic.slot_end));
+      }
     }
     const auto distance = [&](int axis) {
       return Space::distance(key != nullptr ? (*key)[axis] : 0);
@@ -184,58 +185,17 @@ class LaunchPlanner {
     }
   }
 
-  /// How often this launch goes through a slot's whole sheet.
-  int sweeps_of(int slot) const {
-    const SlotPlan& plan = statement_.slots[slot];
-    if (plan.owner < 0) return static_cast<int>((schedule_.each_element >> plan.result) & 1U);
-    const Step::Action action = statement_.job.steps[plan.owner].action;
-    const bool reads = action == Step::finish || action == Step::save_part;
-    return reads ? statement_.statistics[plan.owner].passes : 0;
-  }
-
-  /// Gives shared memory to the rows that are read more than once. Returns the bytes for a team.
   index_t stage(index_t lanes) {
-    const Span<Staging> staging = statement_.job.staging;
-    for (Staging& place : staging) place = {};
-    if (columns_ || row_axis_ >= 0 || lane_axis_ < 0) return 0;
-    const auto same_rows = [&](int a, int b) {
-      const Operand& first = statement_.slots[a].operand;
-      const Operand& second = statement_.slots[b].operand;
-      bool same = second.role == Role::direct && sweeps_of(b) > 0 &&
-                  first.origin == second.origin && first.element_bytes == second.element_bytes;
-      for (int axis = 0; axis < space_.rank; ++axis)
-        same &= space_.of_slot(a)[axis] == space_.of_slot(b)[axis];
-      return same;
-    };
-    index_t bytes = 0;
-    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
-      if (staging[slot].offset >= 0 || !same_rows(slot, slot) || !is_own_row(slot)) continue;
-      int sweeps = 0;
-      for (int other = slot; space_.holds(other); ++other)
-        sweeps += same_rows(slot, other) ? sweeps_of(other) : 0;
-      if (sweeps < 2) continue;
-      for (int other = slot; space_.holds(other); ++other) {
-        if (same_rows(slot, other)) staging[other] = {static_cast<int>(bytes), other == slot};
-      }
-      bytes += round_up(lanes * statement_.slots[slot].operand.element_bytes, 16);
-    }
-    return bytes;
-  }
-
-  /// A row that all teams read, such as a bias, stays in the cache without our help.
-  bool is_own_row(int slot) const {
-    const Extents& stride = space_.of_slot(slot);
-    bool own = space_.kept() == 0;
-    for (int axis = 0; axis < space_.kept(); ++axis) own |= stride[axis] != 0;
-    return own && stride[lane_axis_] != 0;
+    stage_nothing(statement_);
+    return columns_ || space_.reduced != 1 ? 0 : stage_rows(statement_, space_, lanes);
   }
 
   void stage_if_it_fits() {
     const index_t bytes = stage(lesser(schedule_.lanes, schedule_.lane_section));
-    const index_t teams = greater(128 >> (schedule_.width_bits + schedule_.height_bits), 1);
+    const index_t teams =
+        greater(kSmallTeamsBlock >> (schedule_.width_bits + schedule_.height_bits), 1);
     schedule_.staged_bytes = bytes * teams <= shared_bytes_ ? static_cast<int>(bytes) : 0;
-    if (schedule_.staged_bytes > 0) return;
-    for (Staging& place : statement_.job.staging) place = {};
+    if (schedule_.staged_bytes == 0) stage_nothing(statement_);
   }
 
   Track& counter(Counter which) const {
@@ -293,11 +253,12 @@ class LaunchPlanner {
     for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
       const Operand& operand = statement_.slots[slot].operand;
       const Track& track = statement_.job.tracks[slot];
-      if (sweeps_of(slot) == 0) continue;
+      if (statement_.sweeps_of(slot) == 0) continue;
       if (operand.role == Role::statistic && operand.origin != 0) schedule_.dense = false;
       if (operand.role != Role::direct && operand.role != Role::destination &&
-          (kGpu || operand.role != Role::padded))
+          (kGpu || operand.role != Role::padded)) {
         continue;
+      }
       if (kGpu && track.lane_step == 0 && operand.role == Role::direct) continue;
       bool adjacent = track.lane_step == operand.element_bytes;
       if constexpr (kGpu) {

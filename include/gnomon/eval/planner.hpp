@@ -82,8 +82,9 @@ class Planner {
     }
     while (pending != 0) run_group(pending);
     for (const DestinationPlan& destination : statement_.destinations) {
-      if (destination.pending.from != 0)
+      if (destination.pending.from != 0) {
         destination.copy(destination.pending, statement_.stream, statement_.call);
+      }
     }
   }
 
@@ -128,8 +129,9 @@ class Planner {
     const ResultPlan* main = nullptr;
     for (int index = 0; index < statement_.results.size; ++index) {
       const ResultPlan& result = statement_.results[index];
-      if (has(pending, index) && (main == nullptr || elements_of(result) > elements_of(*main)))
+      if (has(pending, index) && (main == nullptr || elements_of(result) > elements_of(*main))) {
         main = &result;
+      }
     }
     unsigned full = 0;
     unsigned per_row = 0;
@@ -161,8 +163,9 @@ class Planner {
   void run_with_statistics(Space& space, unsigned full, unsigned per_row, unsigned pending) {
     int row_axis = -1;
     for (int axis = 0; per_row != 0 && axis < space.rank; ++axis) {
-      if (space.of_slot(statement_.results[__builtin_ctz(per_row)].slot)[axis] == 0)
+      if (space.of_slot(statement_.results[__builtin_ctz(per_row)].slot)[axis] == 0) {
         row_axis = axis;
+      }
     }
     const bool sweeps_back =
         FusionPlanner<xpu>(statement_).settle_results(space, full | per_row, row_axis);

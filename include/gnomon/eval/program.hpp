@@ -90,8 +90,9 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
     keep_branches();
     unrolled<0, results>([&](auto index) GNOMON_DETAIL_LAMBDA {
       constexpr int kI = decltype(index)::value;
-      if (has(chosen, kI))
+      if (has(chosen, kI)) {
         item<kI>(stores).write(at.after(PlaceOf<kI>::slot), item<kI>(packs), streaming);
+      }
     });
   }
 

@@ -75,8 +75,9 @@ struct Space {
     }
     for (int axis = rank - 2; axis >= 0; --axis) {
       bool even = true;
-      for (const Extents& stride : strides)
+      for (const Extents& stride : strides) {
         even &= stride[axis] == stride[axis + 1] * extent[axis + 1];
+      }
       if (!even) continue;
       extent[axis + 1] *= extent[axis];
       erase(axis);

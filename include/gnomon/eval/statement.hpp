@@ -74,6 +74,15 @@ struct Statement {
   Call call;
   StreamRef stream{};
 
+  /// How often the job goes through a slot's whole sheet.
+  int sweeps_of(int slot) const {
+    const SlotPlan& plan = slots[slot];
+    if (plan.owner < 0) return static_cast<int>((job.schedule.each_element >> plan.result) & 1U);
+    const Step::Action action = job.steps[plan.owner].action;
+    const bool reads = action == Step::finish || action == Step::save_part;
+    return reads ? statistics[plan.owner].passes : 0;
+  }
+
   /// The slot of the space that moves along the most axes, whose layout the loops should follow.
   const Extents* leading_input(const Space& space) const {
     const Extents* best = nullptr;

@@ -57,15 +57,17 @@ struct Position {
   template <class AnyJob>
   GNOMON_XINLINE void advance(const AnyJob& job, int digit, index_t steps) {
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int track = 0; track < kSlots + kCounters; ++track)
+    for (int track = 0; track < kSlots + kCounters; ++track) {
       offsets[track] += steps * job.tracks[track].outer[digit];
+    }
   }
 
   template <class AnyJob>
   GNOMON_XINLINE void seek(const AnyJob& job, index_t task) {
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int track = 0; track < kSlots + kCounters; ++track)
+    for (int track = 0; track < kSlots + kCounters; ++track) {
       offsets[track] = job.tracks[track].origin;
+    }
     auto rest = static_cast<std::uint64_t>(task);
     GNOMON_DETAIL_NO_UNROLL
     for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
@@ -209,6 +211,10 @@ struct SavePart {
   }
 };
 
+/// Such as a plain sum, on whose short rows a call would show.
+template <class Node>
+inline constexpr bool kIsOneCheapFold = Node::folds == 1 && Node::cost <= 4;
+
 /// Reduces a statistic's input. That code gets a copy of the cells that it needs, because the
 /// compiler keeps ours in registers only while no other function knows their address.
 template <int kFirst, class Node, class Team, class Unit, int kSlots>
@@ -235,7 +241,11 @@ GNOMON_XINLINE auto reduce_input(const Node& node, const Team& team,
   }
   // Likewise a copy of the node, unless its error reports need its address anyway.
   using Passed = std::conditional_t<Node::checks_indices, const Node&, Node>;
-  return Unit::template apart<ReduceInput>(static_cast<Passed>(node), team, sheet);
+  if constexpr (kIsOneCheapFold<Node>) {
+    return ReduceInput::run(node, team, sheet);
+  } else {
+    return Unit::template apart<ReduceInput>(static_cast<Passed>(node), team, sheet);
+  }
 }
 
 template <int kSlot, class Node, class Team, class Unit, int kSlots>

@@ -43,8 +43,9 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
     schedule.lane_section = lanes <= longest ? lanes : section;
     schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
     // They stay in L1 from one pass to the next.
-    if (schedule.rows == 1)
+    if (schedule.rows == 1) {
       schedule.tasks_together = static_cast<int>(clamped<index_t>(4096 / lanes, 1, 64));
+    }
     return;
   }
   schedule.lane_section = lesser<index_t>(lanes, 1024);

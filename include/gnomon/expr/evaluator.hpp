@@ -58,8 +58,10 @@ __attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destina
                 std::is_same_v<DeviceOf<E>, xpu>) {
     const Slot<N>& slot = source.slots[0];
     const Producer* producer = slot.operand.producer;
-    if (producer == nullptr || slot.operand.origin != 0 || !(source.extents == destination.shape()))
+    if (producer == nullptr || slot.operand.origin != 0 ||
+        !(source.extents == destination.shape())) {
       return false;
+    }
     source.baggage.check(call);
     bool whole = producer->rank == N && destination.size() > 0;
     for (int axis = 0; whole && axis < N; ++axis) {
@@ -73,8 +75,9 @@ __attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destina
     const Producer::Target target{destination.data(), widened(TensorAccess::strides(destination)),
                                   Runtime<xpu>::resolved(TensorAccess::stream(destination), call),
                                   scale, accumulate};
-    if (repeats_an_element(N, producer->extents, target.strides) || !producer->accepts(target))
+    if (repeats_an_element(N, producer->extents, target.strides) || !producer->accepts(target)) {
       return false;
+    }
     const WholeAssignment assignment;
     producer->produce(target, call);
     WholeAssignment::finish();
@@ -120,8 +123,9 @@ __attribute__((noinline)) void enter_slots(SlotPlan* plans, const Slot<M>* slots
                                            int result_rank) {
   for (int slot = 0; slot < count; ++slot) {
     plans[slot].operand = slots[slot].operand;
-    for (int axis = 0; axis < M; ++axis)
+    for (int axis = 0; axis < M; ++axis) {
       plans[slot].stride[axis + result_rank - M] = slots[slot].stride[axis];
+    }
   }
 }
 
@@ -149,8 +153,9 @@ void enter_result(AnyExecution& execution, const E& source, const Call& call,
   SlotPlan* next = &execution.slots[Start::slot];
   (enter_destination(next++, execution.results[I], destinations, source.extents, call), ...);
   enter_slots(next, source.slots.data(), E::Node::slots, execution.results[I].rank);
-  for (int row = 0; row < E::Node::hidden_rows; ++row)
+  for (int row = 0; row < E::Node::hidden_rows; ++row) {
     execution.hidden[Start::hidden + row] = source.hidden[row];
+  }
 }
 
 template <class xpu>
@@ -177,8 +182,9 @@ struct Evaluator {
                      SourceLocation caller) {
     if constexpr (can_store<xpu, N, T, E>()) {
       const Call call{"assignment", caller};
-      if (kUpdate != Update::write && !destination.has_shape_)
+      if (kUpdate != Update::write && !destination.has_shape_) {
         call.fail("the container has no shape or values yet");
+      }
       give_shape(destination, stored_expr<T>(source), call);
       update<kUpdate>(static_cast<const Tensor<xpu, N, T>&>(destination), source, caller);
     }

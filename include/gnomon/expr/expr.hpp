@@ -45,8 +45,9 @@ struct Expr {
 
   /// Evaluates an expression of one element, and waits for it.
   T item(SourceLocation caller = SourceLocation::current()) const {
-    if (size(caller) != 1)
+    if (size(caller) != 1) {
       Call{"item", caller}.fail("shape ", extents, " does not hold exactly one element");
+    }
     return ContainerFor<Expr>(*this, caller).item(caller);
   }
 
@@ -55,8 +56,9 @@ struct Expr {
   StreamRef first_stream() const {
     for (int slot = 0; slot < Root::slots; ++slot) {
       const Operand& operand = slots[slot].operand;
-      if (operand.is_input() && (operand.producer == nullptr || !operand.producer->on_host))
+      if (operand.is_input() && (operand.producer == nullptr || !operand.producer->on_host)) {
         return operand.stream;
+      }
     }
     return default_stream<Device>;
   }
@@ -153,8 +155,9 @@ constexpr AxisMap<N> trailing_axes(int input_rank) {
 template <int N>
 constexpr AxisMap<N> all_axes_but(int missing) {
   AxisMap<N> axes{};
-  for (int axis = 0; axis < N; ++axis)
+  for (int axis = 0; axis < N; ++axis) {
     axes[axis] = axis == missing ? -1 : axis - (axis > missing ? 1 : 0);
+  }
   return axes;
 }
 
@@ -164,8 +167,9 @@ __attribute__((noinline)) void remap_slots(Slot<N>* to, const Slot<M>* from, int
                                            const Shape<N>& shape, AxisMap<N> axes, Role role) {
   for (int index = 0; index < count; ++index) {
     to[index].operand = from[index].operand;
-    if (from[index].operand.is_input())
+    if (from[index].operand.is_input()) {
       to[index].operand.role = greater(from[index].operand.role, role);
+    }
     for (int axis = 0; axis < N; ++axis) {
       to[index].stride[axis] =
           axes[axis] >= 0 && shape[axis] != 1 ? from[index].stride[axes[axis]] : 0;
@@ -182,8 +186,9 @@ class Builder {
   Builder& add(const Operand& operand, const Shape<N>& stride) {
     Slot<N>& slot = expr_.slots[slots_++];
     slot.operand = operand;
-    for (int axis = 0; axis < N; ++axis)
+    for (int axis = 0; axis < N; ++axis) {
       slot.stride[axis] = expr_.extents[axis] == 1 ? 0 : stride[axis];
+    }
     return *this;
   }
 

@@ -116,8 +116,9 @@ struct Gelu {
   template <class P>
   GNOMON_XINLINE P weight(const P& x) const {
     using T = typename P::Value;
-    if (approximate)
+    if (approximate) {
       return logistic(x * (x * x * static_cast<T>(kSlope * kCubic) + static_cast<T>(kSlope)));
+    }
     return erf(x * static_cast<T>(0.7071067811865476)) * T{0.5} + T{0.5};
   }
 

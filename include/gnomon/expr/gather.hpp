@@ -23,8 +23,9 @@ struct Probe {
   GNOMON_XINLINE Probe moved(const StridesOf<Node>& strides, index_t steps) const {
     Probe result = *this;
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int slot = 0; slot < Node::slots; ++slot)
+    for (int slot = 0; slot < Node::slots; ++slot) {
       result.walks[slot].offset += steps * strides[slot];
+    }
     return result;
   }
 

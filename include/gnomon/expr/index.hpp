@@ -42,8 +42,9 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
       if (rule.ignores && index == rule.ignored) return kIgnoredIndex;
       if (__builtin_expect(index >= 0 && index < rule.end, 1)) return index;
       if (rule.mode == IndexMode::clip && rule.end > 0) return index < 0 ? 0 : rule.end - 1;
-      if (rule.mode == IndexMode::wrap && rule.end > 0)
+      if (rule.mode == IndexMode::wrap && rule.end > 0) {
         return (index % rule.end + rule.end) % rule.end;
+      }
     }
     record_fault(*at.faults, site, given, at.located(0).at(lane), 0, rule.end);
     return kBadIndex;
@@ -85,8 +86,9 @@ struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
       return lead - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
     };
     // On the GPU, a second copy of the lookup costs more in registers than it saves.
-    if (std::is_same_v<typename At::Unit::Device, cpu> && __builtin_expect(one_lookup, 1))
+    if (std::is_same_v<typename At::Unit::Device, cpu> && __builtin_expect(one_lookup, 1)) {
       return lead_from(at.begin);
+    }
     return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
       if (!one_lookup) end = begin + 1;
       return lead_from(begin);

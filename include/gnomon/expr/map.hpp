@@ -72,8 +72,9 @@ __attribute__((noinline)) Baggage broadcast_all(const char* name, Shape<N>& shap
   for (int axis = 0; axis < N; ++axis) shape[axis] = 1;
   bool fits = (broadcast_into(shape, inputs) && ...);
   index_t size = 1;
-  for (int axis = 0; axis < N; ++axis)
+  for (int axis = 0; axis < N; ++axis) {
     fits &= !__builtin_mul_overflow(size, shape[axis], &size) && size <= kMaxElements;
+  }
   if (fits) return {};
   // So that the formula around this one has nothing to trip over.
   shape = {};

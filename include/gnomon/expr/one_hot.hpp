@@ -33,8 +33,9 @@ auto class_lead(E&& labels, const IndexRule& rule, const char* noun, const Call&
   const auto shape = with_axis(checked.extents, kClassAxis, rule.end);
   check_extents(shape, call);
   // With no class there is no element whose evaluation could notice.
-  if (rule.end == 0 && checked.extents.size() > 0)
+  if (rule.end == 0 && checked.extents.size() > 0) {
     call.fail<IndexError>("no ", noun, " is valid when there are no classes");
+  }
   return index_lead(checked, shape, all_axes_but<kClassAxis + 1>(kClassAxis), kClassAxis);
 }
 

@@ -195,8 +195,9 @@ template <Expression E, int M>
   static_assert(M <= kRank, "gnomon: wrong rank: sum_to cannot add axes");
   const detail::Call call{"sum_to", caller};
   auto expr = detail::checked_expr(std::forward<E>(source), call);
-  if (!detail::broadcasts_to(shape, expr.extents))
+  if (!detail::broadcasts_to(shape, expr.extents)) {
     call.fail("shape ", shape, " does not broadcast to ", expr.extents);
+  }
   detail::Reduction<kRank, M> over{.shape = shape};
   for (int axis = 0; axis < kRank; ++axis) {
     const int kept = axis - (kRank - M);

@@ -22,8 +22,9 @@ struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
   template <class At>
   GNOMON_XINLINE auto output(const At& at, int which) const {
     using T = typename Reducer::Value;
-    if (At::dense || at.walks[0].offset == 0)
+    if (At::dense || at.walks[0].offset == 0) {
       return At::Unit::template from_cell<T>(at.cells[at.slot + which], at.cell_lane);
+    }
     return at.template read<T>(which);
   }
 
@@ -78,13 +79,15 @@ auto statistic_of(const Reducer& reducer, const E& input, const Reduction<N, M>&
   builder.add_child(input, reduction.axes);
   const auto reduced_part = [&](const Shape<N>& values, index_t otherwise) {
     Extents row;
-    for (int axis = 0; axis < kMaxRank; ++axis)
+    for (int axis = 0; axis < kMaxRank; ++axis) {
       row[axis] = axis < N && reduction.reduced[axis] ? values[axis] : otherwise;
+    }
     return row;
   };
   builder.add_hidden(reduced_part(input.extents, 1));
-  for (int slot = 0; slot < E::Node::slots; ++slot)
+  for (int slot = 0; slot < E::Node::slots; ++slot) {
     builder.add_hidden(reduced_part(input.slots[slot].stride, 0));
+  }
   return builder.finish();
 }
 

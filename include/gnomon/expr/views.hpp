@@ -10,8 +10,9 @@ template <class E>
 E selected(E expr, int axis, Selection selection, index_t step) {
   advance_origin(expr, axis, selection.first);
   expr.extents[axis] = selection.count;
-  for (int slot = 0; slot < E::Node::slots; ++slot)
+  for (int slot = 0; slot < E::Node::slots; ++slot) {
     expr.slots[slot].stride[axis] *= selection.count > 1 ? step : 0;
+  }
   return expr;
 }
 
@@ -24,8 +25,9 @@ template <Expression E, int M>
   const detail::Call call{"broadcast_to", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   detail::check_extents(shape, call);
-  if (!detail::broadcasts_to(expr.extents, shape))
+  if (!detail::broadcasts_to(expr.extents, shape)) {
     call.fail("shape ", expr.extents, " does not broadcast to ", shape);
+  }
   return detail::remapped(expr, shape, detail::trailing_axes<M>(expr.rank));
 }
 
@@ -47,8 +49,9 @@ template <Expression E>
   const detail::Call call{"expand_dims", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   constexpr int kRank = detail::kRankOf<E> + 1;
-  if (axis < -kRank || axis >= kRank)
+  if (axis < -kRank || axis >= kRank) {
     call.fail("axis ", axis, " cannot be added to shape ", expr.extents);
+  }
   if (axis < 0) axis += kRank;
   return detail::remapped(expr, detail::with_axis(expr.extents, axis, 1),
                           detail::all_axes_but<kRank>(axis));
@@ -62,8 +65,9 @@ template <Expression E>
   const detail::Call call{"squeeze", caller};
   const auto expr = detail::checked_expr(std::forward<E>(source), call);
   axis = detail::checked_axis(axis, expr.extents, call);
-  if (expr.extents[axis] != 1)
+  if (expr.extents[axis] != 1) {
     call.fail("axis ", axis, " of shape ", expr.extents, " is not of extent 1");
+  }
   detail::AxisMap<detail::kRankOf<E> - 1> axes{};
   for (int kept = 0; kept < expr.rank - 1; ++kept) axes[kept] = kept < axis ? kept : kept + 1;
   return detail::remapped(expr, detail::without_axis(expr.extents, axis), axes);

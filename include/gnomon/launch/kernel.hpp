@@ -167,9 +167,10 @@ struct ReadyLaunch {
   }
 
   static dim3 to_dim3(const Dim3& dims, std::string (*name)(), SourceLocation caller) {
-    if (!dims.fits_unsigned())
+    if (!dims.fits_unsigned()) {
       Call{"Launch", caller}.fail(name(), " cannot have a grid or block of ",
                                   Shape{dims.x, dims.y, dims.z});
+    }
     return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y),
             static_cast<unsigned>(dims.z)};
   }
@@ -235,9 +236,10 @@ struct Kernel<OP, gpu> {
     const detail::LaunchRecord& launch = ready.record;
     using Arguments = detail::Tuple<std::decay_t<const Args>...>;
     const Arguments arguments{{args}...};
-    if (launch.shared_bytes > 0)
+    if (launch.shared_bytes > 0) {
       allow_shared_memory<Body, Arguments>(detail::run_kernel<Body, Arguments>, launch.shared_bytes,
                                            ready.stream.device, {"Launch", given.caller});
+    }
     ++detail::activity.launches;
     detail::run_kernel<Body, Arguments>
         <<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(ready.stream)>>>(

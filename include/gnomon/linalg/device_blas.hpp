@@ -15,8 +15,9 @@ namespace gnomon::detail {
 inline void check_cublas(cublasStatus_t status, const char* what, const Call& call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   const cudaError_t pending = cudaGetLastError();
-  if (status == CUBLAS_STATUS_ALLOC_FAILED && !is_sticky(pending))
+  if (status == CUBLAS_STATUS_ALLOC_FAILED && !is_sticky(pending)) {
     call.fail<OutOfMemory>(what, " could not allocate its workspace");
+  }
   raise_cuda(pending != cudaSuccess ? pending : cudaErrorUnknown,
              text_of(what, " gave ", cublasGetStatusName(status)), call);
 }

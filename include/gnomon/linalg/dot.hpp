@@ -37,8 +37,9 @@ class Product : public TensorProducer<xpu, N, T> {
   void produce(const Producer::Target& target, const Call& call) const override {
     if (this->shape.size() == 0) return;
     if (a_.extents[-1] == 0) {
-      if (!target.accumulate)
+      if (!target.accumulate) {
         Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), false, call);
+      }
       return;
     }
     const auto usable = [](const auto& view) { return matrix_layout(view).suits_blas(); };

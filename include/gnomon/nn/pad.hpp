@@ -22,48 +22,6 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
   PadMode mode;
 };
 
-/// A pack that crosses a border, as a shuffle of `window` adjacent elements from `first` on.
-template <class Unit>
-struct Shuffle {
-  /// For each lane, its place in the window, or below 0 for the constant.
-  typename Unit::Integers sources = -1;
-  index_t first = 0;
-  index_t window = 0;
-  index_t lanes = 0;
-
-  /// Takes as many lanes as one window can serve. A constant that fills a pack may take more.
-  GNOMON_XINLINE static Shuffle run(const PaddedAxis& axis, Walk position, PadMode mode,
-                                    index_t most_lanes) {
-    Shuffle result;
-    const index_t limit = lesser<index_t>(most_lanes, Unit::lanes);
-    index_t last = 0;
-    while (result.lanes < limit) {
-      const PaddedAxis::Run run = axis.run_from(position.at(result.lanes), position.step, mode);
-      if (run.source < 0 && result.lanes == 0 && run.length >= limit)
-        return {-1, 0, 0, lesser(run.length, most_lanes)};
-      const index_t length =
-          magnitude(run.source_step) > 1 ? 1 : lesser(run.length, limit - result.lanes);
-      if (run.source >= 0) {
-        const index_t end = run.source + (length - 1) * run.source_step;
-        const index_t low = lesser(lesser(run.source, end), result.window > 0 ? result.first : end);
-        const index_t high = greater(greater(run.source, end), result.window > 0 ? last : end);
-        if (high - low >= Unit::lanes) break;
-        const auto lane = Unit::iota() - static_cast<int>(result.lanes);
-        const auto moved = choose(result.sources < 0, result.sources,
-                                  result.sources + static_cast<int>(result.first - low));
-        const auto own =
-            lane * static_cast<int>(run.source_step) + static_cast<int>(run.source - low);
-        result.sources = choose((lane >= 0) & (lane < static_cast<int>(length)), own, moved);
-        result.first = low;
-        result.window = high - low + 1;
-        last = high;
-      }
-      result.lanes += length;
-    }
-    return result;
-  }
-};
-
 template <class Child, int K>
 struct Pad : Padding<Child, K> {
   using T = typename Child::Value;
@@ -230,8 +188,9 @@ template <class Node, class T, class E, int K>
 auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, const Call& call) {
   constexpr int kRank = E::rank;
   static_assert(K <= kRank, "gnomon: wrong rank: more pad widths than axes");
-  if (mode < PadMode::constant || mode > PadMode::wrap)
+  if (mode < PadMode::constant || mode > PadMode::wrap) {
     call.fail("there is no mode ", static_cast<int>(mode));
+  }
   Node node{{{}, child.node, {}, {}, mode}};
   Shape<kRank> shape = child.extents;
   for (int k = 0; k < K; ++k) {
@@ -243,9 +202,10 @@ auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, con
     }
     shape[axis] += grows * (before + after);
     const index_t extent = lesser(shape[axis], child.extents[axis]);
-    if (extent < 0)
+    if (extent < 0) {
       call.fail("dy ", child.extents, " is shorter on axis ", axis, " than the widths {", before,
                 ", ", after, "}");
+    }
     if (extent == 0 && before + after > 0 && mode != PadMode::constant) {
       call.fail("only PadMode::constant can widen the empty axis ", axis, " of ",
                 grows > 0 ? child.extents : shape);

@@ -16,8 +16,9 @@ inline void check_regions(const Shape<4>& x, const Shape<2>& rois, index_t heigh
   if (lesser(height, width) <= 0 || greater(height, width) > kMostBins) {
     call.fail("height ", height, " and width ", width, " must be from 1 to 2^31");
   }
-  if (!(scale > 0 && scale < kInfinity<double>))
+  if (!(scale > 0 && scale < kInfinity<double>)) {
     call.fail("spatial_scale is ", scale, ", but must be finite and above 0");
+  }
 }
 
 /// The image of a region, or a negative number if it is a padding row or its batch index is bad.

@@ -109,8 +109,9 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
       for (index_t column = columns.begin; column < columns.end; ++column) {
         const T value = line.moved(column_stride, column).value(input);
         const index_t position = row * shape[3] + column;
-        if (__builtin_expect(value != value, 0))
+        if (__builtin_expect(value != value, 0)) {
           return {value, position};  // NOLINT(misc-redundant-expression)
+        }
         best.position = value > best.value ? position : best.position;
         best.value = value > best.value ? value : best.value;
       }
@@ -128,8 +129,9 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
       if (lane == at.begin || at.walks[0].step != 0) box = box_of(at, lane);
       const Best best = best_of(at, lane, box);
       values = choose(At::Unit::iota() == lane, PackOf<At, T>(best.value), values);
-      if constexpr (kArgmax)
+      if constexpr (kArgmax) {
         positions = choose(At::Unit::iota() == lane, PackOf<At, index_t>(best.position), positions);
+      }
     }
     if constexpr (kArgmax) {
       return tuple_of(values, positions);

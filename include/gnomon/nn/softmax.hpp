@@ -52,8 +52,9 @@ struct Normalise {
 /// 1 / temperature, kept above 0 and finite so that its product with 0 or -inf is no NaN.
 template <class T>
 T inverse_temperature(double temperature, const Call& call) {
-  if (!(temperature > 0) || std::isinf(temperature))
+  if (!(temperature > 0) || std::isinf(temperature)) {
     call.fail("the temperature is ", temperature, ", but must be finite and above 0");
+  }
   return static_cast<T>(clamped<double>(1 / temperature, std::numeric_limits<T>::min(),
                                         std::numeric_limits<T>::max() / 2));
 }

@@ -129,11 +129,13 @@ struct Unit {
                                          reinterpret_cast<WordMask<T>>(between(begin, end).raw)));
       }
 #endif
-      if (!kFillsWideRegister<T> && end - begin == W)
+      if (!kFillsWideRegister<T> && end - begin == W) {
         return load_block<T>(pointer_at<const T>(walk.offset));
+      }
     }
-    if (__builtin_expect(walk.step == 0, 1))
+    if (__builtin_expect(walk.step == 0, 1)) {
       return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
+    }
     return Pack<Lane<T>>::of(gather<T>(walk, begin, end));
   }
 

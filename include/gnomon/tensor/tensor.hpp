@@ -205,8 +205,9 @@ class Tensor {
                SourceLocation caller = SourceLocation::current()) const& {
     static_assert(K <= N, "gnomon: wrong rank: more bounds than axes");
     Tensor result = *this;
-    for (int k = 0; k < K; ++k)
+    for (int k = 0; k < K; ++k) {
       result.rebind(result.slice(k - K, bounds[k].begin, bounds[k].end, 1, caller));
+    }
     return result;
   }
 
