@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/core/view_rules.hpp>
+#include <gnomon/simd/walk.hpp>
 
 namespace gnomon {
 
