@@ -95,8 +95,13 @@ class Tensor {
         strides_(other.strides_),
         stream_(other.stream_) {}
 
-  // `volatile` keeps the class trivially copyable, yet loses to the overload that explains itself.
+  // Either form keeps the class trivially copyable for its compiler, and the error explains itself.
+#if defined(__clang__) && !defined(__NVCC__)
+  __attribute__((unavailable("gnomon: use copy(view, tensor) or view.rebind(tensor)")))
+  Tensor& operator=(const Tensor&) & = default;
+#else
   Tensor& operator=(const volatile Tensor&) & = delete;
+#endif
 
   template <class Device, int M, class U>
   Tensor& operator=(const Tensor<Device, M, U>& /*other*/) & {
