@@ -1,0 +1,61 @@
+find_package(benchmark QUIET)
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+find_package(xsimd QUIET)
+find_package(xtensor QUIET)
+find_package(Threads QUIET)
+# Debian's package file for oneDNN is a fatal error without OpenCL's, which nothing here uses.
+find_path(GNOMON_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+find_library(GNOMON_DNNL_LIBRARY dnnl)
+set(libraries benchmark::benchmark Eigen3::Eigen xsimd xtensor Threads::Threads OpenMP::OpenMP_CXX)
+
+set(missing "")
+foreach(library IN LISTS libraries)
+  if(NOT TARGET ${library})
+    list(APPEND missing ${library})
+  endif()
+endforeach()
+if(NOT GNOMON_DNNL_INCLUDE_DIR OR NOT GNOMON_DNNL_LIBRARY)
+  list(APPEND missing oneDNN)
+endif()
+if(missing)
+  list(JOIN missing ", " missing)
+  message(STATUS "gnomon: cpu_bench is left out, for want of ${missing}")
+  return()
+endif()
+
+add_custom_target(cpu_bench)
+
+# Further arguments are compiler flags.
+function(add_cpu_bench instruction_set)
+  set(target cpu_bench_${instruction_set})
+  add_executable(${target}
+    main.cpp cases.cpp buffers.cpp check.cpp measure.cpp tables.cpp chart.cpp
+    gnomon_maps.cpp gnomon_rows.cpp gnomon_regions.cpp
+    copy.cpp eigen_array.cpp eigen_tensor.cpp loops.cpp onednn.cpp xtensor.cpp)
+  gnomon_program(${target} DISPATCH)
+  target_compile_options(${target} PRIVATE -O3 ${ARGN})
+  target_include_directories(${target} SYSTEM PRIVATE ${GNOMON_DNNL_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE ${libraries} ${GNOMON_DNNL_LIBRARY})
+  add_dependencies(cpu_bench ${target})
+endfunction()
+
+# g++ 12's optimiser warns even in system headers: xtensor's, and its own for AVX-512.
+set_source_files_properties(eigen_array.cpp eigen_tensor.cpp xtensor.cpp PROPERTIES
+  COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-maybe-uninitialized;-Wno-uninitialized>")
+
+include(CheckCXXSymbolExists)
+if(GNOMON_HAS_MARCH_NATIVE)
+  set(native -march=native)
+endif()
+set(CMAKE_REQUIRED_FLAGS ${native})
+check_cxx_symbol_exists(__AVX2__ "" GNOMON_RUNS_AVX2)
+check_cxx_symbol_exists(__AVX512VL__ "" GNOMON_RUNS_AVX512)
+if(GNOMON_RUNS_AVX2)
+  add_cpu_bench(avx2 -march=native -mno-avx512f)
+else()
+  add_cpu_bench(native ${native})
+endif()
+if(GNOMON_RUNS_AVX512)
+  add_cpu_bench(avx512 -march=native)
+endif()
