@@ -4,7 +4,6 @@ endif()
 
 add_executable(gpu_bench main.cu gnomon_maps.cu gnomon_reductions.cu cub_thrust.cu)
 gnomon_program(gpu_bench)
-set_target_properties(gpu_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 if(NOT gnomon_has_gpu)
   target_sources(gpu_bench PRIVATE simulator_meter.cu)
