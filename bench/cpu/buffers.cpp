@@ -12,7 +12,9 @@ template <class T, class Generator>
 T* Buffers::allocate(Index count, Generator next) {
   constexpr std::size_t kLine = 64;
   const std::size_t bytes = (count + 1) * sizeof(T);
-  std::size_t room = bytes + kLine;
+  // Buffers a power of two apart would fight over the same places in the caches.
+  const std::size_t stagger = blocks_.size() * 3 * 4096;
+  std::size_t room = bytes + kLine + stagger;
   void* start = blocks_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(room)).get();
   T* data = static_cast<T*>(std::align(kLine, bytes, start, room));
   std::generate_n(data, count + 1, next);
