@@ -1,58 +1,32 @@
 #pragma once
 
 #include <gnomon/eval/cpu_teams.hpp>
+#include <gnomon/eval/pieces.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/simd/isa.hpp>
 
 namespace gnomon::detail {
 
-/// Cuts a map's sheet into rectangles, in each of which every pad is a copy, a constant, or one
-/// fixed shuffle of a pack. What a pad has to work out is then done once for all the rows.
 template <class Unit, class AnyProgram, class AnySheet>
 GNOMON_XINLINE void run_padded(const AnyProgram& program, const Schedule& schedule,
                                const AnySheet& sheet) {
-  const auto for_each_pad = [&](const auto& action) GNOMON_DETAIL_LAMBDA {
-    program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
-      if constexpr (std::remove_cvref_t<decltype(node)>::kind == NodeKind::pad) {
-        action(node, Constant<decltype(place)::slot>{});
-      }
-    });
-  };
   const unsigned chosen = schedule.each_element;
   const bool streaming = schedule.streaming;
   const bool prefetches = schedule.prefetches;
   index_t next_written = sheet.walks[0].offset + sheet.task_steps[0];
   index_t next_read =
       sheet.walks[AnyProgram::slots - 1].offset + sheet.task_steps[AnyProgram::slots - 1];
-  typename Unit::Cell cells[AnyProgram::slots];
-  for (index_t lane = 0; lane < sheet.lanes;) {
-    AnySheet strip = sheet;
-    strip.cells = cells;
-    strip.lanes -= lane;
-    unrolled<0, AnyProgram::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
-      strip.walks[slot.value].offset = sheet.walks[slot.value].at(lane);
+  for_each_piece(program, sheet, [&](const AnySheet& piece) GNOMON_DETAIL_LAMBDA {
+    CpuRowTeam<Unit>{}.each(piece, [&](const auto& plain) GNOMON_DETAIL_LAMBDA {
+      const auto at = plain.template in_stage<Stage::prepared>();
+      // The hardware cannot follow the strips, so fetch the next sheet a line at a time.
+      if (prefetches) {
+        __builtin_prefetch(pointer_at<char>(next_written += 64), 0, 2);
+        __builtin_prefetch(pointer_at<char>(next_read += 64), 0, 2);
+      }
+      program.run(at, chosen, streaming);
     });
-    for_each_pad([&](const auto& pad, auto slot)
-                     GNOMON_DETAIL_LAMBDA { pad.prepare_lanes(slot, strip, cells[slot.value]); });
-    for (index_t row = 0; row < sheet.rows;) {
-      AnySheet piece = strip;
-      piece.walks = strip.row(row);
-      piece.rows -= row;
-      for_each_pad([&](const auto& pad, auto slot)
-                       GNOMON_DETAIL_LAMBDA { pad.prepare_rows(slot, piece); });
-      CpuRowTeam<Unit>{}.each(piece, [&](const auto& plain) GNOMON_DETAIL_LAMBDA {
-        const auto at = plain.template with_prepared<true>();
-        // The hardware cannot follow the strips, so fetch the next sheet a line at a time.
-        if (prefetches) {
-          __builtin_prefetch(pointer_at<char>(next_written += 64), 0, 2);
-          __builtin_prefetch(pointer_at<char>(next_read += 64), 0, 2);
-        }
-        program.write(at, chosen, program.load(at, chosen), streaming);
-      });
-      row += piece.rows;
-    }
-    lane += strip.lanes;
-  }
+  });
 }
 
 template <bool kColumns>

@@ -158,21 +158,16 @@ struct CpuRowTeam {
     }
     if (full_lanes == sheet.lanes) return;
     // Where one pack of each line is left, the inner loop runs down the lines instead.
-    const index_t left = sheet.lanes - full_lanes;
-    const bool down = left <= kLanes;
+    const bool down = sheet.lanes - full_lanes <= kLanes;
+    const index_t packs = down ? lines : divide_up(sheet.lanes - full_lanes, kLanes);
     auto start = sheet.walks;
-    auto steps = line_steps;
-    unrolled<0, AnySheet::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
-      start[slot.value].offset = start[slot.value].at(full_lanes);
-      if (!down) steps[slot.value] = start[slot.value].step * kLanes;
-    });
-    const index_t packs = down ? lines : divide_up(left, kLanes);
-    const int last_count = static_cast<int>((left - 1) % kLanes + 1);
     for (index_t line = 0; line < (down ? 1 : lines); ++line, advance(start, line_steps)) {
       auto walks = start;
-      for (index_t pack = 0; pack < packs; ++pack, advance(walks, steps)) {
-        body(of_task(sheet.some(walks, 0, down || pack + 1 == packs ? last_count : kLanes),
-                     task_of(down ? pack : line)));
+      index_t first = full_lanes;
+      for (index_t pack = 0; pack < packs; ++pack) {
+        const int count = static_cast<int>(lesser<index_t>(sheet.lanes - first, kLanes));
+        body(of_task(sheet.some(walks, first, count), task_of(down ? pack : line)));
+        down ? advance(walks, line_steps) : void(first += kLanes);
       }
     }
   }

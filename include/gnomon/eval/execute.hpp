@@ -17,16 +17,19 @@ inline constexpr int kGpuLanes =
 
 #if defined(__CUDACC__)
 /// A map has two kernels, wide and scalar; so has anything with statistics, by rows and by columns.
+/// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram, class AnyJob>
-void launch_job(gpu /*device*/, const AnyProgram& program, const AnyJob& job, StreamRef stream,
+void launch_job(gpu /*device*/, const AnyProgram& program, AnyJob& job, StreamRef stream,
                 const Call& call) {
   constexpr int kLanes = kGpuLanes<AnyProgram>;
   const Schedule& schedule = job.schedule;
   if constexpr (AnyProgram::statistics > 0) {
     schedule.columns ? launch_rows<kLanes, true>(program, job, stream, call)
                      : launch_rows<kLanes, false>(program, job, stream, call);
+  } else if constexpr (AnyProgram::has_pads || kLanes == 1) {
+    launch_map<1>(program, job, stream, call);
   } else {
-    const bool wide = schedule.dense && schedule.lanes >= kLanes &&
+    const bool wide = schedule.dense && !schedule.tiled && schedule.lanes >= kLanes &&
                       (schedule.outer_rank == 0 || schedule.lanes % kLanes == 0);
     wide ? launch_map<kLanes>(program, job, stream, call)
          : launch_map<1>(program, job, stream, call);
@@ -90,14 +93,15 @@ class Execution {
                         span_of(results),
                         span_of(destinations),
                         AnyProgram::checks_indices,
+                        AnyProgram::has_pads,
                         job,
                         call};
     Planner<xpu, (kStatistics > 0)>::run(statement, streams.data());
   }
 
  private:
-  static void launch(const void* context, StreamRef stream, const Call& call) {
-    const auto& self = *static_cast<const Execution*>(context);
+  static void launch(void* context, StreamRef stream, const Call& call) {
+    auto& self = *static_cast<Execution*>(context);
     launch_job(xpu{}, self.program_, self.job_, stream, call);
   }
 
@@ -133,6 +137,7 @@ class Execution {
         plan.slot_end = Start::slot + Node::slots;
         plan.first_inner = Start::statistic;
         plan.passes = Node::passes;
+        if constexpr (Node::may_nest) plan.nested_count = node.axis[0].count;
         plan.state_bytes = Parts::fields * Parts::field_bytes;
         Extents* const rows = hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs;
         plan.hidden = {kMaxRank, 0, rows[0], {rows + 1, kInputs}, plan.input_slot};

@@ -121,7 +121,34 @@ class FusionPlanner {
         space.of_slot(slot)[space.kept() + axis] = statistic.hidden.of_slot(slot)[axis];
       }
     }
-    for_each_child(statistic.first_inner, index, [&](int inner) { settle(inner, space); });
+    for_each_child(statistic.first_inner, index, [&](int inner) {
+      is_outer_product(inner, space) ? nest(inner) : settle(inner, space);
+    });
+  }
+
+  /// Whether a short statistic has a value for each position of the space, though none of its
+  /// inputs does. Stored, it could be far larger than they are.
+  bool is_outer_product(int index, const Space& space) const {
+    constexpr index_t kLongest = 4096;
+    const index_t count = statement_.statistics[index].nested_count;
+    const Space input = input_of(index, space);
+    bool outer = count > 0 && count <= kLongest && space.reduced > 0;
+    for (int axis = 0; axis < space.rank; ++axis) outer &= input.varies_along(axis);
+    for (const Extents& stride : input.strides) {
+      bool broadcast = false;
+      for (int axis = 0; axis < space.rank; ++axis) broadcast |= stride[axis] == 0;
+      outer &= broadcast;
+    }
+    return outer;
+  }
+
+  void nest(int index) {
+    const StatisticPlan& statistic = statement_.statistics[index];
+    statement_.slots[statistic.slot].operand.origin = kNested;
+    for (int slot = statistic.input_slot; slot < statistic.slot_end; ++slot) {
+      Operand& operand = statement_.slots[slot].operand;
+      if (operand.is_input()) operand.role = Role::indirect;
+    }
   }
 
   /// Leaves the statistic in scratch memory, where its output slots then point.

@@ -1,133 +1,174 @@
 #pragma once
 
-#include <gnomon/eval/task.hpp>
-#include <gnomon/eval/tiling.hpp>
+#include <gnomon/eval/gpu_copies.hpp>
+#include <gnomon/eval/pack_grid.hpp>
+#include <gnomon/eval/pieces.hpp>
 #include <gnomon/launch/kernel.hpp>
 
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
-/// Divides numbers below 2^31 with one multiplication (Granlund and Montgomery, 1994).
-struct Divider {
-  unsigned divisor = 1;
-  unsigned multiplier = 1;
-  unsigned shift = 0;
-
-  static Divider by(index_t divisor) {
-    const int shift = bits_for(divisor);
-    const index_t multiplier = (((index_t{1} << shift) - divisor) << 32) / divisor + 1;
-    return {static_cast<unsigned>(divisor), static_cast<unsigned>(multiplier),
-            static_cast<unsigned>(shift)};
-  }
-
-  /// Returns the remainder, and leaves the quotient in `number`.
-  GNOMON_DETAIL_DEVICE unsigned take_digit(unsigned& number) const {
-    const unsigned whole = number;
-    number = (__umulhi(number, multiplier) + number) >> shift;
-    return whole - number * divisor;
-  }
-};
-
-/// Numbers the packs of a map. `digits[0]` is the packs in a row, and the outer axes follow.
-struct PackGrid {
-  unsigned packs = 0;
-  /// The elements after the last full pack of a map with a single row.
-  unsigned leftover = 0;
-  Array<Divider, kMaxRank> digits;
-};
-
-/// Each thread moves `kPacks` packs of W elements, and loads them all before it stores any.
-template <int W, int kPacks>
+/// A thread's sheet is one pack of W elements wide. It loads `kBatch` packs before it stores any.
+template <int W, int kBatch>
 struct GpuMap {
   static constexpr const char* name = "gnomon's map kernel";
-  static constexpr int max_threads = 128;
+  static constexpr int max_threads = kMapBlock;
+  using Unit = serial::Unit<gpu, W>;
 
   template <class AnyProgram, class AnyJob>
   GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const PackGrid& grid,
                                        const AnyProgram& program) {
     constexpr int kSlots = AnyProgram::slots;
     const Schedule& schedule = job.schedule;
-    const unsigned own = blockIdx.x * (max_threads * kPacks) + threadIdx.x;
-    Array<Walk, kSlots> origin;
+    Sheet<Unit, kSlots> sheet{{}, {}, 0, W, true, nullptr, &schedule.faults};
     GNOMON_DETAIL_UNROLL
     for (int slot = 0; slot < kSlots; ++slot) {
-      origin[slot] = {job.tracks[slot].origin, job.tracks[slot].lane_step};
+      sheet.walks[slot] = {job.tracks[slot].origin, job.tracks[slot].lane_step};
+      sheet.row_steps[slot] = job.tracks[slot].row_step;
     }
-
+    const unsigned own = blockIdx.x * max_threads + threadIdx.x;
     if constexpr (W > 1) {
       if (own < grid.leftover) {
-        const Cursor<serial::Unit<gpu, 1>, true> at{origin.data(), nullptr, 0, &schedule.faults,
-                                                    static_cast<int>(grid.packs * W + own)};
-        program.write(at, schedule.each_element, program.load(at, schedule.each_element), false);
+        const Cursor<serial::Unit<gpu, 1>, true> at{sheet.walks.data(), nullptr, 0, sheet.faults,
+                                                    static_cast<int>(grid.first_leftover + own)};
+        program.run(at, schedule.each_element, false);
       }
     }
-    if (own >= grid.packs) return;
-
-    Array<Walk, kSlots> walks[kPacks];
-    unsigned in_row[kPacks];
-    GNOMON_DETAIL_UNROLL
-    for (int u = 0; u < kPacks; ++u) {
-      // A pack past the end loads the thread's first again, so that no load needs a branch.
-      in_row[u] = own + u * max_threads < grid.packs ? own + u * max_threads : own;
-      walks[u] = origin;
+    if (W == 1 && !AnyProgram::has_pads && schedule.tiled) {
+      if constexpr (W == 1 && !AnyProgram::has_pads) enter_tile(job, grid, program, sheet);
+    } else {
+      if (own >= grid.threads) return;
+      find_packs(job, grid, own, sheet);
     }
-    if (schedule.outer_rank > 0) find_rows(job, grid, walks, in_row);
+    for_each_piece(program, sheet, [&](const auto& piece) GNOMON_DETAIL_LAMBDA {
+      run_rows(program, schedule.each_element, piece);
+    });
+  }
 
-    using At = Cursor<serial::Unit<gpu, W>, true>;
-    const auto at = [&](int u) GNOMON_DETAIL_LAMBDA {
-      return At{walks[u].data(), nullptr, 0, &schedule.faults, static_cast<int>(in_row[u] * W)};
+  template <class AnyProgram, class AnySheet>
+  GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program, unsigned chosen,
+                                            const AnySheet& sheet) {
+    using At = Cursor<Unit, true, Stage::prepared>;
+    const auto at = [&](const auto& walks)
+                        GNOMON_DETAIL_LAMBDA { return At{walks.data(), nullptr, 0, sheet.faults}; };
+    typename AnySheet::Walks walks[kBatch];
+    const auto step = [&](int from, int to, bool moves) GNOMON_DETAIL_LAMBDA {
+      GNOMON_DETAIL_UNROLL
+      for (int slot = 0; slot < AnySheet::slots; ++slot) {
+        walks[to][slot] = walks[from][slot];
+        if (moves) walks[to][slot].offset += sheet.row_steps[slot];
+      }
     };
-    typename AnyProgram::template Packs<At> values[kPacks];
-    GNOMON_DETAIL_UNROLL
-    for (int u = 0; u < kPacks; ++u) values[u] = program.load(at(u), schedule.each_element);
-    GNOMON_DETAIL_UNROLL
-    for (int u = 0; u < kPacks; ++u) {
-      if (own + u * max_threads < grid.packs) {
-        program.write(at(u), schedule.each_element, values[u], false);
+    walks[0] = sheet.walks;
+    GNOMON_DETAIL_NO_UNROLL
+    for (int left = sheet.rows; left > 0; left -= kBatch, step(kBatch - 1, 0, true)) {
+      typename AnyProgram::template Packs<At> values[kBatch];
+      GNOMON_DETAIL_UNROLL
+      for (int u = 0; u < kBatch; ++u) {
+        // Past the end it loads the last pack again, so that no load needs a branch.
+        if (u > 0) step(u - 1, u, u < left);
+        values[u] = program.load(at(walks[u]), chosen);
+      }
+      if (program.accumulates()) {
+        GNOMON_DETAIL_UNROLL
+        for (int u = 0; u < kBatch; ++u) program.add_old(at(walks[u]), values[u]);
+      }
+      GNOMON_DETAIL_UNROLL
+      for (int u = 0; u < kBatch; ++u) {
+        if (u < left) program.write(at(walks[u]), chosen, values[u], false);
       }
     }
   }
 
-  template <class AnyJob, int kSlots>
-  GNOMON_DETAIL_DEVICE static void find_rows(const AnyJob& job, const PackGrid& grid,
-                                             Array<Walk, kSlots> (&walks)[kPacks],
-                                             unsigned (&in_row)[kPacks]) {
-    unsigned rest[kPacks];
+  template <class AnyJob, class AnySheet>
+  GNOMON_DETAIL_DEVICE static void advance(const AnyJob& job, int digit, unsigned steps,
+                                           AnySheet& sheet) {
     GNOMON_DETAIL_UNROLL
-    for (int u = 0; u < kPacks; ++u) {
-      rest[u] = in_row[u];
-      in_row[u] = grid.digits[0].take_digit(rest[u]);
+    for (int slot = 0; slot < AnySheet::slots; ++slot) {
+      sheet.walks[slot].offset += index_t{steps} * job.tracks[slot].outer[digit];
     }
+  }
+
+  template <class AnySheet>
+  GNOMON_DETAIL_DEVICE static void advance_lanes(unsigned lanes, AnySheet& sheet) {
+    GNOMON_DETAIL_UNROLL
+    for (int slot = 0; slot < AnySheet::slots; ++slot) {
+      sheet.walks[slot].offset = sheet.walks[slot].at(lanes);
+    }
+  }
+
+  template <class AnyJob, class AnySheet>
+  GNOMON_DETAIL_DEVICE static void find_packs(const AnyJob& job, const PackGrid& grid,
+                                              unsigned number, AnySheet& sheet) {
+    unsigned place = grid.digits[0].take_digit(number);
+    advance_lanes(place * W, sheet);
     GNOMON_DETAIL_NO_UNROLL
     for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
-      GNOMON_DETAIL_UNROLL
-      for (int u = 0; u < kPacks; ++u) {
-        const index_t steps = grid.digits[digit + 1].take_digit(rest[u]);
-        GNOMON_DETAIL_UNROLL
-        for (int slot = 0; slot < kSlots; ++slot) {
-          walks[u][slot].offset += steps * job.tracks[slot].outer[digit];
-        }
-      }
+      const unsigned steps = grid.digits[digit + 1].take_digit(number);
+      if (digit + 1 == grid.stepping) place = steps;
+      advance(job, digit, steps, sheet);
     }
+    sheet.rows = grid.steps + (place < grid.longer ? 1 : 0);
+  }
+
+  /// A block has one tile. Its threads fetch the transposed inputs, and then each takes every
+  /// fourth row of one lane.
+  template <class AnyJob, class AnyProgram, class AnySheet>
+  GNOMON_DETAIL_DEVICE static void enter_tile(const AnyJob& job, const PackGrid& grid,
+                                              const AnyProgram& program, AnySheet& sheet) {
+    const auto counter = [&](Counter which, int digit) GNOMON_DETAIL_LAMBDA {
+      return static_cast<unsigned>(job.tracks[AnySheet::slots + which].outer[digit]);
+    };
+    auto lanes = static_cast<unsigned>(job.schedule.lanes);
+    auto rows = static_cast<unsigned>(job.schedule.rows);
+    unsigned number = blockIdx.x;
+    GNOMON_DETAIL_NO_UNROLL
+    for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
+      const unsigned steps = grid.digits[digit + 1].take_digit(number);
+      lanes -= steps * counter(kFirstLane, digit);
+      rows -= steps * counter(kFirstRow, digit);
+      advance(job, digit, steps, sheet);
+    }
+    lanes = lesser<unsigned>(lanes, kTileSide);
+    rows = lesser<unsigned>(rows, kTileSide);
+    program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
+      using Node = std::remove_cvref_t<decltype(node)>;
+      if constexpr (Node::kind == NodeKind::leaf) {
+        constexpr int kSlot = decltype(place)::slot;
+        constexpr int kBytes = kSizeOf<typename Node::Element>;
+        if (!job.staging[kSlot].fetches) return;
+        const index_t tile = staging_memory() + job.staging[kSlot].offset;
+        fetch_tile<kBytes>(sheet.walks[kSlot].offset, sheet.walks[kSlot].step,
+                           sheet.row_steps[kSlot], static_cast<int>(lanes), static_cast<int>(rows),
+                           tile);
+        sheet.walks[kSlot] = {tile, kBytes};
+        sheet.row_steps[kSlot] = tile_pitch(kBytes);
+      }
+    });
+    __syncthreads();
+    constexpr unsigned kWarps = max_threads / kWarp;
+    const unsigned lane = threadIdx.x % kWarp;
+    const unsigned warp = threadIdx.x / kWarp;
+    advance_lanes(lane, sheet);
+    sheet.walks = sheet.row(static_cast<int>(warp));
+    GNOMON_DETAIL_UNROLL
+    for (int slot = 0; slot < AnySheet::slots; ++slot) sheet.row_steps[slot] *= kWarps;
+    sheet.rows = lane < lanes ? static_cast<int>((rows + kWarps - 1 - warp) / kWarps) : 0;
   }
 };
 
 template <int W, class AnyProgram, class AnyJob>
-void launch_map(const AnyProgram& program, const AnyJob& job, StreamRef stream, const Call& call) {
-  // Long formulas keep the memory busy without a second pack, and need the registers.
-  constexpr int kPacks = AnyProgram::cost > 24 ? 1 : (W > 1 || AnyProgram::cost > 12 ? 2 : 4);
-  using Op = GpuMap<W, kPacks>;
+void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
+  // Long formulas keep the memory busy with fewer packs, and need the registers.
+  constexpr int kCost = AnyProgram::cost;
+  constexpr int kBatch = kCost > 24 ? 1 : (kCost > 12 || AnyProgram::checks_indices ? 2 : 4);
+  // A thread pays once for finding its place and its pads' sources, so narrow packs come in numbers.
+  constexpr int kBatches = AnyProgram::has_pads ? 32 / kBatch : (W > 1 ? 4 : 8) / kBatch;
   const Schedule& schedule = job.schedule;
-  PackGrid grid{static_cast<unsigned>(schedule.lanes / W * schedule.tasks),
-                static_cast<unsigned>(schedule.lanes % W),
-                {}};
-  grid.digits[0] = Divider::by(schedule.lanes / W);
-  for (int digit = 0; digit < schedule.outer_rank; ++digit) {
-    grid.digits[digit + 1] = Divider::by(schedule.outer[digit]);
-  }
-  const index_t blocks = divide_up(grid.packs, index_t{Op::max_threads} * kPacks);
-  Kernel<Op, gpu>::Launch({stream, call.caller}, LaunchConfig{blocks, Op::max_threads}, job, grid,
-                          program);
+  const PackGrid grid = pack_grid(schedule, span_of(job.tracks), W, kBatch, kBatches);
+  const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, kMapBlock),
+                            kMapBlock, static_cast<std::size_t>(schedule.staged_bytes)};
+  Kernel<GpuMap<W, kBatch>, gpu>::Launch({stream, call.caller}, config, job, grid, program);
 }
 
 }  // namespace gnomon::detail

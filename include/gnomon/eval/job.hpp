@@ -53,6 +53,8 @@ struct Schedule {
   int tasks_together = 1;
 
   // The rest is for the GPU.
+  /// Each task of a map is a square that a block transposes in shared memory.
+  bool tiled = false;
   /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
   bool interleaved = false;
   /// A team has 2^width_bits threads along the lanes, and 2^height_bits along the rows.
@@ -70,18 +72,24 @@ struct Step {
   index_t parts_address = 0;
 };
 
-/// Where in its team's shared memory a slot's row is kept. Slots that show one tensor share a copy.
+/// Where in its team's shared memory a slot's row or tile is kept. Slots that show one tensor share
+/// a copy.
 struct Staging {
   int offset = -1;
   bool fetches = false;
+  bool flushes = false;
+  /// It can move 16 bytes at a time.
+  bool wide = false;
 };
+
+inline constexpr int kTileSide = 32;
 
 template <int kSlots, int kStatistics>
 struct Job {
   Schedule schedule;
   Array<Track, kSlots + kCounters> tracks;
   Array<Step, kStatistics> steps;
-  Array<Staging, (kStatistics > 0 ? kSlots : 0)> staging;
+  Array<Staging, kSlots> staging;
 };
 
 /// The threads of a block whose teams are a warp or less. A larger team is a block of its own.
@@ -100,8 +108,8 @@ struct JobView {
   /// The lanes of a GPU pack.
   int pack_lanes;
   int largest_team;
-  const void* context;
-  void (*launch)(const void* context, StreamRef stream, const Call& call);
+  void* context;
+  void (*launch)(void* context, StreamRef stream, const Call& call);
 };
 
 }  // namespace gnomon::detail

@@ -23,11 +23,12 @@ class LaunchPlanner {
   void map() {
     if (kGpu && space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
     lane_axis_ = space_.rank - 1;
-    row_axis_ = kGpu ? -1 : transposed_axis();
+    row_axis_ = statement_.has_pads && kGpu ? -1 : transposed_axis();
     const bool transposed = row_axis_ >= 0;
     if (!kGpu && !transposed) row_axis_ = greater(space_.rank - 2, -1);
+    if (statement_.has_pads && row_axis_ >= 0 && has_slanted_coordinate()) row_axis_ = -1;
     measure();
-    if (!kGpu) tile_cpu_map(schedule_, transposed);
+    tile_map(xpu{}, schedule_, transposed);
     launch(each_element_, 0, true);
   }
 
@@ -90,14 +91,26 @@ class LaunchPlanner {
   /// An axis along which an input is adjacent in memory while its lanes are not, or -1.
   int transposed_axis() const {
     for (int slot = 0; lane_axis_ > 0 && space_.holds(slot); ++slot) {
+      if (kGpu && space_.extent[lane_axis_] < kTileSide / 4) break;
       const Operand& operand = statement_.slots[slot].operand;
       const Extents& stride = space_.of_slot(slot);
       if (!operand.is_input() || magnitude(stride[lane_axis_]) < 64) continue;
       for (int axis = 0; axis < lane_axis_; ++axis) {
-        if (magnitude(stride[axis]) == operand.element_bytes) return axis;
+        const bool worth_a_tile = !kGpu || space_.extent[axis] >= kTileSide / 4;
+        if (magnitude(stride[axis]) == operand.element_bytes && worth_a_tile) return axis;
       }
     }
     return -1;
+  }
+
+  /// After a reshape, a pad's borders may fall on other lanes in each row.
+  bool has_slanted_coordinate() const {
+    bool slanted = false;
+    for (int slot = 0; space_.holds(slot); ++slot) {
+      slanted |= statement_.slots[slot].operand.role == Role::coordinate &&
+                 space_.of_slot(slot)[lane_axis_] != 0 && space_.of_slot(slot)[row_axis_] != 0;
+    }
+    return slanted;
   }
 
   /// Lanes follow the axis along which the main input is closest in memory.
@@ -147,7 +160,11 @@ class LaunchPlanner {
       work.shared_bytes =
           lesser<index_t>(card.shared_bytes() - kReservedBytes, thresholds.staged_bytes);
       shared_bytes_ = work.shared_bytes;
-      work.reread_bytes = static_cast<int>(stage(16) / 16);
+      work.can_stage = can_stage();
+      if (work.can_stage) {
+        const index_t bytes = RowStager(statement_, space_, 16).place(kIfReread);
+        work.reread_bytes = static_cast<int>(bytes / 16);
+      }
     }
     return work;
   }
@@ -185,18 +202,7 @@ class LaunchPlanner {
     }
   }
 
-  index_t stage(index_t lanes) {
-    stage_nothing(statement_);
-    return columns_ || space_.reduced != 1 ? 0 : stage_rows(statement_, space_, lanes);
-  }
-
-  void stage_if_it_fits() {
-    const index_t bytes = stage(lesser(schedule_.lanes, schedule_.lane_section));
-    const index_t teams =
-        greater(kSmallTeamsBlock >> (schedule_.width_bits + schedule_.height_bits), 1);
-    schedule_.staged_bytes = bytes * teams <= shared_bytes_ ? static_cast<int>(bytes) : 0;
-    if (schedule_.staged_bytes == 0) stage_nothing(statement_);
-  }
+  bool can_stage() const { return space_.reduced == 1 && schedule_.lanes * schedule_.rows > 0; }
 
   Track& counter(Counter which) const {
     return statement_.job.tracks[statement_.slots.size + which];
@@ -246,35 +252,47 @@ class LaunchPlanner {
     }
   }
 
-  void choose_access() {
+  /// Calls `body(slot)` for each slot that a dense cursor takes to have adjacent elements.
+  template <class Body>
+  void for_each_swept(const Body& body) {
     schedule_.dense = true;
-    schedule_.interleaved = schedule_.streaming = false;
-    schedule_.prefetches = !kGpu && space_.size(0, space_.rank) >= streaming_threshold() / 8;
     for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
       const Operand& operand = statement_.slots[slot].operand;
-      const Track& track = statement_.job.tracks[slot];
       if (statement_.sweeps_of(slot) == 0) continue;
       if (operand.role == Role::statistic && operand.origin != 0) schedule_.dense = false;
-      if (operand.role != Role::direct && operand.role != Role::destination &&
-          (kGpu || operand.role != Role::padded)) {
-        continue;
+      if (operand.role == Role::direct || operand.role == Role::destination ||
+          (!kGpu && operand.role == Role::padded)) {
+        body(slot, operand, statement_.job.tracks[slot]);
       }
-      if (kGpu && track.lane_step == 0 && operand.role == Role::direct) continue;
-      bool adjacent = track.lane_step == operand.element_bytes;
-      if constexpr (kGpu) {
-        const index_t low_bits = lesser(operand.element_bytes * statement_.job.pack_lanes, 16) - 1;
-        index_t strides = track.row_step;
-        for (int digit = 0; digit < schedule_.outer_rank; ++digit) strides |= track.outer[digit];
-        adjacent &= (strides & low_bits) == 0;
-        schedule_.interleaved |= !adjacent;
-        adjacent &= (track.origin & low_bits) == 0;
-      } else if (operand.role == Role::destination) {
-        schedule_.streaming =
-            is_only_written(slot) &&
-            space_.size(0, space_.rank) * operand.element_bytes >= streaming_threshold();
-      }
-      schedule_.dense &= adjacent;
     }
+  }
+
+  void choose_access(cpu /*device*/) {
+    const index_t elements = space_.size(0, space_.rank);
+    schedule_.streaming = false;
+    schedule_.prefetches = elements >= streaming_threshold() / 8;
+    for_each_swept([&](int slot, const Operand& operand, const Track& track) {
+      schedule_.dense &= track.lane_step == operand.element_bytes;
+      if (operand.role == Role::destination) {
+        schedule_.streaming =
+            elements * operand.element_bytes >= streaming_threshold() && is_only_written(slot);
+      }
+    });
+  }
+
+  void choose_access(gpu /*device*/) {
+    stage_nothing(statement_);
+    schedule_.staged_bytes = 0;
+    if (schedule_.tiled) stage_tiles(statement_);
+    if (can_stage()) (columns_ ? stage_columns : stage_rows)(statement_, space_, shared_bytes_);
+    schedule_.interleaved = false;
+    for_each_swept([&](int slot, const Operand& operand, const Track& track) {
+      if (statement_.job.staging[slot].offset >= 0) return;
+      if (track.lane_step == 0 && operand.role == Role::direct) return;
+      const Fit fit = fit_of(statement_, slot);
+      schedule_.interleaved |= fit == Fit::uneven;
+      schedule_.dense &= fit == Fit::aligned;
+    });
   }
 
   /// A line that was just read is in the cache, where a streaming store would only evict it.
@@ -292,8 +310,7 @@ class LaunchPlanner {
     schedule_.each_output = each_output;
     schedule_.only_merges = !with_parts;
     lay_tracks(with_parts);
-    choose_access();
-    if (kGpu && statement_.statistics.size > 0) stage_if_it_fits();
+    choose_access(xpu{});
     statement_.job.launch(statement_.job.context, statement_.stream, statement_.call);
   }
 

@@ -12,17 +12,24 @@ namespace gnomon::detail {
 template <class xpu>
 using LaneIndex = std::conditional_t<std::is_same_v<xpu, gpu>, int, index_t>;
 
+/// What the evaluator has done for the nodes that a cursor reaches.
+enum class Stage {
+  plain,
+  /// The pads above any other gather have been through `prepare_lanes` and `prepare_rows`.
+  prepared,
+  /// They are a statistic's input, so one among them may be nested.
+  reducing
+};
+
 /// One pack's place. Lane k is element `first + k * spacing` of each walk, and only lanes
 /// [begin, end) exist. If dense, all do, and tensors read directly have adjacent elements.
-/// If prepared, the pads above any other gather have been through `prepare_lanes` and
-/// `prepare_rows`.
-template <class PackUnit, bool kDense, bool kPrepared = false>
+template <class PackUnit, bool kDense, Stage kStage = Stage::plain>
 struct Cursor {
   using Unit = PackUnit;
   template <class T>
   using Pack = typename Unit::template Pack<T>;
   static constexpr bool dense = kDense;
-  static constexpr bool prepared = kPrepared;
+  static constexpr Stage stage = kStage;
 
   const Walk* walks;
   /// The finished statistics of the whole assignment, in which this node's begin at `slot`.
@@ -40,8 +47,8 @@ struct Cursor {
     return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end, cell_lane};
   }
 
-  template <bool kNowPrepared>
-  GNOMON_XINLINE Cursor<Unit, kDense, kNowPrepared> with_prepared() const {
+  template <Stage kNext>
+  GNOMON_XINLINE Cursor<Unit, kDense, kNext> in_stage() const {
     return {walks, cells, slot, faults, first, spacing, begin, end, cell_lane};
   }
 
@@ -96,7 +103,7 @@ GNOMON_XINLINE constexpr auto place_of() {
   }
 }
 
-enum class NodeKind { other, leaf, statistic, pad };
+enum class NodeKind { other, leaf, destination, statistic, pad };
 
 /// What the evaluators know of a node at compile time. A node overrides what it adds to.
 template <class T, int kOwnSlots, int kOwnCost, class... Children>

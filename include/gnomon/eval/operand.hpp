@@ -45,7 +45,7 @@ enum class Role : unsigned char {
   padded,
   /// Read at places that a node computes, anywhere in [low, high).
   indirect,
-  /// A reduction's result: in registers, or in scratch memory if its origin is not 0.
+  /// A reduction's result: in registers if its origin is 0, and else nested or in scratch memory.
   statistic,
   destination
 };

@@ -4,6 +4,12 @@
 
 namespace gnomon::detail {
 
+template <class T>
+struct Destination {
+  using Element = T;
+  static constexpr NodeKind kind = NodeKind::destination;
+};
+
 /// The root of an assignment: its first slots are the destinations. A child with several results
 /// loads a Tuple.
 template <class Child, class... T>
@@ -16,15 +22,24 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   bool accumulate;
 
   template <class At>
-  using Packs = Tuple<PackOf<At, Lane<T>>...>;
-
-  template <class At>
-  GNOMON_XINLINE Packs<At> load(const At& at) const {
+  GNOMON_XINLINE auto load(const At& at) const {
     const auto loaded = child.load(at.after(outputs));
     if constexpr (outputs == 1) {
-      return tuple_of(updated<T...>(at, loaded));
+      // The type in which the old value would be added.
+      return tuple_of(convert<NumericLane<Promoted<Lane<T>, typename Child::Value>>...>(loaded));
     } else {
-      return converted<At>(loaded, Indices<outputs>{});
+      return loaded;
+    }
+  }
+
+  template <class At>
+  using Packs = decltype(std::declval<const Store&>().load(std::declval<const At&>()));
+
+  template <class At>
+  GNOMON_XINLINE void add_old(const At& at, Packs<At>& packs) const {
+    if constexpr (outputs == 1) {
+      using Sum = typename std::remove_cvref_t<decltype(item<0>(packs))>::Value;
+      packs = tuple_of(convert<Sum>(at.template read<T...>(0)) + item<0>(packs));
     }
   }
 
@@ -36,25 +51,19 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   template <class Start, class Visitor>
   GNOMON_XINLINE void visit(const Visitor& visitor) const {
     child.template visit<typename Start::template Skip<outputs>>(visitor);
+    visit_destinations<Start>(visitor, Indices<outputs>{});
   }
 
-  template <class U, class At, class P>
-  GNOMON_XINLINE PackOf<At, Lane<U>> updated(const At& at, const P& value) const {
-    using Sum = NumericLane<Promoted<Lane<U>, typename P::Value>>;
-    if (!accumulate) return convert<Lane<U>>(value);
-    return convert<Lane<U>>(convert<Sum>(at.template read<U>(0)) + convert<Sum>(value));
-  }
-
-  template <class At, class Loaded, int... I>
-  GNOMON_XINLINE static Packs<At> converted(const Loaded& loaded,
-                                            std::integer_sequence<int, I...> /*each*/) {
-    return tuple_of(convert<Lane<T>>(item<I>(loaded))...);
+  template <class Start, class Visitor, int... I>
+  GNOMON_XINLINE static void visit_destinations(const Visitor& visitor,
+                                                std::integer_sequence<int, I...> /*each*/) {
+    (visitor(Destination<T>{}, typename Start::template Skip<I>{}), ...);
   }
 
   template <class At, int... I>
   GNOMON_XINLINE static void write(const At& at, const Packs<At>& packs, bool streaming,
                                    std::integer_sequence<int, I...> /*each*/) {
-    (at.template write<T>(I, item<I>(packs), streaming), ...);
+    (at.template write<T>(I, convert<Lane<T>>(item<I>(packs)), streaming), ...);
   }
 };
 
@@ -94,6 +103,21 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
         item<kI>(stores).write(at.after(PlaceOf<kI>::slot), item<kI>(packs), streaming);
       }
     });
+  }
+
+  /// Only a statement with one result can.
+  GNOMON_XINLINE bool accumulates() const { return results == 1 && item<0>(stores).accumulate; }
+
+  template <class At>
+  GNOMON_XINLINE void add_old(const At& at, Packs<At>& packs) const {
+    if constexpr (results == 1) item<0>(stores).add_old(at, packs.value);
+  }
+
+  template <class At>
+  GNOMON_XINLINE void run(const At& at, unsigned chosen, bool streaming) const {
+    Packs<At> packs = load(at, chosen);
+    if (accumulates()) add_old(at, packs);
+    write(at, chosen, packs, streaming);
   }
 
   template <class Visitor>

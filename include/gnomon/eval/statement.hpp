@@ -7,6 +7,9 @@
 // is compiled once for each device.
 namespace gnomon::detail {
 
+/// The origin of a statistic that is computed where it is read.
+inline constexpr index_t kNested = 1;
+
 struct SlotPlan {
   Operand operand;
   /// Along the axes of its result.
@@ -32,6 +35,8 @@ struct StatisticPlan {
   Space hidden;
   /// Whether the launch that uses it computes it. If not, an earlier one has.
   bool fused = false;
+  /// The length of the one axis that it reduces if it can be nested, and else 0.
+  index_t nested_count = 0;
   Memory parts;
 };
 
@@ -70,6 +75,7 @@ struct Statement {
   Span<ResultPlan> results;
   Span<DestinationPlan> destinations;
   bool checks_indices;
+  bool has_pads;
   JobView job;
   Call call;
   StreamRef stream{};
@@ -83,13 +89,17 @@ struct Statement {
     return reads ? statistics[plan.owner].passes : 0;
   }
 
+  bool is_nested(int statistic) const {
+    return statistic >= 0 && slots[statistics[statistic].slot].operand.origin == kNested;
+  }
+
   /// The slot of the space that moves along the most axes, whose layout the loops should follow.
   const Extents* leading_input(const Space& space) const {
     const Extents* best = nullptr;
     int most = -1;
     for (int slot = space.first_slot; space.holds(slot); ++slot) {
       const Operand& operand = slots[slot].operand;
-      if (!operand.is_input()) continue;
+      if (!operand.is_input() || is_nested(slots[slot].owner)) continue;
       int axes = 0;
       for (int axis = 0; axis < space.rank; ++axis) axes += space.of_slot(slot)[axis] != 0 ? 1 : 0;
       if (axes <= most) continue;

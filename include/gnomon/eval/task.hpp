@@ -184,7 +184,8 @@ GNOMON_XINLINE SavedParts<Unit, Field...> saved_parts(
 struct ReduceInput {
   template <class Node, class Team, class AnySheet>
   GNOMON_XINLINE static auto run(const Node& node, const Team& team, const AnySheet& sheet) {
-    const auto input = [&](const auto& at) GNOMON_DETAIL_LAMBDA { return node.child.load(at); };
+    const auto input = [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+ return node.child.load(at.template in_stage<Stage::reducing>()); };
     return node.reducer.reduce(sweep_of<(Node::cost <= 10 ? 4 : 1)>(team, sheet, input));
   }
 };
@@ -297,13 +298,13 @@ GNOMON_XINLINE void run_task(const Team& team, const AnyProgram& program, const 
   if (const unsigned chosen = schedule.each_element; chosen != 0) {
     const bool streaming = schedule.streaming;
     team.each(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      program.write(at, chosen, program.load(at, chosen), streaming);
+      program.run(at, chosen, streaming);
     });
   }
   if constexpr (AnyProgram::statistics > 0) {
     if (const unsigned chosen = schedule.each_output; chosen != 0 && position.counter(kPart) == 0) {
       team.once(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-        program.write(at, chosen, program.load(at, chosen), false);
+        program.run(at, chosen, false);
       });
     }
   }

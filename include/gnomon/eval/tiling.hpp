@@ -16,6 +16,7 @@ struct Workload {
   bool sweeps_back = false;
   /// Bytes for each element of the inputs that are read more than once.
   int reread_bytes = 0;
+  bool can_stage = false;
   int pack_lanes = 1;
   int largest_team = 1;
   int multiprocessors = 1;
@@ -27,7 +28,12 @@ inline index_t shortest_sweep_section(index_t length) {
   return 8 * static_cast<index_t>(std::sqrt(static_cast<double>(length)));
 }
 
-inline void tile_cpu_map(Schedule& schedule, bool transposed) {
+inline void tile_map(gpu /*device*/, Schedule& schedule, bool transposed) {
+  schedule.tiled = transposed;
+  if (transposed) schedule.lane_section = schedule.row_section = kTileSide;
+}
+
+inline void tile_map(cpu /*device*/, Schedule& schedule, bool transposed) {
   // A transposed operand's lines stay in L1 for the rows that share them.
   constexpr index_t kTile = 64;
   schedule.lane_section = lesser(schedule.lanes, transposed ? kTile : thresholds.map_section);
@@ -63,10 +69,13 @@ inline int bits_for(index_t count) {
   return count <= 1 ? 0 : 64 - __builtin_clzll(static_cast<unsigned long long>(count - 1));
 }
 
-/// How many sections make the launch fill the card, or 1 if it does or the work is small.
+/// How many sections give each multiprocessor a block, or 1 if the work is small. There are more,
+/// up to a full card, while each thread keeps enough elements to pay for its set-up.
 inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, const Workload& work) {
   if (elements <= thresholds.split_from) return 1;
-  const index_t wanted = divide_up(index_t{work.multiprocessors} * 2048, tasks << team_bits);
+  const index_t least = divide_up(work.multiprocessors, divide_up(tasks << team_bits, 256));
+  const index_t most = divide_up(index_t{work.multiprocessors} * 2048, tasks << team_bits);
+  const index_t wanted = clamped(elements >> team_bits >> 6, least, most);
   // The upper bound on a section also bounds the rounding error of a thread's running sum.
   return greater(lesser(wanted, elements * 4 / thresholds.split_from),
                  divide_up(elements, index_t{1} << 20));
@@ -75,21 +84,47 @@ inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, con
 inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
   constexpr int kBlockBits = 8;
   schedule.width_bits = lesser(bits_for(divide_up(schedule.lanes, work.pack_lanes)), 5);
+  // Narrower columns let several blocks keep theirs in shared memory.
+  const index_t pack_column_bytes = schedule.rows * work.pack_lanes * work.reread_bytes;
+  while (schedule.width_bits > 3 && pack_column_bytes * 8 <= work.shared_bytes &&
+         pack_column_bytes << schedule.width_bits > work.shared_bytes / 4) {
+    --schedule.width_bits;
+  }
   schedule.height_bits =
       lesser(bits_for(divide_up(schedule.rows, 4)), kBlockBits - schedule.width_bits);
   schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
   const index_t tasks = work.sheets * divide_up(schedule.lanes, schedule.lane_section);
   const index_t parts = parts_to_fill(tasks, schedule.width_bits + schedule.height_bits,
                                       schedule.rows * schedule.lane_section, work);
-  schedule.row_section = divide_up(schedule.rows, parts);
+  schedule.row_section = parts == 1 ? schedule.rows : greater<index_t>(schedule.rows / parts, 1);
   if (work.sweeps_back) {
     schedule.row_section = greater(schedule.row_section, shortest_sweep_section(schedule.rows));
   }
 }
 
+/// The fewer threads share a row, the less each element pays for joining them.
+inline void size_row_team(Schedule& schedule, const Workload& work) {
+  const index_t lanes = greater<index_t>(schedule.lanes, 1);
+  const index_t packs = divide_up(lesser(lanes, schedule.lane_section), work.pack_lanes);
+  const index_t all_packs = packs * schedule.row_section;
+  const index_t tasks = work.sheets * divide_up(lanes, schedule.lane_section) *
+                        divide_up(schedule.rows, greater<index_t>(schedule.row_section, 1));
+  // Eight threads side by side use whole cache lines. Fewer need their rows in shared memory.
+  const bool staged = work.can_stage && (work.sweeps_back || lanes % work.pack_lanes != 0);
+  const int least_bits = staged ? 0 : lesser(bits_for(packs), 3);
+  const int most_bits = all_packs >= 4096 ? bits_for(work.largest_team) : 8;
+  const index_t packs_for_each = staged ? 8 : 16;
+  int team_bits = clamped(bits_for(divide_up(all_packs, packs_for_each)), least_bits, most_bits);
+  while (divide_up(tasks << team_bits, kSmallTeamsBlock) < work.multiprocessors &&
+         all_packs >> team_bits > 2 && team_bits < most_bits) {
+    ++team_bits;
+  }
+  schedule.width_bits = lesser(bits_for(packs), team_bits);
+  schedule.height_bits = team_bits - schedule.width_bits;
+}
+
 inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) {
   if (schedule.columns) return tile_gpu_columns(schedule, work);
-  constexpr int kPacksPerThread = 4;
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
   const index_t elements = lanes * schedule.rows;
   index_t parts = parts_to_fill(work.sheets, 8, elements, work);
@@ -101,19 +136,15 @@ inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) 
   }
   const index_t row_parts = clamped<index_t>(schedule.rows, 1, parts);
   schedule.row_section = divide_up(schedule.rows, row_parts);
-  schedule.lane_section = round_up(divide_up(lanes, divide_up(parts, row_parts)), 64);
+  const index_t lane_parts = divide_up(parts, row_parts);
+  schedule.lane_section =
+      lane_parts == 1 ? lanes : greater<index_t>(lanes / lane_parts / 64, 1) * 64;
   if (work.sweeps_back) {
     schedule.lane_section =
         greater(schedule.lane_section, round_up(shortest_sweep_section(lanes), 64));
   }
 
-  const index_t packs = divide_up(lesser(lanes, schedule.lane_section), work.pack_lanes);
-  const int largest_bits = packs * schedule.row_section >= 4096 ? bits_for(work.largest_team) : 8;
-  // Eight threads side by side use whole cache lines.
-  const int team_bits = clamped(bits_for(divide_up(packs * schedule.row_section, kPacksPerThread)),
-                                lesser(bits_for(packs), 3), largest_bits);
-  schedule.width_bits = lesser(bits_for(packs), team_bits);
-  schedule.height_bits = team_bits - schedule.width_bits;
+  size_row_team(schedule, work);
 }
 
 }  // namespace gnomon::detail

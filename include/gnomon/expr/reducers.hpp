@@ -8,6 +8,8 @@
 namespace gnomon::detail {
 
 struct Plus : op::Add {
+  static constexpr bool is_sum = true;
+
   template <class T>
   GNOMON_XINLINE static T identity() {
     return 0;
@@ -30,7 +32,7 @@ struct LargestNumber {
 
   template <class P>
   GNOMON_XINLINE P operator()(const P& total, const P& value) const {
-    return choose(value > total, value, total);
+    return larger_number(total, value);
   }
 };
 

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <gnomon/eval/nested.hpp>
+#include <gnomon/eval/statement.hpp>
 #include <gnomon/expr/map.hpp>
 
 namespace gnomon::detail {
 
 /// A reduction's result. The evaluator computes it before anything loads it, and leaves it in the
-/// cursor's cells, or in memory at its slots if an earlier launch did the work.
-template <class Reducer, class Child>
+/// cursor's cells, or in memory at its slots if an earlier launch did the work. One that drops a
+/// single axis `kMayNest`.
+template <class Reducer, class Child, bool kMayNest>
 struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child> {
   using Fields = typename Reducer::Fields;
   static constexpr NodeKind kind = NodeKind::statistic;
@@ -16,8 +19,11 @@ struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
   static constexpr int folds = Child::folds + passes;
   static constexpr int hidden_rows = Child::hidden_rows + 1 + Child::slots;
 
+  static constexpr bool may_nest = kMayNest;
+
   Reducer reducer;
   Child child;
+  Array<NestedAxis<Child::slots>, kMayNest ? 1 : 0> axis{};
 
   template <class At>
   GNOMON_XINLINE auto output(const At& at, int which) const {
@@ -30,6 +36,11 @@ struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
 
   template <class At>
   GNOMON_XINLINE auto load(const At& at) const {
+    if constexpr (kMayNest && At::stage == Stage::reducing && !At::dense) {
+      if (at.walks[0].offset == kNested) {
+        return item<0>(reducer.finish(reduce_nested(*this, axis[0], at.after(1))));
+      }
+    }
     if constexpr (outputs == 1) {
       return output(at, 0);
     } else {
@@ -68,11 +79,30 @@ auto reduction_over(const Shape<N>& shape, const Array<int, K>& axes) {
   return result;
 }
 
+/// Its count is 0, which rules nesting out, unless exactly one axis is reduced.
+template <class E, int N, int M>
+auto nested_axis(const E& input, const Reduction<N, M>& reduction) {
+  NestedAxis<E::Node::slots> result{0, {}, true};
+  for (int axis = 0, found = 0; axis < N; ++axis) {
+    if (!reduction.reduced[axis]) continue;
+    result.count = ++found == 1 ? input.extents[axis] : 0;
+    result.strides = strides_along(input, axis);
+  }
+  for (int slot = 0; slot < E::Node::slots; ++slot) {
+    const Operand& operand = input.slots[slot].operand;
+    result.adjacent &= operand.role != Role::direct || result.strides[slot] == operand.element_bytes;
+  }
+  return result;
+}
+
 /// T is the result's element type.
 template <class T, class Reducer, class E, int N, int M>
 auto statistic_of(const Reducer& reducer, const E& input, const Reduction<N, M>& reduction) {
-  using Node = Statistic<Reducer, NodeOf<E>>;
-  Builder<DeviceOf<E>, M, T, Node> builder({{}, reducer, input.node}, reduction.shape);
+  constexpr bool kMayNest = M > 1 && M == N - 1 && E::Node::statistics == 0;
+  using Node = Statistic<Reducer, NodeOf<E>, kMayNest>;
+  Node node{{}, reducer, input.node};
+  if constexpr (kMayNest) node.axis[0] = nested_axis(input, reduction);
+  Builder<DeviceOf<E>, M, T, Node> builder(node, reduction.shape);
   for (int output = 0; output < Node::outputs; ++output) {
     builder.add({.role = Role::statistic, .element_bytes = kSizeOf<typename Node::Value>}, {});
   }

@@ -2,6 +2,13 @@
 
 #include <gnomon/simd/lanes.hpp>
 
+namespace gnomon::detail {
+
+/// The threads of a block that joins columns.
+inline constexpr int kColumnBlock = 256;
+
+}  // namespace gnomon::detail
+
 #if defined(__CUDACC__)
 #include <cub/block/block_reduce.cuh>
 #include <cub/warp/warp_reduce.cuh>
@@ -13,7 +20,6 @@ namespace gnomon::detail {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 inline constexpr int kMaxTeam = 512;
-inline constexpr int kColumnBlock = 256;
 
 template <class Op>
 struct OnValues {
@@ -22,6 +28,11 @@ struct OnValues {
     return Op{}(serial::Pack<T, 1>(a), serial::Pack<T, 1>(b))[0];
   }
 };
+
+/// CUB has shorter code for a sum that it can recognise.
+template <class Op, class T>
+using ForCub = std::conditional_t<kFloating<T> && requires { Op::is_sum; }, ::cuda::std::plus<>,
+                                  OnValues<Op>>;
 
 /// Joins lanes whose numbers differ only in the bits from `first` up to below `end`.
 template <class Op, class T>
@@ -36,7 +47,7 @@ GNOMON_DETAIL_DEVICE T join_lanes(T value, int first, int end) {
 template <class Op, class T>
 GNOMON_DETAIL_DEVICE T join_warp(T value) {
   __shared__ typename cub::WarpReduce<T>::TempStorage storage[kMaxTeam / kWarp];
-  value = cub::WarpReduce<T>(storage[threadIdx.x / kWarp]).Reduce(value, OnValues<Op>{});
+  value = cub::WarpReduce<T>(storage[threadIdx.x / kWarp]).Reduce(value, ForCub<Op, T>{});
   return __shfl_sync(kWholeWarp, value, 0);
 }
 
@@ -46,7 +57,7 @@ __device__ __noinline__ T join_block(T value) {
   using Reduce = cub::BlockReduce<T, kMaxTeam, cub::BLOCK_REDUCE_WARP_REDUCTIONS>;
   __shared__ typename Reduce::TempStorage storage;
   __shared__ T result;
-  value = Reduce(storage).Reduce(value, OnValues<Op>{}, static_cast<int>(blockDim.x));
+  value = Reduce(storage).Reduce(value, ForCub<Op, T>{}, static_cast<int>(blockDim.x));
   // CUB's own barrier lies between this write and the reads of the call before.
   if (threadIdx.x == 0) result = value;
   __syncthreads();

@@ -20,14 +20,14 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
   Array<PaddedAxis, K> axes;
   Array<StridesOf<Child>, K> strides;
   PadMode mode;
+
+  static constexpr bool has_pads = true;
+  static constexpr NodeKind kind = NodeKind::pad;
 };
 
 template <class Child, int K>
 struct Pad : Padding<Child, K> {
   using T = typename Child::Value;
-
-  static constexpr bool has_pads = true;
-  static constexpr NodeKind kind = NodeKind::pad;
 
   T value{};
 
@@ -44,6 +44,13 @@ struct Pad : Padding<Child, K> {
   static constexpr index_t kDealtWith = kBottom<index_t>;
 
   /// Shortens a sheet to lanes that one such step serves, and points the child at their sources.
+  template <int kSlot, class AnySheet, class Cell>
+    requires(AnySheet::Unit::lanes == 1)
+  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet,
+                                    Cell& /*cell*/) const {
+    sheet.walks[kSlot].step = kCopy;
+  }
+
   template <int kSlot, class AnySheet, class Cell>
   GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet, Cell& cell) const {
     using Unit = typename AnySheet::Unit;
@@ -84,7 +91,7 @@ struct Pad : Padding<Child, K> {
       const index_t step = sheet.row_steps[kSlot + k.value];
       if (position == kDealtWith) return;
       const PaddedAxis::Run run = this->axes[k.value].run_from(position, step, this->mode);
-      sheet.rows = lesser(sheet.rows, run.length);
+      if (run.length < sheet.rows) sheet.rows = static_cast<typename AnySheet::Index>(run.length);
       if (run.source < 0) sheet.walks[kSlot].step = kConstant;
       unrolled<0, Child::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
         sheet.walks[kSlot + K + slot.value].offset +=
@@ -96,15 +103,19 @@ struct Pad : Padding<Child, K> {
   }
 
   template <class At>
-    requires(At::prepared)
+    requires(At::stage == Stage::prepared)
   GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
     const index_t action = at.walks[0].step;
-    if (action == kCopy) return this->child.load(at.after(K).template with_prepared<false>());
-    if (action == kConstant) return value;
-    const auto sources = At::Unit::template from_cell<std::int32_t>(at.cells[at.slot], -1);
-    const auto window =
-        Probe<Child, At>(at.after(K)).load(this->child, 0, static_cast<int>(action));
-    return choose(sources < 0, PackOf<At, T>(value), permute(window, sources));
+    if (action == kCopy) return this->child.load(at.after(K).template in_stage<Stage::plain>());
+    if constexpr (At::Unit::lanes > 1) {
+      if (action != kConstant) {
+        const auto sources = At::Unit::template from_cell<std::int32_t>(at.cells[at.slot], -1);
+        const auto window =
+            Probe<Child, At>(at.after(K)).load(this->child, 0, static_cast<int>(action));
+        return choose(sources < 0, PackOf<At, T>(value), permute(window, sources));
+      }
+    }
+    return value;
   }
 
   template <class At>
@@ -151,8 +162,63 @@ template <class Child, int K>
 struct PadGradient : Padding<Child, K> {
   using T = typename Child::Value;
 
+  /// For each axis, the count of an element's copies as the offset and their first gap as the step.
+  using AllCopies = Array<Walk, K>;
+
+  template <class Start, class Visitor>
+  GNOMON_XINLINE void visit(const Visitor& visitor) const {
+    visitor(*this, Start{});
+  }
+
+  /// Shortens a sheet to lanes whose copies lie alike.
+  template <int kSlot, class AnySheet, class Cell>
+  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet,
+                                    Cell& /*cell*/) const {
+    if constexpr (AnySheet::Unit::lanes > 1) {
+      unrolled<0, K>([&](auto k) GNOMON_DETAIL_LAMBDA {
+        const Walk element = sheet.walks[kSlot + k.value];
+        sheet.lanes = lesser(
+            sheet.lanes, this->axes[k.value].run_of_like(element.offset, element.step, this->mode));
+      });
+    }
+  }
+
+  /// Likewise for rows. Points the child at the first copy, and leaves `AllCopies` in the K slots.
+  template <int kSlot, class AnySheet>
+  GNOMON_XINLINE void prepare_rows(Constant<kSlot> /*slot*/, AnySheet& sheet) const {
+    unrolled<0, K>([&](auto k) GNOMON_DETAIL_LAMBDA {
+      const PaddedAxis& axis = this->axes[k.value];
+      const index_t element = sheet.walks[kSlot + k.value].offset;
+      const index_t rows = axis.run_of_like(element, sheet.row_steps[kSlot + k.value], this->mode);
+      if (rows < sheet.rows) sheet.rows = static_cast<typename AnySheet::Index>(rows);
+      const PaddedAxis::Copies copies = axis.copies_of(element, this->mode);
+      sheet.walks[kSlot + k.value] = {copies.count, copies.gap};
+      sheet.row_steps[kSlot + k.value] = 0;
+      unrolled<0, Child::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
+        sheet.walks[kSlot + K + slot.value].offset +=
+            (copies.first - element) * this->strides[k.value][slot.value];
+      });
+    });
+  }
+
   template <class At>
-  GNOMON_XINLINE auto load(const At& at) const {
+    requires(At::stage == Stage::prepared)
+  GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
+    PackOf<At, T> total = this->child.load(at.after(K).template in_stage<Stage::plain>());
+    AllCopies copies;
+    index_t counts = 0;
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < K; ++k) {
+      copies[k] = at.walks[k];
+      counts |= copies[k].offset;
+    }
+    if (counts == 1) return total;
+    add_copies<0>(total, copies, Probe<Child, At>(at.after(K)), {at.begin, at.end}, true);
+    return total;
+  }
+
+  template <class At>
+  GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
     LaneRange plain{at.begin, at.end};
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int k = 0; k < K; ++k) {
@@ -161,24 +227,35 @@ struct PadGradient : Padding<Child, K> {
     }
     return by_runs<T>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
       end = begin == plain.begin && plain.begin < plain.end ? plain.end : begin + 1;
+      Probe<Child, At> probe(at.after(K));
+      AllCopies copies;
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int k = 0; k < K; ++k) {
+        const index_t element = at.located(k).at(begin);
+        const PaddedAxis::Copies own = this->axes[k].copies_of(element, this->mode);
+        copies[k] = {own.count, own.gap};
+        probe = probe.moved(this->strides[k], own.first - element);
+      }
       PackOf<At, T> total = 0;
-      add_copies<0>(total, at, Probe<Child, At>(at.after(K)), {begin, end});
+      add_copies<0>(total, copies, probe, {begin, end}, false);
       return total;
     });
   }
 
-  template <int kAxis, class At>
-  GNOMON_XINLINE void add_copies(PackOf<At, T>& total, const At& at, const Probe<Child, At>& probe,
-                                 LaneRange run) const {
+  template <int kAxis, class P, class AnyProbe>
+  GNOMON_XINLINE void add_copies(P& total, const AllCopies& copies, AnyProbe probe, LaneRange run,
+                                 bool has_first) const {
     if constexpr (kAxis == K) {
-      total = total + probe.load(this->child, run.begin, run.end);
+      if (!has_first) total = total + probe.load(this->child, run.begin, run.end);
     } else {
-      const index_t element = at.located(kAxis).at(run.begin);
-      this->axes[kAxis].for_each_copy(
-          element, this->mode, [&](index_t position) GNOMON_DETAIL_LAMBDA {
-            add_copies<kAxis + 1>(total, at, probe.moved(this->strides[kAxis], position - element),
-                                  run);
-          });
+      index_t gap = copies[kAxis].step;
+      GNOMON_DETAIL_NO_UNROLL
+      for (index_t copy = 0;;) {
+        add_copies<kAxis + 1>(total, copies, probe, run, has_first && copy == 0);
+        if (++copy == copies[kAxis].offset) return;
+        probe = probe.moved(this->strides[kAxis], gap);
+        gap = this->axes[kAxis].gap_after(gap, this->mode);
+      }
     }
   }
 };
@@ -220,7 +297,7 @@ auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, con
     advance_origin(child, kRank - K + k, -grows * widths[k].before);
   }
   return builder
-      .add_child(child, trailing_axes<kRank>(kRank), grows > 0 ? Role::padded : Role::indirect)
+      .add_child(child, trailing_axes<kRank>(kRank), Role::padded)
       .finish();
 }
 

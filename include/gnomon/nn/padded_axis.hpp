@@ -73,27 +73,52 @@ struct PaddedAxis {
     return {widths.before + 1, extent - 1 - widths.after};
   }
 
-  /// Calls `body(position)` for each position that shows `element`, in a fixed order.
-  template <class Body>
-  GNOMON_XINLINE void for_each_copy(index_t element, PadMode mode, const Body& body) const {
-    index_t low = -widths.before;
-    index_t end = extent + widths.after;
-    index_t period = mode == PadMode::wrap ? extent : 2 * (extent - 1);
-    const bool repeats = (mode == PadMode::wrap || mode == PadMode::reflect) && extent > 1;
-    if (!repeats) {
-      period = 1;
-      if (mode == PadMode::constant || element > 0) low = element;
-      if (mode == PadMode::constant || element < extent - 1) end = element + 1;
+  /// How many steps from `element` stay among the elements that are shown once; 1 from any other.
+  GNOMON_XINLINE index_t run_of_like(index_t element, index_t step, PadMode mode) const {
+    const Bounds once = shown_once(mode);
+    if (step == 0) return kMaxElements;
+    if (element < once.begin || element >= once.end) return 1;
+    const index_t room = step > 0 ? once.end - 1 - element : element - once.begin;
+    return (magnitude(step) == 1 ? room : room / magnitude(step)) + 1;
+  }
+
+  GNOMON_XINLINE index_t period(PadMode mode) const {
+    if (mode == PadMode::constant || mode == PadMode::edge || extent == 1) return 1;
+    return mode == PadMode::wrap ? extent : 2 * (extent - 1);
+  }
+
+  /// The positions that show one element, in order. Mirrored ones alternate between two gaps.
+  struct Copies {
+    index_t first;
+    index_t count;
+    index_t gap;
+  };
+
+  GNOMON_XINLINE index_t gap_after(index_t gap, PadMode mode) const {
+    return gap == period(mode) ? gap : period(mode) - gap;
+  }
+
+  GNOMON_XINLINE Copies copies_of(index_t element, PadMode mode) const {
+    if (mode == PadMode::constant) return {element, 1, 1};
+    const index_t end = extent + widths.after;
+    if (period(mode) == 1) {
+      const index_t first = element == 0 ? -widths.before : element;
+      return {first, (element == extent - 1 ? end : element + 1) - first, 1};
     }
     const bool mirrored = mode == PadMode::reflect && element > 0 && element < extent - 1;
+    const index_t onward = mirrored ? period(mode) - 2 * element : period(mode);
+    Copies copies{element, 1, onward};
     GNOMON_DETAIL_NO_UNROLL
-    for (int side = 0; side < (mirrored ? 2 : 1); ++side) {
-      index_t position = side == 0 ? element : period - element;
-      GNOMON_DETAIL_NO_UNROLL
-      while (position - period >= low) position -= period;
-      GNOMON_DETAIL_NO_UNROLL
-      for (; position < end; position += period) body(position);
+    for (index_t at = element, gap = onward; (at += gap) < end; gap = gap_after(gap, mode)) {
+      ++copies.count;
     }
+    GNOMON_DETAIL_NO_UNROLL
+    while (copies.first - gap_after(copies.gap, mode) >= -widths.before) {
+      copies.gap = gap_after(copies.gap, mode);
+      copies.first -= copies.gap;
+      ++copies.count;
+    }
+    return copies;
   }
 };
 

@@ -110,6 +110,12 @@ GNOMON_DETAIL_FUNCTION(rsqrt, 1 / std::sqrt(x))
 #endif
 #undef GNOMON_DETAIL_FUNCTION
 
+/// `value` if it is larger than `total`, which is no NaN.
+template <class T, int W>
+GNOMON_XINLINE Pack<T, W> larger_number(const Pack<T, W>& total, const Pack<T, W>& value) {
+  return lanewise<T>([](T x, T y) { return std::fmax(x, y); }, total, value);
+}
+
 /// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.
 template <class T, int W>
 GNOMON_XINLINE Pack<T, W> unfused_difference(const Pack<T, W>& a, const Pack<T, W>& b) {

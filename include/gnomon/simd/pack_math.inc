@@ -46,6 +46,21 @@ GNOMON_DETAIL_TARGET Pack<T, W> rsqrt(const Pack<T, W>& x) {
   return T{1} / sqrt(x);
 }
 
+/// `value` if it is larger than `total`, which is no NaN.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> larger_number(const Pack<T, W>& total, const Pack<T, W>& value) {
+  typename Pack<T, W>::Raw first = value.raw;
+  const typename Pack<T, W>::Raw second = total.raw;
+#if defined(__x86_64__)
+  if constexpr (sizeof first >= 16 && kRegisterBytes > 16) {
+    if constexpr (sizeof(T) == 4) asm("vmaxps %2, %1, %0" : "=v"(first) : "v"(first), "v"(second));
+    if constexpr (sizeof(T) == 8) asm("vmaxpd %2, %1, %0" : "=v"(first) : "v"(first), "v"(second));
+    return Pack<T, W>::of(first);
+  }
+#endif
+  return Pack<T, W>::of(first > second ? first : second);
+}
+
 /// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> unfused_difference(const Pack<T, W>& a, const Pack<T, W>& b) {

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <gnomon/eval/cpu_teams.hpp>
+#include <gnomon/eval/gpu_teams.hpp>
+
+// A reduction inside another, computed where it is read and never stored: the distances in
+// `argmin(sum(square(x - c), 2), 1)`.
+namespace gnomon::detail {
+
+/// The one axis that a statistic reduces.
+template <int kSlots>
+struct NestedAxis {
+  index_t count;
+  Array<index_t, kSlots> strides;
+  /// Every tensor's elements are neighbours along it.
+  bool adjacent;
+};
+
+/// A statistic's state for each lane of a pack. `at` is its input's cursor.
+template <class Node, class At, int kSlots>
+GNOMON_XINLINE auto reduce_nested(const Node& node, const NestedAxis<kSlots>& axis, const At& at) {
+  using Unit = typename At::Unit;
+  constexpr bool kOnCpu = std::is_same_v<typename Unit::Device, cpu>;
+  Sheet<Unit, kSlots> sheet{{}, {}, 1, at.end, kOnCpu && axis.adjacent, nullptr, at.faults};
+  GNOMON_DETAIL_UNROLL_SLOTS
+  for (int slot = 0; slot < kSlots; ++slot) {
+    const Walk across = at.located(slot);
+    sheet.walks[slot] = {across.offset, kOnCpu ? axis.strides[slot] : across.step};
+    sheet.row_steps[slot] = axis.strides[slot];
+    sheet.task_steps[slot] = across.step;
+  }
+  if constexpr (kOnCpu) {
+    sheet.lanes = axis.count;
+    return Unit::template apart<ReduceInput>(Node(node), CpuRowTeam<Unit>{at.end}, sheet);
+  } else {
+#if defined(__CUDACC__)
+    sheet.rows = static_cast<int>(axis.count);
+    return ReduceInput::run(node, GpuColumnTeam<Unit::lanes>{{0, 0, 0, 1, false, true}}, sheet);
+#endif
+  }
+}
+
+}  // namespace gnomon::detail
