@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 #include <sstream>
 
 namespace bench {
@@ -85,7 +84,7 @@ std::string Check::mismatch() {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     // A result that cancels keeps the error of its terms, which are like the larger results.
     float largest = 0;
-    for (const float value : expected_[i] | std::views::take(4096)) {
+    for (const float value : expected_[i]) {
       largest = std::max(largest, std::fabs(value));
     }
     std::string text = describe(expected_[i], outputs_[i], [&](float wanted, float found) {

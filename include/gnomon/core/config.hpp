@@ -20,6 +20,13 @@
 #define GNOMON_DETAIL_COLD __attribute__((noinline, cold)) inline
 #endif
 
+// A step in building an expression. Inlined, the copies from step to step vanish.
+#if defined(__OPTIMIZE__)
+#define GNOMON_DETAIL_BUILDS __attribute__((always_inline)) inline
+#else
+#define GNOMON_DETAIL_BUILDS inline
+#endif
+
 #if defined(__CUDA_ARCH__)
 #define GNOMON_DETAIL_UNROLL _Pragma("unroll")
 #define GNOMON_DETAIL_NO_UNROLL _Pragma("unroll 1")

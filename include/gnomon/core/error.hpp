@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdio>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
 
-#include <gnomon/core/config.hpp>
+#include <gnomon/core/text.hpp>
 
 namespace gnomon {
 
@@ -33,9 +32,9 @@ class SourceLocation {
 /// The base of every exception that the library throws.
 class Error : public std::runtime_error {
  public:
-  Error(const std::string& message, SourceLocation where)
-      : std::runtime_error(std::string(where.file_name() != nullptr ? where.file_name() : "?") +
-                           ":" + std::to_string(where.line()) + ": " + message),
+  __attribute__((noinline, cold)) Error(const std::string& message, SourceLocation where)
+      : std::runtime_error(detail::text_of(where.file_name() != nullptr ? where.file_name() : "?",
+                                           ":", where.line(), ": ", message)),
         where_(where) {}
 
   SourceLocation where() const noexcept { return where_; }
@@ -80,28 +79,6 @@ class CudaError : public Error {
 
 namespace detail {
 
-template <class T>
-void append_text(std::string& text, const T& part) {
-  if constexpr (std::is_floating_point_v<T>) {
-    char digits[32];
-    const int length = std::snprintf(digits, sizeof digits, "%.9g", static_cast<double>(part));
-    text.append(digits, static_cast<std::size_t>(greater(length, 0)));
-  } else if constexpr (std::is_integral_v<T>) {
-    text += std::to_string(part);
-  } else if constexpr (std::is_convertible_v<T, std::string>) {
-    text += part;
-  } else {
-    text += to_string(part);
-  }
-}
-
-template <class... Parts>
-__attribute__((noinline, cold)) std::string text_of(Parts... parts) {
-  std::string text;
-  (append_text(text, parts), ...);
-  return text;
-}
-
 /// A public call, as its errors name it.
 struct Call {
   const char* name = nullptr;
@@ -109,7 +86,13 @@ struct Call {
 
   template <class Failure = ShapeError, class... Parts>
   [[noreturn]] __attribute__((noinline, cold)) void fail(Parts... parts) const {
-    throw Failure(text_of(name, ": ", parts...), caller);
+    const TextPart list[] = {name, ": ", parts...};
+    fail_with<Failure>(list, sizeof...(Parts) + 2);
+  }
+
+  template <class Failure>
+  [[noreturn]] __attribute__((noinline, cold)) void fail_with(const TextPart* parts, int count) const {
+    throw Failure(joined_text(parts, count), caller);
   }
 };
 

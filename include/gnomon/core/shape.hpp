@@ -50,28 +50,18 @@ class Shape {
   }
 
  private:
+  friend detail::NumberList numbers_of(const Shape& shape) { return {shape.extents_.data(), N}; }
+
   detail::Array<index_t, N> extents_{};
 };
 
 template <std::integral... Extent>
 Shape(Extent...) -> Shape<sizeof...(Extent)>;
 
-namespace detail {
-
-inline std::string list_text(const index_t* values, int count) {
-  std::string text = "(";
-  for (int i = 0; i < count; ++i) text += (i == 0 ? "" : ", ") + std::to_string(values[i]);
-  return text + ")";
-}
-
-}  // namespace detail
-
 /// As in `(2, 3)`.
 template <int N>
 std::string to_string(const Shape<N>& shape) {
-  index_t extents[N + 1] = {};
-  for (int axis = 0; axis < N; ++axis) extents[axis] = shape[axis];
-  return detail::list_text(extents, N);
+  return detail::text_of(shape);
 }
 
 template <class Traits, int N>

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <gnomon/eval/cpu_evaluator.hpp>
+#include <gnomon/eval/cpu_driver.hpp>
+#include <gnomon/eval/cpu_folds.hpp>
+#include <gnomon/eval/cpu_stores.hpp>
 #include <gnomon/eval/gpu_map.hpp>
 #include <gnomon/eval/gpu_rows.hpp>
 #include <gnomon/eval/planner.hpp>
@@ -19,7 +21,7 @@ inline constexpr int kGpuLanes =
 /// A map has two kernels, wide and scalar; so has anything with statistics, by rows and by columns.
 /// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram, class AnyJob>
-void launch_job(gpu /*device*/, const AnyProgram& program, AnyJob& job, StreamRef stream,
+void launch_on_gpu(const AnyProgram& program, AnyJob& job, StreamRef stream,
                 const Call& call) {
   constexpr int kLanes = kGpuLanes<AnyProgram>;
   const Schedule& schedule = job.schedule;
@@ -29,7 +31,7 @@ void launch_job(gpu /*device*/, const AnyProgram& program, AnyJob& job, StreamRe
   } else if constexpr (AnyProgram::has_pads || kLanes == 1) {
     launch_map<1>(program, job, stream, call);
   } else {
-    const bool wide = schedule.dense && !schedule.tiled && schedule.lanes >= kLanes &&
+    const bool wide = schedule.access.dense && !schedule.tiled && schedule.lanes >= kLanes &&
                       (schedule.outer_rank == 0 || schedule.lanes % kLanes == 0);
     wide ? launch_map<kLanes>(program, job, stream, call)
          : launch_map<1>(program, job, stream, call);
@@ -38,7 +40,7 @@ void launch_job(gpu /*device*/, const AnyProgram& program, AnyJob& job, StreamRe
 #endif
 
 template <class xpu, class T>
-void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call);
+__attribute__((noinline, cold)) void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call);
 
 /// Lets `visit`, which is for both devices, call host code.
 template <class Visitor>
@@ -54,7 +56,7 @@ struct OnHost {
   }
 };
 
-/// The tables of one statement. Fill `slots`, `hidden` and each result's shape, then `run`.
+/// One statement. Enter its slots, `hidden` and each result's shape, then `run`.
 template <class xpu, class... Stores>
 class Execution {
  public:
@@ -63,87 +65,101 @@ class Execution {
   static constexpr int kStatistics = AnyProgram::statistics;
   static_assert(sizeof...(Stores) <= 32, "gnomon: tie takes at most 32 destinations");
 
-  // Not inlined: assignments of any rank share these.
-  __attribute__((noinline)) explicit Execution(const Stores&... stores)
-      : program_{{}, tuple_of(stores...)} {}
-  __attribute__((noinline)) ~Execution() = default;
+  explicit Execution(const Call& call, const Stores&... stores)
+      : program_{{}, tuple_of(stores...)},
+        statement_(room_, kCounts,
+                   {job_.schedule, span_of(job_.tracks), span_of(job_.steps), span_of(job_.staging),
+                    &program_, AnyProgram::cost},
+                   call) {}
 
-  Array<SlotPlan, kSlots> slots;
+  SlotPlan* slots() { return statement_.slots.first; }
+  ResultPlan& result(int index) { return statement_.results[index]; }
+
   Array<Extents, AnyProgram::hidden_rows> hidden;
-  Array<ResultPlan, AnyProgram::results> results;
 
-  __attribute__((noinline)) void run(const Call& call) {
-    Array<Extents, kSlots> strides;
-    Array<StreamRef, kSlots> streams;
-    Array<StatisticPlan, kStatistics> statistics;
-    Array<DestinationPlan, (0 + ... + Stores::outputs)> destinations;
-    describe_results(destinations.data(), Indices<AnyProgram::results>{});
-    if constexpr (kStatistics > 0) describe_statistics(statistics.data());
-    const JobView job{job_.schedule,
-                      span_of(job_.tracks),
-                      span_of(job_.steps),
-                      span_of(job_.staging),
-                      kGpuLanes<AnyProgram>,
-                      kLargestTeam<AnyProgram>,
-                      this,
-                      launch};
-    Statement statement{span_of(slots),
-                        span_of(strides),
-                        span_of(statistics),
-                        span_of(results),
-                        span_of(destinations),
-                        AnyProgram::checks_indices,
-                        AnyProgram::has_pads,
-                        job,
-                        call};
-    Planner<xpu, (kStatistics > 0)>::run(statement, streams.data());
+  /// `kAdds` must be the `accumulate` of the stores.
+  template <bool kAdds = false>
+  void run() {
+    statement_.checks_indices = AnyProgram::checks_indices;
+    statement_.has_pads = AnyProgram::has_pads;
+    describe_results<kAdds>(Indices<AnyProgram::results>{});
+    choose_kernels<kAdds>(statement_.job);
+    if constexpr (kStatistics > 0) {
+      describe_statistics();
+      Planner<xpu>::run(statement_, &Planner<xpu>::run_with_statistics);
+    } else {
+      Planner<xpu>::run(statement_, nullptr);
+    }
   }
 
  private:
-  static void launch(void* context, StreamRef stream, const Call& call) {
-    auto& self = *static_cast<Execution*>(context);
-    launch_job(xpu{}, self.program_, self.job_, stream, call);
+  static constexpr Counts kCounts{kSlots, kStatistics, AnyProgram::results,
+                                  (0 + ... + Stores::outputs)};
+
+  template <bool kAdds>
+  void choose_kernels(JobView& job) {
+    if constexpr (std::is_same_v<xpu, cpu>) {
+      job.launch = launch_on_cpu;
+      job.store = vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>();
+      if constexpr (AnyProgram::has_pads && kStatistics == 0) job.cut = cut_into_pieces<AnyProgram>;
+    } else {
+      job.pack_lanes = kGpuLanes<AnyProgram>;
+      job.largest_team = kLargestTeam<AnyProgram>;
+      job.launch = launch;
+      job.context = this;
+    }
   }
 
-  template <int... I>
-  void describe_results(DestinationPlan* next, std::integer_sequence<int, I...> /*each*/) {
-    (describe_result<I>(item<I>(program_.stores), next), ...);
+  static void launch([[maybe_unused]] Statement& statement) {
+#if defined(__CUDACC__)
+    auto& self = *static_cast<Execution*>(statement.job.context);
+    launch_on_gpu(self.program_, self.job_, statement.stream, statement.call);
+#endif
+  }
+
+  template <bool kAdds, int... I>
+  void describe_results(std::integer_sequence<int, I...> /*each*/) {
+    DestinationPlan* next = statement_.destinations.first;
+    (describe_result<I>(item<I>(program_.stores), kAdds, next), ...);
   }
 
   template <int I, class Child, class... T>
-  void describe_result(const Store<Child, T...>& store, DestinationPlan*& next) {
+  void describe_result(const Store<Child, T...>& store, bool accumulates, DestinationPlan*& next) {
     using Start = typename AnyProgram::template PlaceOf<I>;
-    ResultPlan& result = results[I];
-    result.slot = Start::slot;
-    result.statistic = Start::statistic;
-    result.statistic_end = Start::statistic + Child::statistics;
-    result.accumulate = store.accumulate;
-    for (int slot = 0; slot < store.slots; ++slot) slots[Start::slot + slot].result = I;
+    ResultPlan& plan = result(I);
+    plan.slot = Start::slot;
+    plan.statistic = Start::statistic;
+    plan.statistic_end = Start::statistic + Child::statistics;
+    plan.accumulate = accumulates;
+    for (int slot = 0; I > 0 && slot < store.slots; ++slot) slots()[Start::slot + slot].result = I;
     int slot = Start::slot;
     ((next->copy = copy_elements<xpu, T>, next->slot = slot++, ++next), ...);
   }
 
-  void describe_statistics(StatisticPlan* statistics) {
+  void describe_statistics() {
     const auto describe = [&](const auto& node, auto place) {
       using Node = std::remove_cvref_t<decltype(node)>;
       using Start = decltype(place);
       if constexpr (Node::kind == NodeKind::statistic) {
         constexpr int kIndex = Start::statistic + Node::statistics - 1;
         constexpr int kInputs = Node::slots - Node::outputs;
-        using Parts = decltype(saved_parts<serial::Unit<xpu, 1>>(typename Node::Fields{}));
-        StatisticPlan& plan = statistics[kIndex];
+        using Reducer = decltype(node.reducer);
+        using Parts = StatesOf<serial::Unit<xpu, 1>, Reducer>;
+        StatisticPlan& plan = statement_.statistics[kIndex];
         plan.slot = Start::slot;
         plan.input_slot = Start::slot + Node::outputs;
         plan.slot_end = Start::slot + Node::slots;
         plan.first_inner = Start::statistic;
         plan.passes = Node::passes;
-        if constexpr (Node::may_nest) plan.nested_count = node.axis[0].count;
         plan.state_bytes = Parts::fields * Parts::field_bytes;
-        Extents* const rows = hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs;
-        plan.hidden = {kMaxRank, 0, rows[0], {rows + 1, kInputs}, plan.input_slot};
-        for (int slot = plan.input_slot; slot < plan.slot_end; ++slot) {
-          if (slots[slot].owner < 0) slots[slot].owner = kIndex;
+        if constexpr (Node::may_nest) plan.nested_count = node.axis[0].count;
+        if constexpr (std::is_same_v<xpu, cpu>) {
+          plan.kernels = {&node, &node.reducer,
+                          vectorised<ReduceKernel, ReduceSheet<Node, false>, Node::lane_bytes>(),
+                          vectorised<ReduceKernel, ReduceSheet<Node, true>, Node::lane_bytes>(),
+                          vectorised<FinishKernel, FinishStates<Reducer>, Node::lane_bytes>()};
         }
+        statement_.enter_hidden_axes(kIndex, hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs);
       }
     };
     program_.visit(OnHost<decltype(describe)>{describe});
@@ -151,18 +167,21 @@ class Execution {
 
   AnyProgram program_;
   Job<kSlots, kStatistics> job_;
+  alignas(SlotPlan) char room_[kCounts.bytes()];
+  Statement statement_;
 };
 
 template <class xpu, class T>
-void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call) {
-  Execution<xpu, Store<Leaf<T>, T>> execution({{}, {}, false});
-  execution.results[0].rank = copy.rank;
-  execution.results[0].extent = copy.extent;
-  execution.slots[0].operand = Operand{Role::destination, kSizeOf<T>, copy.to, 0, 0, stream};
-  execution.slots[0].stride = copy.to_stride;
-  execution.slots[1].operand = Operand{Role::direct, kSizeOf<T>, copy.from};
-  execution.slots[1].stride = copy.from_stride;
-  execution.run(call);
+__attribute__((noinline, cold)) void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call) {
+  Execution<xpu, Store<Leaf<T>, T>> execution(call, {{}, {}, false});
+  execution.result(0).rank = copy.rank;
+  execution.result(0).extent = copy.extent;
+  SlotPlan* const slots = execution.slots();
+  slots[0].operand = Operand{Role::destination, kSizeOf<T>, copy.to, 0, 0, stream};
+  slots[0].stride = copy.to_stride;
+  slots[1].operand = Operand{Role::direct, kSizeOf<T>, copy.from};
+  slots[1].stride = copy.from_stride;
+  execution.run();
 }
 
 }  // namespace gnomon::detail

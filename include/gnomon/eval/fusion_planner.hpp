@@ -152,7 +152,7 @@ class FusionPlanner {
   }
 
   /// Leaves the statistic in scratch memory, where its output slots then point.
-  void compute_first(int index, const Space& space) {
+  __attribute__((noinline, cold)) void compute_first(int index, const Space& space) {
     StatisticPlan& statistic = statement_.statistics[index];
     const Space input = input_of(index, space);
     Extents layout{};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/eval/staging.hpp>
+#include <gnomon/eval/gpu_access.hpp>
 #include <gnomon/launch/collectives.hpp>
 
 // Copies between global and shared memory. They know only an element's size and are not inlined,

@@ -31,7 +31,7 @@ struct GpuMap {
       if (own < grid.leftover) {
         const Cursor<serial::Unit<gpu, 1>, true> at{sheet.walks.data(), nullptr, 0, sheet.faults,
                                                     static_cast<int>(grid.first_leftover + own)};
-        program.run(at, schedule.each_element, false);
+        program.run(at, schedule.each_element);
       }
     }
     if (W == 1 && !AnyProgram::has_pads && schedule.tiled) {

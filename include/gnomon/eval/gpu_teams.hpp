@@ -1,9 +1,9 @@
 #pragma once
 
-#include <gnomon/eval/task.hpp>
+#include <gnomon/eval/gpu_task.hpp>
 #include <gnomon/launch/collectives.hpp>
 
-// The loops of a group of GPU threads. `task.hpp` says what a team offers.
+// The loops of a group of GPU threads. `gpu_task.hpp` says what a team offers.
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 

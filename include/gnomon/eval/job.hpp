@@ -10,14 +10,26 @@ namespace gnomon::detail {
 
 /// How one slot moves. `outer` is for the axes that number the tasks, fastest first.
 struct Track {
-  index_t origin = 0;
-  index_t lane_step = 0;
-  index_t row_step = 0;
-  Extents outer{};
+  index_t origin;
+  index_t lane_step;
+  index_t row_step;
+  Extents outer;
 };
 
 /// Tracks after the slots', by which a task learns its own place.
 enum Counter { kFirstLane, kFirstRow, kOutput, kPart, kCounters };
+
+/// How a sheet's memory may be used.
+struct CpuAccess {
+  /// Full packs may use a dense cursor. The GPU uses this too.
+  bool dense = false;
+  /// In dense packs, each lane has its own statistics.
+  bool across = false;
+  /// No destination is also read.
+  bool only_writes = false;
+  bool streaming = false;
+  bool prefetches = false;
+};
 
 struct Schedule {
   index_t tasks = 1;
@@ -42,26 +54,25 @@ struct Schedule {
   unsigned each_element = 0;
   unsigned each_output = 0;
 
-  /// Full packs may use a dense cursor.
-  bool dense = false;
+  CpuAccess access;
   FaultSlot faults;
+  /// Each task of a map is a tile that is transposed on chip.
+  bool tiled = false;
+  /// The shared memory of a GPU team, or the tiles of a CPU thread.
+  int staged_bytes = 0;
 
   // These are for the CPU.
-  bool streaming = false;
-  bool prefetches = false;
+  /// Pads cut each task as they did the one before.
+  bool same_pieces = false;
   /// How many neighbouring tasks, all of one size, may be worked on together.
   int tasks_together = 1;
 
   // The rest is for the GPU.
-  /// Each task of a map is a square that a block transposes in shared memory.
-  bool tiled = false;
   /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
   bool interleaved = false;
   /// A team has 2^width_bits threads along the lanes, and 2^height_bits along the rows.
   int width_bits = 0;
   int height_bits = 0;
-  /// Shared memory for each team.
-  int staged_bytes = 0;
 };
 
 /// What a launch does for one statistic.
@@ -72,7 +83,7 @@ struct Step {
   index_t parts_address = 0;
 };
 
-/// Where in its team's shared memory a slot's row or tile is kept. Slots that show one tensor share
+/// Where on chip a slot's row or tile is kept. Slots that show one tensor share
 /// a copy.
 struct Staging {
   int offset = -1;
@@ -98,18 +109,5 @@ inline constexpr int kSmallTeamsBlock = 128;
 /// A block of 512 threads leaves each 128 registers, which a long program would spill.
 template <class AnyProgram>
 inline constexpr int kLargestTeam = AnyProgram::slots > 8 || AnyProgram::checks_indices ? 256 : 512;
-
-/// A Job of any size, and the means to launch it.
-struct JobView {
-  Schedule& schedule;
-  Span<Track> tracks;
-  Span<Step> steps;
-  Span<Staging> staging;
-  /// The lanes of a GPU pack.
-  int pack_lanes;
-  int largest_team;
-  void* context;
-  void (*launch)(void* context, StreamRef stream, const Call& call);
-};
 
 }  // namespace gnomon::detail

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <gnomon/eval/staging.hpp>
+#include <gnomon/eval/cpu_access.hpp>
+#include <gnomon/eval/gpu_access.hpp>
 #include <gnomon/eval/tiling.hpp>
 #include <gnomon/runtime/stream.hpp>
 #include <gnomon/simd/walk.hpp>
@@ -23,12 +24,13 @@ class LaunchPlanner {
   void map() {
     if (kGpu && space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
     lane_axis_ = space_.rank - 1;
-    row_axis_ = statement_.has_pads && kGpu ? -1 : transposed_axis();
-    const bool transposed = row_axis_ >= 0;
-    if (!kGpu && !transposed) row_axis_ = greater(space_.rank - 2, -1);
+    if (!statement_.has_pads) choose_tile_axes();
+    const bool tiled = row_axis_ >= 0;
+    if (!kGpu && !tiled) row_axis_ = greater(space_.rank - 2, -1);
     if (statement_.has_pads && row_axis_ >= 0 && has_slanted_coordinate()) row_axis_ = -1;
     measure();
-    tile_map(xpu{}, schedule_, transposed);
+    schedule_.tiled = tiled;
+    tile_map(xpu{}, schedule_, tiled && !kGpu ? turned_bytes(statement_, space_, lane_axis_, row_axis_) : 0);
     launch(each_element_, 0, true);
   }
 
@@ -68,6 +70,7 @@ class LaunchPlanner {
 
  private:
   static constexpr bool kGpu = std::is_same_v<xpu, gpu>;
+  static constexpr index_t kShortRow = 24;
 
   /// GPU maps index with 32 bits.
   void map_in_halves() {
@@ -86,6 +89,25 @@ class LaunchPlanner {
     space_.extent[axis] = extent - half;
     LaunchPlanner(*this).map();
     advance(-half);
+  }
+
+  /// Gives a map a row axis if its lanes are not adjacent in every tensor, but its rows would be.
+  void choose_tile_axes() {
+    row_axis_ = transposed_axis();
+    if (kGpu || !statement_.checks_indices || lane_axis_ < 0 || !looks_up_along(lane_axis_)) return;
+    for (int axis = lane_axis_ - 1; axis >= 0; --axis) {
+      if (space_.extent[axis] < 8 || looks_up_along(axis)) continue;
+      row_axis_ = std::exchange(lane_axis_, axis);
+      return;
+    }
+  }
+
+  bool looks_up_along(int axis) const {
+    bool does = false;
+    for (int slot = 0; space_.holds(slot); ++slot) {
+      does |= statement_.slots[slot].operand.role == Role::lookup && space_.of_slot(slot)[axis] != 0;
+    }
+    return does;
   }
 
   /// An axis along which an input is adjacent in memory while its lanes are not, or -1.
@@ -129,6 +151,11 @@ class LaunchPlanner {
     for (int axis = space_.kept() - 1; axis >= 0; --axis) {
       if (distance(axis) < distance(lane_axis_)) lane_axis_ = axis;
     }
+    // The CPU turns short rows into columns, where a pack is full and needs no join across it.
+    turned_ = !kGpu && space_.reduced == 1 && space_.rank > 1 && lane_axis_ == space_.kept() &&
+              space_.extent[lane_axis_] < kShortRow && space_.extent[lane_axis_ - 1] >= kShortRow &&
+              space_.extent[lane_axis_] > 0 && !statement_.checks_indices;
+    if (turned_) --lane_axis_;
     columns_ = lane_axis_ < space_.kept();
     for (int axis = space_.kept(); axis < space_.rank; ++axis) {
       if (axis == lane_axis_) continue;
@@ -141,12 +168,14 @@ class LaunchPlanner {
     schedule_ = {};
     schedule_.faults = faults;
     schedule_.columns = columns_;
+    schedule_.tiled = turned_;
     schedule_.lanes = schedule_.lane_section = lane_axis_ >= 0 ? space_.extent[lane_axis_] : 1;
     schedule_.rows = schedule_.row_section = row_axis_ >= 0 ? space_.extent[row_axis_] : 1;
   }
 
   Workload workload(bool sweeps_back) {
     Workload work{.sweeps_back = sweeps_back,
+                  .statistics = statement_.statistics.size,
                   .pack_lanes = statement_.job.pack_lanes,
                   .largest_team = statement_.job.largest_team};
     for (int axis = 0; axis < space_.rank; ++axis) {
@@ -160,9 +189,9 @@ class LaunchPlanner {
       work.shared_bytes =
           lesser<index_t>(card.shared_bytes() - kReservedBytes, thresholds.staged_bytes);
       shared_bytes_ = work.shared_bytes;
-      work.can_stage = can_stage();
+      work.can_stage = can_stage(statement_, space_);
       if (work.can_stage) {
-        const index_t bytes = RowStager(statement_, space_, 16).place(kIfReread);
+        const index_t bytes = place_own_rows(statement_, space_, 16, kIfReread);
         work.reread_bytes = static_cast<int>(bytes / 16);
       }
     }
@@ -183,7 +212,7 @@ class LaunchPlanner {
   }
 
   /// How many fused statistics wait on each other, up to this one.
-  int height(int index) const {
+  __attribute__((noinline)) int height(int index) const {
     const StatisticPlan& statistic = statement_.statistics[index];
     int below = 0;
     for (int inner = statistic.first_inner; inner < index; ++inner) {
@@ -202,14 +231,12 @@ class LaunchPlanner {
     }
   }
 
-  bool can_stage() const { return space_.reduced == 1 && schedule_.lanes * schedule_.rows > 0; }
-
   Track& counter(Counter which) const {
     return statement_.job.tracks[statement_.slots.size + which];
   }
 
   /// Makes `axis`, in steps of `section`, the next slower digit of the task number.
-  void add_outer_axis(int axis, index_t section, bool with_parts, const Extents& output) {
+  __attribute__((noinline)) void add_outer_axis(int axis, index_t section, bool with_parts, const Extents& output) {
     const index_t count = sections(space_.extent[axis], section);
     if (count == 1) return;
     const bool is_part = axis >= space_.kept();
@@ -229,12 +256,13 @@ class LaunchPlanner {
   }
 
   void lay_tracks(bool with_parts) {
-    for (Track& track : statement_.job.tracks) track = {};
-    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
-      Track& track = statement_.job.tracks[slot];
-      track.origin = statement_.slots[slot].operand.origin;
-      if (lane_axis_ >= 0) track.lane_step = space_.of_slot(slot)[lane_axis_];
-      if (row_axis_ >= 0) track.row_step = space_.of_slot(slot)[row_axis_];
+    for (int index = 0; index < statement_.job.tracks.size; ++index) {
+      Track& track = statement_.job.tracks[index];
+      const bool used = space_.holds(index);
+      track.origin = used ? statement_.slots[index].operand.origin : 0;
+      track.lane_step = used && lane_axis_ >= 0 ? space_.of_slot(index)[lane_axis_] : 0;
+      track.row_step = used && row_axis_ >= 0 ? space_.of_slot(index)[row_axis_] : 0;
+      track.outer = {};
     }
     // Outputs are numbered with a column's neighbours first, so that their parts load as packs.
     Extents output{};
@@ -252,66 +280,17 @@ class LaunchPlanner {
     }
   }
 
-  /// Calls `body(slot)` for each slot that a dense cursor takes to have adjacent elements.
-  template <class Body>
-  void for_each_swept(const Body& body) {
-    schedule_.dense = true;
-    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
-      const Operand& operand = statement_.slots[slot].operand;
-      if (statement_.sweeps_of(slot) == 0) continue;
-      if (operand.role == Role::statistic && operand.origin != 0) schedule_.dense = false;
-      if (operand.role == Role::direct || operand.role == Role::destination ||
-          (!kGpu && operand.role == Role::padded)) {
-        body(slot, operand, statement_.job.tracks[slot]);
-      }
-    }
-  }
-
-  void choose_access(cpu /*device*/) {
-    const index_t elements = space_.size(0, space_.rank);
-    schedule_.streaming = false;
-    schedule_.prefetches = elements >= streaming_threshold() / 8;
-    for_each_swept([&](int slot, const Operand& operand, const Track& track) {
-      schedule_.dense &= track.lane_step == operand.element_bytes;
-      if (operand.role == Role::destination) {
-        schedule_.streaming =
-            elements * operand.element_bytes >= streaming_threshold() && is_only_written(slot);
-      }
-    });
-  }
-
-  void choose_access(gpu /*device*/) {
-    stage_nothing(statement_);
-    schedule_.staged_bytes = 0;
-    if (schedule_.tiled) stage_tiles(statement_);
-    if (can_stage()) (columns_ ? stage_columns : stage_rows)(statement_, space_, shared_bytes_);
-    schedule_.interleaved = false;
-    for_each_swept([&](int slot, const Operand& operand, const Track& track) {
-      if (statement_.job.staging[slot].offset >= 0) return;
-      if (track.lane_step == 0 && operand.role == Role::direct) return;
-      const Fit fit = fit_of(statement_, slot);
-      schedule_.interleaved |= fit == Fit::uneven;
-      schedule_.dense &= fit == Fit::aligned;
-    });
-  }
-
-  /// A line that was just read is in the cache, where a streaming store would only evict it.
-  bool is_only_written(int destination) const {
-    const SlotPlan& plan = statement_.slots[destination];
-    bool only = !statement_.results[plan.result].accumulate;
-    for (const SlotPlan& other : statement_.slots) {
-      only &= !other.operand.is_input() || !other.operand.shares_range_with(plan.operand);
-    }
-    return only;
-  }
-
   void launch(unsigned each_element, unsigned each_output, bool with_parts) {
     schedule_.each_element = each_element;
     schedule_.each_output = each_output;
     schedule_.only_merges = !with_parts;
     lay_tracks(with_parts);
-    choose_access(xpu{});
-    statement_.job.launch(statement_.job.context, statement_.stream, statement_.call);
+    if constexpr (kGpu) {
+      choose_gpu_access(statement_, space_, shared_bytes_);
+    } else {
+      choose_cpu_access(statement_, space_);
+    }
+    statement_.job.launch(statement_);
   }
 
   Statement& statement_;
@@ -322,6 +301,7 @@ class LaunchPlanner {
   int lane_axis_ = -1;
   int row_axis_ = -1;
   bool columns_ = false;
+  bool turned_ = false;
   index_t shared_bytes_ = 0;
 };
 

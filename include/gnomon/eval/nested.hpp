@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/eval/cpu_teams.hpp>
+#include <gnomon/eval/cpu_folds.hpp>
 #include <gnomon/eval/gpu_teams.hpp>
 
 // A reduction inside another, computed where it is read and never stored: the distances in
@@ -31,7 +31,8 @@ GNOMON_XINLINE auto reduce_nested(const Node& node, const NestedAxis<kSlots>& ax
   }
   if constexpr (kOnCpu) {
     sheet.lanes = axis.count;
-    return Unit::template apart<ReduceInput>(Node(node), CpuRowTeam<Unit>{at.end}, sheet);
+    const CpuRowTeam<Unit, decltype(node.child)> team{node.child, at.end};
+    return Unit::template apart<ReduceInput>(node, team, sheet);
   } else {
 #if defined(__CUDACC__)
     sheet.rows = static_cast<int>(axis.count);

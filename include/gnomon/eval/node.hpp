@@ -15,9 +15,16 @@ using LaneIndex = std::conditional_t<std::is_same_v<xpu, gpu>, int, index_t>;
 /// What the evaluator has done for the nodes that a cursor reaches.
 enum class Stage {
   plain,
-  /// The pads above any other gather have been through `prepare_lanes` and `prepare_rows`.
+  /// On the CPU, dense: `bind` has left in the cells what stays the same along the row.
+  bound,
+  /// The pads above any other gather have been through `prepare_lanes` and `prepare_rows`. A dense
+  /// cursor on the CPU is also bound.
   prepared,
-  /// They are a statistic's input, so one among them may be nested.
+  /// On the CPU, dense: each lane has its own statistics, adjacent in memory.
+  across,
+  /// On the CPU, not dense: all lanes exist, and are read one by one.
+  spread,
+  /// Not dense: they are a statistic's input, so one among them may be nested.
   reducing
 };
 
@@ -30,9 +37,13 @@ struct Cursor {
   using Pack = typename Unit::template Pack<T>;
   static constexpr bool dense = kDense;
   static constexpr Stage stage = kStage;
+  static constexpr bool on_cpu = std::is_same_v<typename Unit::Device, cpu>;
+  static constexpr bool bound =
+      on_cpu && kDense && (kStage == Stage::bound || kStage == Stage::prepared);
 
   const Walk* walks;
-  /// The finished statistics of the whole assignment, in which this node's begin at `slot`.
+  /// A pack for each slot, of which this node's begin at `slot`: what `bind` left, or on the GPU
+  /// the finished statistics.
   const typename Unit::Cell* cells;
   int slot;
   const FaultSlot* faults;
@@ -40,16 +51,14 @@ struct Cursor {
   int spacing = 1;
   int begin = 0;
   int end = Unit::lanes;
-  /// The lane of the cells that this whole pack belongs to, or -1 if each has its own.
-  int cell_lane = -1;
 
   GNOMON_XINLINE Cursor after(int slots) const {
-    return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end, cell_lane};
+    return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end};
   }
 
   template <Stage kNext>
   GNOMON_XINLINE Cursor<Unit, kDense, kNext> in_stage() const {
-    return {walks, cells, slot, faults, first, spacing, begin, end, cell_lane};
+    return {walks, cells, slot, faults, first, spacing, begin, end};
   }
 
   /// A slot's walk from lane to lane of this pack.
@@ -61,6 +70,8 @@ struct Cursor {
   GNOMON_XINLINE Pack<Lane<T>> read(int own) const {
     if constexpr (kDense) {
       return Unit::template load_dense<T>(walks[own], first);
+    } else if constexpr (kStage == Stage::spread) {
+      return Unit::template load_spread<T>(located(own));
     } else {
       return Unit::template load<T>(located(own), begin, end);
     }
@@ -121,8 +132,12 @@ struct NodeOver {
   /// Roughly, instructions for each pack.
   static constexpr int cost = (kOwnCost + ... + Children::cost);
   static constexpr bool checks_indices = (false || ... || Children::checks_indices);
-
+  static constexpr bool calls_user = (false || ... || Children::calls_user);
   static constexpr bool has_pads = (false || ... || Children::has_pads);
+  /// Whether it has a `bind(cursor, cells)`, which the CPU calls at the start of each dense row.
+  static constexpr bool binds = false;
+  /// Whether it is made of numbers and statistics alone.
+  static constexpr bool is_per_row = false;
   static constexpr NodeKind kind = NodeKind::other;
 
   /// Calls `visitor(node, place)` for each node of a special kind that is under no gather,

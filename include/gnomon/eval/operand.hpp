@@ -39,6 +39,10 @@ class Producer {
 enum class Role : unsigned char {
   /// Not memory: a position that a node needs to know.
   coordinate,
+  /// A coordinate that a label or length is compared with.
+  ordinal,
+  /// A coordinate for which a node has to look something up, so the lanes had best share it.
+  lookup,
   /// Read at the place where its walk points.
   direct,
   /// Like `indirect`, but the interior of a pad reads it directly.
@@ -63,6 +67,12 @@ struct Operand {
 
   bool is_input() const {
     return role == Role::direct || role == Role::padded || role == Role::indirect;
+  }
+  /// Whether the CPU's dense cursors can take lanes `step` apart. Not for a statistic.
+  bool suits_dense_lanes(index_t step) const {
+    if (role == Role::ordinal) return magnitude(step) <= 1;
+    if (role == Role::lookup) return step == 0;
+    return role == Role::coordinate || role == Role::indirect || step == element_bytes;
   }
   bool shares_range_with(const Operand& other) const {
     return low < other.high && other.low < high;

@@ -10,7 +10,7 @@ class BoundedSum {
  public:
   enum class Answer { no, yes, too_hard };
 
-  void add(index_t step, index_t most) {
+  __attribute__((noinline, cold)) void add(index_t step, index_t most) {
     if (step == 0 || most == 0) return;
     int place = 0;
     while (place < count_ && terms_[place].step > step) ++place;
@@ -22,7 +22,7 @@ class BoundedSum {
     terms_[place] = {step, most};
   }
 
-  Answer reaches(index_t target) {
+  __attribute__((noinline, cold)) Answer reaches(index_t target) {
     for (int i = count_ - 1; i >= 0; --i) {
       terms_[i].reach = terms_[i + 1].reach + terms_[i].step * terms_[i].most;
     }
@@ -38,7 +38,7 @@ class BoundedSum {
     index_t reach = 0;
   };
 
-  bool search(int i, index_t target) {
+  __attribute__((noinline, cold)) bool search(int i, index_t target) {
     if (target < 0 || target > terms_[i].reach) return false;
     if (i == count_ || --budget_ < 0) return true;
     const Term& term = terms_[i];
@@ -70,7 +70,7 @@ struct Footprint {
   }
 
   /// Adds the terms, and returns the last byte's distance from `low()`.
-  index_t add_to(BoundedSum& sum) const {
+  __attribute__((noinline, cold)) index_t add_to(BoundedSum& sum) const {
     index_t reach = element_bytes - 1;
     sum.add(1, reach);
     for (int axis = 0; axis < space.rank; ++axis) {
@@ -88,7 +88,7 @@ struct Footprint {
     return same;
   }
 
-  bool may_overlap(const Footprint& other) const {
+  __attribute__((noinline, cold)) bool may_overlap(const Footprint& other) const {
     BoundedSum sum;
     add_to(sum);
     const index_t last = other.low() + other.add_to(sum);

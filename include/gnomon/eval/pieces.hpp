@@ -1,19 +1,19 @@
 #pragma once
 
-#include <gnomon/eval/task.hpp>
+#include <gnomon/eval/sheet.hpp>
 
 namespace gnomon::detail {
 
-/// Cuts a map's sheet into rectangles, in each of which every pad is a copy, a constant, or one
-/// fixed shuffle of a pack, and calls `body(piece)`, which must use prepared cursors. What a pad has
-/// to work out is then done once for all the rows.
+/// Cuts a map's sheet into rectangles, in each of which every pad is a constant or reads evenly
+/// spaced sources, and calls `body(piece)`, which must use prepared cursors. What a pad has to work
+/// out is then done once for all the rows. A GPU thread's sheet has one lane.
+GNOMON_DETAIL_MAY_CALL_HOST
 template <class AnyProgram, class AnySheet, class Body>
 GNOMON_XINLINE void for_each_piece(const AnyProgram& program, const AnySheet& sheet,
                                    const Body& body) {
   if constexpr (!AnyProgram::has_pads) {
     body(sheet);
   } else {
-    using Unit = typename AnySheet::Unit;
     const auto for_each_pad = [&](const auto& action) GNOMON_DETAIL_LAMBDA {
       program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
         if constexpr (std::remove_cvref_t<decltype(node)>::kind == NodeKind::pad) {
@@ -21,18 +21,16 @@ GNOMON_XINLINE void for_each_piece(const AnyProgram& program, const AnySheet& sh
         }
       });
     };
-    typename Unit::Cell cells[AnyProgram::slots];
     typename AnySheet::Index lane = 0;
     do {
       AnySheet strip = sheet;
-      strip.cells = cells;
       strip.lanes -= lane;
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int slot = 0; slot < AnyProgram::slots; ++slot) {
         strip.walks[slot].offset = sheet.walks[slot].at(lane);
       }
       for_each_pad([&](const auto& pad, auto slot)
-                       GNOMON_DETAIL_LAMBDA { pad.prepare_lanes(slot, strip, cells[slot.value]); });
+                       GNOMON_DETAIL_LAMBDA { pad.prepare_lanes(slot, strip); });
       GNOMON_DETAIL_NO_UNROLL
       for (typename AnySheet::Index row = 0; row < sheet.rows;) {
         AnySheet piece = strip;
@@ -44,7 +42,7 @@ GNOMON_XINLINE void for_each_piece(const AnyProgram& program, const AnySheet& sh
         row += piece.rows;
       }
       lane += strip.lanes;
-    } while (Unit::lanes > 1 && lane < sheet.lanes);
+    } while (AnySheet::on_cpu && lane < sheet.lanes);
   }
 }
 

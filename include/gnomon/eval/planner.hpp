@@ -9,13 +9,16 @@ namespace gnomon::detail {
 
 /// Runs a statement: makes what it needs, groups its results, and keeps it from overwriting what
 /// it has yet to read.
-template <class xpu, bool kStatistics>
+template <class xpu>
 class Planner {
  public:
-  /// `streams` is room for one stream of each slot.
+  using WithStatistics = void (Planner::*)(Space&, unsigned, unsigned, unsigned);
+
+  /// `with_statistics` is `run_with_statistics` if
+  /// there are any, so that a file without them does not compile it.
   __attribute__((noinline)) static void run(Statement& statement,
-                                            [[maybe_unused]] StreamRef* streams) {
-    Planner planner(statement);
+                                            WithStatistics with_statistics) {
+    Planner planner(statement, with_statistics);
     const unsigned pending = planner.check_destinations();
     if (pending == 0) return;
     const WholeAssignment whole;
@@ -23,7 +26,7 @@ class Planner {
       planner.run_results(pending);
     } else {
       statement.stream = Runtime<xpu>::resolved(statement.slots[0].operand.stream, statement.call);
-      Span<StreamRef> others{streams, 0};
+      Span<StreamRef> others{statement.streams.first, 0};
       for (const SlotPlan& slot : statement.slots) {
         if (slot.operand.low != slot.operand.high) others[others.size++] = slot.operand.stream;
       }
@@ -33,8 +36,25 @@ class Planner {
     WholeAssignment::finish();
   }
 
+  void run_with_statistics(Space& space, unsigned full, unsigned per_row, unsigned pending) {
+    int row_axis = -1;
+    for (int axis = 0; per_row != 0 && axis < space.rank; ++axis) {
+      if (space.of_slot(statement_.results[__builtin_ctz(per_row)].slot)[axis] == 0) {
+        row_axis = axis;
+      }
+    }
+    const bool sweeps_back =
+        FusionPlanner<xpu>(statement_).settle_results(space, full | per_row, row_axis);
+    const unsigned each_element = sweeps_back ? full : 0;
+    const unsigned each_output = sweeps_back ? per_row : full;
+    avoid_hazards(space, each_element, each_output, pending);
+    LaunchPlanner<xpu>(statement_, space, each_element, each_output)
+        .reduce(0, statement_.statistics.size);
+  }
+
  private:
-  explicit Planner(Statement& statement) : statement_(statement) {}
+  Planner(Statement& statement, WithStatistics with_statistics)
+      : statement_(statement), with_statistics_(with_statistics) {}
 
   static bool has(unsigned results, int index) { return ((results >> index) & 1U) != 0; }
 
@@ -58,7 +78,7 @@ class Planner {
       pending |= 1U << slot.result;
       if (repeats_an_element(space.rank, space.extent, slot.stride)) {
         statement_.call.fail("the strides of the destination ",
-                             list_text(space.extent.data(), space.rank), " repeat an element");
+                             NumberList{space.extent.data(), space.rank}, " repeat an element");
       }
       for (const DestinationPlan* earlier = statement_.destinations.first; earlier != &destination;
            ++earlier) {
@@ -82,13 +102,13 @@ class Planner {
     }
     while (pending != 0) run_group(pending);
     for (const DestinationPlan& destination : statement_.destinations) {
-      if (destination.pending.from != 0) {
+      if (destination.in_scratch) {
         destination.copy(destination.pending, statement_.stream, statement_.call);
       }
     }
   }
 
-  void produce(SlotPlan& first) {
+  __attribute__((noinline, cold)) void produce(SlotPlan& first) {
     const Producer& producer = *first.operand.producer;
     const StreamRef stream = statement_.stream;
     const Call& call = statement_.call;
@@ -118,7 +138,7 @@ class Planner {
   /// Whether `result` has one value for each row of `main`, with or without an axis of extent 1.
   static bool is_per_row(const ResultPlan& result, const ResultPlan& main) {
     const int rows_rank = main.rank - 1;
-    if (!kStatistics || rows_rank < 0 || main.extent[rows_rank] == 1) return false;
+    if (rows_rank < 0 || main.extent[rows_rank] == 1) return false;
     return (result.rank == rows_rank ||
             (result.rank == main.rank && result.extent[rows_rank] == 1)) &&
            same_extents(result, main, rows_rank);
@@ -140,7 +160,7 @@ class Planner {
       if (!has(pending, index)) continue;
       if (result.rank == main->rank && same_extents(result, *main, main->rank)) {
         full |= 1U << index;
-      } else if (is_per_row(result, *main)) {
+      } else if (with_statistics_ != nullptr && is_per_row(result, *main)) {
         per_row |= 1U << index;
       }
     }
@@ -152,28 +172,12 @@ class Planner {
       space.of_slot(slot) = has(full | per_row, plan.result) ? plan.stride : Extents{};
     }
     space.simplify(&space.of_slot(main->slot));
-    if constexpr (kStatistics) {
-      run_with_statistics(space, full, per_row, pending);
+    if (with_statistics_ != nullptr) {
+      (this->*with_statistics_)(space, full, per_row, pending);
     } else {
       avoid_hazards(space, full, 0, pending);
       LaunchPlanner<xpu>(statement_, space, full, 0).map();
     }
-  }
-
-  void run_with_statistics(Space& space, unsigned full, unsigned per_row, unsigned pending) {
-    int row_axis = -1;
-    for (int axis = 0; per_row != 0 && axis < space.rank; ++axis) {
-      if (space.of_slot(statement_.results[__builtin_ctz(per_row)].slot)[axis] == 0) {
-        row_axis = axis;
-      }
-    }
-    const bool sweeps_back =
-        FusionPlanner<xpu>(statement_).settle_results(space, full | per_row, row_axis);
-    const unsigned each_element = sweeps_back ? full : 0;
-    const unsigned each_output = sweeps_back ? per_row : full;
-    avoid_hazards(space, each_element, each_output, pending);
-    LaunchPlanner<xpu>(statement_, space, each_element, each_output)
-        .reduce(0, statement_.statistics.size);
   }
 
   static index_t elements_of(const ResultPlan& result) {
@@ -205,10 +209,10 @@ class Planner {
     }
   }
 
-  void write_to_scratch(DestinationPlan& destination, const Space& space) {
+  __attribute__((noinline, cold)) void write_to_scratch(DestinationPlan& destination, const Space& space) {
     SlotPlan& slot = statement_.slots[destination.slot];
     Extents& stride = space.of_slot(destination.slot);
-    ElementCopy back{space.rank, space.extent, slot.operand.origin, stride};
+    ElementCopy back{space.rank, space.extent, slot.operand.origin, stride, 0, {}};
     const index_t bytes = space.pack(back.from_stride, slot.operand.element_bytes,
                                      [&](int axis) { return stride[axis] != 0; });
     for (int axis = 0; axis < space.rank; ++axis) {
@@ -223,10 +227,12 @@ class Planner {
     }
     slot.operand.origin = back.from;
     stride = back.from_stride;
+    destination.in_scratch = true;
     destination.pending = back;
   }
 
   Statement& statement_;
+  WithStatistics with_statistics_;
 };
 
 }  // namespace gnomon::detail

@@ -18,6 +18,8 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   static constexpr int lane_bytes = largest(Child::lane_bytes, kSizeOf<T>...);
   static constexpr int destination_bytes = largest(kSizeOf<T>...);
 
+  static constexpr bool binds = Child::binds;
+
   Child child;
   bool accumulate;
 
@@ -32,8 +34,8 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
     }
   }
 
-  template <class At>
-  using Packs = decltype(std::declval<const Store&>().load(std::declval<const At&>()));
+  template <class At, class Self = Store>
+  using Packs = decltype(std::declval<const Self&>().load(std::declval<const At&>()));
 
   template <class At>
   GNOMON_XINLINE void add_old(const At& at, Packs<At>& packs) const {
@@ -72,6 +74,7 @@ template <class... Stores>
 struct Program : NodeOver<float, 0, 0, Stores...> {
   static constexpr int results = sizeof...(Stores);
   static constexpr int destination_bytes = largest(Stores::destination_bytes...);
+  static constexpr bool binds = (Stores::binds || ...);
 
   template <int I>
   using PlaceOf = decltype(place_of<I, Place<>, Stores...>());
@@ -113,11 +116,32 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
     if constexpr (results == 1) item<0>(stores).add_old(at, packs.value);
   }
 
+  /// For the GPU, where one kernel serves `=` and `+=`.
   template <class At>
-  GNOMON_XINLINE void run(const At& at, unsigned chosen, bool streaming) const {
+  GNOMON_XINLINE void run(const At& at, unsigned chosen) const {
     Packs<At> packs = load(at, chosen);
     if (accumulates()) add_old(at, packs);
+    write(at, chosen, packs, false);
+  }
+
+  template <bool kAdds, class At>
+  GNOMON_XINLINE void run(const At& at, unsigned chosen, bool streaming) const {
+    Packs<At> packs = load(at, chosen);
+    if constexpr (kAdds) add_old(at, packs);
     write(at, chosen, packs, streaming);
+  }
+
+  template <class At, class Cell>
+  GNOMON_XINLINE void bind(const At& at, unsigned chosen, Cell* cells) const {
+    unrolled<0, results>([&](auto index) GNOMON_DETAIL_LAMBDA {
+      constexpr int kI = decltype(index)::value;
+      using Own = std::remove_cvref_t<decltype(item<kI>(stores))>;
+      if constexpr (Own::binds) {
+        if (has(chosen, kI)) {
+          item<kI>(stores).child.bind(at.after(PlaceOf<kI>::slot + Own::outputs), cells);
+        }
+      }
+    });
   }
 
   template <class Visitor>

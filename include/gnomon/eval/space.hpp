@@ -41,7 +41,7 @@ struct Space {
     return false;
   }
 
-  void swap_axes(int a, int b) {
+  __attribute__((noinline)) void swap_axes(int a, int b) {
     std::swap(extent[a], extent[b]);
     for (Extents& stride : strides) std::swap(stride[a], stride[b]);
   }

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <gnomon/eval/job.hpp>
+#include <new>
+
+#include <gnomon/eval/cpu_sheet.hpp>
 #include <gnomon/eval/operand.hpp>
 
 // An assignment as the planner sees it. No type here depends on the expression's, so the planner
@@ -38,6 +40,7 @@ struct StatisticPlan {
   /// The length of the one axis that it reduces if it can be nested, and else 0.
   index_t nested_count = 0;
   Memory parts;
+  StatisticKernels kernels;
 };
 
 /// One `destination = expression`. Its slots are the destinations and then the expression's.
@@ -53,32 +56,107 @@ struct ResultPlan {
 /// Copies the elements of a space, for a destination that has to be written in scratch memory
 /// first.
 struct ElementCopy {
-  int rank = 0;
-  Extents extent{};
-  index_t to = 0;
-  Extents to_stride{};
-  index_t from = 0;
-  Extents from_stride{};
+  int rank;
+  Extents extent;
+  index_t to;
+  Extents to_stride;
+  index_t from;
+  Extents from_stride;
 };
 
 struct DestinationPlan {
   void (*copy)(const ElementCopy& copy, StreamRef stream, const Call& call) = nullptr;
   int slot = 0;
+  bool in_scratch = false;
+  /// The way back from there.
   ElementCopy pending;
 };
 
+struct Statement;
+
+/// A Job of any size, and the means to launch it.
+struct JobView {
+  Schedule& schedule;
+  Span<Track> tracks;
+  Span<Step> steps;
+  Span<Staging> staging;
+  const void* program;
+  int cost;
+
+  /// The lanes of a GPU pack.
+  int pack_lanes = 1;
+  int largest_team = 1;
+  void (*launch)(Statement& statement) = nullptr;
+  void* context = nullptr;
+
+  StoreKernel store = nullptr;
+  PieceCutter cut = nullptr;
+};
+
+/// The lengths of a statement's tables.
+struct Counts {
+  int slots;
+  int statistics;
+  int results;
+  int destinations;
+
+  constexpr int bytes() const {
+    return slots * (kSizeOf<SlotPlan> + kSizeOf<Extents> + kSizeOf<StreamRef>) +
+           statistics * kSizeOf<StatisticPlan> + results * kSizeOf<ResultPlan> +
+           destinations * kSizeOf<DestinationPlan>;
+  }
+};
+
 struct Statement {
+  /// Builds the tables in `room`, which must have `counts.bytes()`.
+  __attribute__((noinline)) Statement(char* room, const Counts& counts, const JobView& view,
+                                      const Call& given)
+      : slots(carve<SlotPlan>(room, counts.slots)),
+        strides(carve<Extents>(room, counts.slots)),
+        streams(carve<StreamRef>(room, counts.slots)),
+        statistics(carve<StatisticPlan>(room, counts.statistics)),
+        results(carve<ResultPlan>(room, counts.results)),
+        destinations(carve<DestinationPlan>(room, counts.destinations)),
+        job(view),
+        call(given) {}
+
+  Statement(const Statement&) = delete;
+  Statement& operator=(const Statement&) = delete;
+
+  __attribute__((noinline)) ~Statement() {
+    for (SlotPlan& slot : slots) slot.~SlotPlan();
+    for (StatisticPlan& statistic : statistics) statistic.~StatisticPlan();
+  }
+
   Span<SlotPlan> slots;
-  /// Room for the strides of the launch being planned.
+  /// Room for the strides of the launch being planned, and for the streams that it must follow.
   Span<Extents> strides;
+  Span<StreamRef> streams;
   Span<StatisticPlan> statistics;
   Span<ResultPlan> results;
   Span<DestinationPlan> destinations;
-  bool checks_indices;
-  bool has_pads;
   JobView job;
   Call call;
   StreamRef stream{};
+  bool checks_indices = false;
+  bool has_pads = false;
+
+  template <class T>
+  static Span<T> carve(char*& room, int count) {
+    T* const first = reinterpret_cast<T*>(room);
+    for (int i = 0; i < count; ++i) ::new (first + i) T;
+    room += index_t{count} * kSizeOf<T>;
+    return {first, count};
+  }
+
+  /// `rows` are the extents that a statistic reduces, and then the strides of each input slot.
+  __attribute__((noinline)) void enter_hidden_axes(int index, Extents* rows) {
+    StatisticPlan& plan = statistics[index];
+    plan.hidden = {kMaxRank, 0, rows[0], {rows + 1, plan.slot_end - plan.input_slot}, plan.input_slot};
+    for (SlotPlan& slot : slots.part(plan.input_slot, plan.slot_end)) {
+      if (slot.owner < 0) slot.owner = index;
+    }
+  }
 
   /// How often the job goes through a slot's whole sheet.
   int sweeps_of(int slot) const {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include <gnomon/eval/job.hpp>
+#include <gnomon/eval/cpu_sheet.hpp>
 #include <gnomon/runtime/settings.hpp>
 
 // Cuts the work into sections and sizes the teams. The choices depend on shapes and strides alone,
@@ -14,6 +14,7 @@ struct Workload {
   index_t sheets = 1;
   /// Statistics are broadcast back over their rows, for the stores or for another statistic.
   bool sweeps_back = false;
+  int statistics = 0;
   /// Bytes for each element of the inputs that are read more than once.
   int reread_bytes = 0;
   bool can_stage = false;
@@ -28,36 +29,47 @@ inline index_t shortest_sweep_section(index_t length) {
   return 8 * static_cast<index_t>(std::sqrt(static_cast<double>(length)));
 }
 
-inline void tile_map(gpu /*device*/, Schedule& schedule, bool transposed) {
-  schedule.tiled = transposed;
-  if (transposed) schedule.lane_section = schedule.row_section = kTileSide;
+/// A CPU thread's room, on its stack, for tiles and for the states and results of statistics.
+inline constexpr int kTileBytes = 32 << 10;
+inline constexpr int kStatisticsBytes = 40 << 10;
+inline constexpr int kMostStateBytes = 24;
+
+/// The pitch of a CPU tile, in elements.
+inline index_t tile_lanes(const Schedule& schedule) {
+  return round_up(lesser(schedule.lanes, schedule.lane_section), 16);
 }
 
-inline void tile_map(cpu /*device*/, Schedule& schedule, bool transposed) {
-  // A transposed operand's lines stay in L1 for the rows that share them.
+inline void tile_map(gpu /*device*/, Schedule& schedule, int /*turned_bytes*/) {
+  if (schedule.tiled) schedule.lane_section = schedule.row_section = kTileSide;
+}
+
+inline void tile_map(cpu /*device*/, Schedule& schedule, int turned_bytes) {
   constexpr index_t kTile = 64;
-  schedule.lane_section = lesser(schedule.lanes, transposed ? kTile : thresholds.map_section);
+  schedule.lane_section = lesser(schedule.lanes, schedule.tiled ? kTile : thresholds.map_section);
   schedule.row_section = greater<index_t>(thresholds.map_section / schedule.lane_section, 1);
+  if (turned_bytes > 0) {
+    const index_t rows = kTileBytes / 2 / kTile / turned_bytes / 16 * 16;
+    schedule.row_section = lesser(greater<index_t>(rows, 8), 8 * schedule.row_section);
+  }
 }
 
 inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) {
   const index_t section = thresholds.reduce_section;
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
+  const index_t most_outputs =
+      lesser<index_t>(kStatisticsBytes / (kMostStateBytes + 16 * work.statistics) / 16 * 16, kMostColumns);
   if (!schedule.columns) {
     constexpr index_t kEnoughForThreads = 32;
     const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
     schedule.lane_section = lanes <= longest ? lanes : section;
     schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
-    // They stay in L1 from one pass to the next.
-    if (schedule.rows == 1) {
-      schedule.tasks_together = static_cast<int>(clamped<index_t>(4096 / lanes, 1, 64));
-    }
+    // Rows that are swept again stay in L1 from one pass to the next.
+    const index_t together = work.sweeps_back ? (schedule.rows == 1 ? 4096 / lanes : 1) : 256;
+    schedule.tasks_together = static_cast<int>(clamped<index_t>(together, 1, most_outputs));
     return;
   }
-  schedule.lane_section = lesser<index_t>(lanes, 1024);
-  const bool in_cache = work.sheets * lanes * schedule.rows <= 4 * section;
-  // Beyond cache, a task reads few enough rows for the prefetchers to follow each.
-  schedule.row_section = greater<index_t>(in_cache ? section / 16 : section / 4 / lanes, 32);
+  schedule.lane_section = lesser(lanes, schedule.tiled ? lesser<index_t>(most_outputs, 128) : most_outputs);
+  schedule.row_section = greater<index_t>(section / 64, 32);
   if (work.sweeps_back) {
     schedule.row_section = greater(section / 32, shortest_sweep_section(schedule.rows));
   }

@@ -13,13 +13,14 @@ namespace gnomon::detail {
 class Baggage {
  public:
   static Baggage owning(std::shared_ptr<const void> owned) {
-    return Baggage({std::move(owned), nullptr, {}});
+    return Baggage(new Load{.owned = std::move(owned)});
   }
-  static Baggage mismatch(std::string message) {
-    return Baggage({nullptr, nullptr, std::move(message)});
+  __attribute__((noinline, cold)) static Baggage mismatch(const TextPart* parts, int count) {
+    return Baggage(new Load{.mismatch = joined_text(parts, count)});
   }
   __attribute__((noinline, cold)) static Baggage unshaped() {
-    return mismatch("an operand has no shape or values yet");
+    const TextPart message = "an operand has no shape or values yet";
+    return mismatch(&message, 1);
   }
 
   Baggage() = default;
@@ -33,40 +34,50 @@ class Baggage {
     if (load_ != nullptr) drop(load_);
   }
 
+  bool is_empty() const { return load_ == nullptr; }
+
   void add(const Baggage& other) {
-    if (other.load_ != nullptr) load_ = joined(load_, *other.load_);
+    if (other.load_ != nullptr) load_ = joined(load_, other.load_);
   }
 
   void check(const Call& call) const {
-    if (load_ != nullptr) throw_any_mismatch(**load_, call.caller);
+    if (load_ != nullptr) throw_any_mismatch(load_, call.caller);
   }
 
  private:
+  /// Shared by copies, which may be in several threads. It holds one thing, or two other loads.
   struct Load {
-    std::shared_ptr<const void> first;
-    std::shared_ptr<const void> second;
-    std::string mismatch;
+    int holders = 1;
+    Load* first = nullptr;
+    Load* second = nullptr;
+    std::shared_ptr<const void> owned{};
+    std::string mismatch{};
   };
-  using Shared = std::shared_ptr<const Load>;
 
-  __attribute__((noinline)) explicit Baggage(Load load)
-      : load_(new Shared(std::make_shared<const Load>(std::move(load)))) {}
+  explicit Baggage(Load* load) : load_(load) {}
 
-  __attribute__((noinline)) static void drop(Shared* load) noexcept { delete load; }
-
-  __attribute__((noinline)) static Shared* joined(Shared* own, const Shared& other) {
-    if (own == nullptr) return new Shared(other);
-    *own = std::make_shared<const Load>(
-        Load{*own, other, (*own)->mismatch.empty() ? other->mismatch : (*own)->mismatch});
-    return own;
+  __attribute__((noinline, cold)) static void drop(Load* load) noexcept {
+    if (load == nullptr || __atomic_sub_fetch(&load->holders, 1, __ATOMIC_ACQ_REL) > 0) return;
+    drop(load->first);
+    drop(load->second);
+    delete load;
   }
 
-  __attribute__((noinline)) static void throw_any_mismatch(const Load& load,
-                                                           SourceLocation caller) {
-    if (!load.mismatch.empty()) throw ShapeError(load.mismatch, caller);
+  __attribute__((noinline, cold)) static Load* joined(Load* own, Load* other) {
+    Load* const both = own == nullptr ? other : new Load{.first = own, .second = other};
+    __atomic_add_fetch(&other->holders, 1, __ATOMIC_RELAXED);
+    return both;
   }
 
-  Shared* load_ = nullptr;
+  __attribute__((noinline, cold)) static void throw_any_mismatch(const Load* load,
+                                                                 SourceLocation caller) {
+    if (load == nullptr) return;
+    if (!load->mismatch.empty()) throw ShapeError(load->mismatch, caller);
+    throw_any_mismatch(load->first, caller);
+    throw_any_mismatch(load->second, caller);
+  }
+
+  Load* load_ = nullptr;
 };
 
 }  // namespace gnomon::detail

@@ -4,6 +4,7 @@
 
 #include <gnomon/eval/execute.hpp>
 #include <gnomon/expr/operators.hpp>
+#include <gnomon/expr/short_map.hpp>
 
 namespace gnomon {
 namespace detail {
@@ -150,9 +151,9 @@ void enter_result(AnyExecution& execution, const E& source, const Call& call,
                   const Views&... destinations) {
   source.baggage.check(call);
   using Start = typename AnyExecution::AnyProgram::template PlaceOf<I>;
-  SlotPlan* next = &execution.slots[Start::slot];
-  (enter_destination(next++, execution.results[I], destinations, source.extents, call), ...);
-  enter_slots(next, source.slots.data(), E::Node::slots, execution.results[I].rank);
+  SlotPlan* next = execution.slots() + Start::slot;
+  (enter_destination(next++, execution.result(I), destinations, source.extents, call), ...);
+  enter_slots(next, source.slots.data(), E::Node::slots, execution.result(I).rank);
   for (int row = 0; row < E::Node::hidden_rows; ++row) {
     execution.hidden[Start::hidden + row] = source.hidden[row];
   }
@@ -165,14 +166,14 @@ struct Evaluator {
     if constexpr (can_store<xpu, N, T, E>()) {
       const Call call{"assignment", caller};
       if constexpr (kUpdate == Update::write || kUpdate == Update::add) {
-        store(destination, stored_expr<T>(source), kUpdate == Update::add, call);
+        store<kUpdate == Update::add>(destination, stored_expr<T>(source), call);
       } else if constexpr (kUpdate == Update::subtract) {
         if (produce_in_place(destination, stored_expr<T>(source), -1, true, call)) return;
-        store(destination, destination - source, false, call);
+        store(destination, destination - source, call);
       } else if constexpr (kUpdate == Update::multiply) {
-        store(destination, destination * source, false, call);
+        store(destination, destination * source, call);
       } else {
-        store(destination, destination / source, false, call);
+        store(destination, destination / source, call);
       }
     }
   }
@@ -207,13 +208,18 @@ struct Evaluator {
   static void give_shape(const Tensor<xpu, N, T>& /*view*/, const E& /*source*/,
                          const Call& /*call*/) {}
 
-  template <int N, class T, class E>
-  __attribute__((noinline)) static void store(const Tensor<xpu, N, T>& destination, const E& source,
-                                              bool accumulate, const Call& call) {
-    if (produce_in_place(destination, source, 1, accumulate, call)) return;
-    Execution<xpu, Store<NodeOf<E>, T>> execution({{}, source.node, accumulate});
+  template <bool kAdds = false, int N, class T, class E>
+  static void store(const Tensor<xpu, N, T>& destination, const E& source, const Call& call) {
+    if (!store_if_short<kAdds>(destination, source, call)) plan<kAdds>(destination, source, call);
+  }
+
+  template <bool kAdds, int N, class T, class E>
+  __attribute__((noinline)) static void plan(const Tensor<xpu, N, T>& destination, const E& source,
+                                             const Call& call) {
+    if (!source.baggage.is_empty() && produce_in_place(destination, source, 1, kAdds, call)) return;
+    Execution<xpu, Store<NodeOf<E>, T>> execution(call, {{}, source.node, kAdds});
     enter_result<0>(execution, source, call, destination);
-    execution.run(call);
+    execution.template run<kAdds>();
   }
 };
 

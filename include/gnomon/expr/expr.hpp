@@ -17,6 +17,29 @@ template <int N>
 struct Slot {
   Operand operand;
   Shape<N> stride;
+
+  Slot() {}  // NOLINT(modernize-use-equals-default): that would clear a whole array at once, slowly
+  Slot(const Slot& other) { take(other); }
+  Slot& operator=(const Slot& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    take(other);
+    return *this;
+  }
+  ~Slot() = default;
+
+  /// The other's axes are the last ones. Copying field by field lets the compiler see through every
+  /// step of a formula, where a block copy would stall on the stores before it.
+  template <int M>
+  GNOMON_DETAIL_BUILDS void take(const Slot<M>& other) {
+    operand.role = other.operand.role;
+    operand.element_bytes = other.operand.element_bytes;
+    operand.origin = other.operand.origin;
+    operand.low = other.operand.low;
+    operand.high = other.operand.high;
+    operand.stream.native = other.operand.stream.native;
+    operand.stream.device = other.operand.stream.device;
+    operand.producer = other.operand.producer;
+    for (int axis = 0; axis < M; ++axis) stride[axis + N - M] = other.stride[axis];
+  }
 };
 
 /// A lazy formula: the node that computes it, and how each of the node's slots moves along each
@@ -29,6 +52,9 @@ struct Expr {
   using Node = Root;
   static constexpr int rank = ShapeType::rank;
   static constexpr bool is_gnomon_expression = true;
+
+  /// Whoever builds one fills in the slots and hidden rows.
+  explicit Expr(const Root& root, const ShapeType& given = {}) : node(root), extents(given) {}
 
   ShapeType shape(SourceLocation caller = SourceLocation::current()) const {
     baggage.check({"shape", caller});
@@ -64,11 +90,11 @@ struct Expr {
   }
 
   Root node;
-  ShapeType extents{};
-  Array<Slot<rank>, Root::slots> slots{};
+  ShapeType extents;
+  Array<Slot<rank>, Root::slots> slots;
   /// For each statistic, the extents that it reduces and then its input's strides along them.
-  Array<Extents, Root::hidden_rows> hidden{};
-  Baggage baggage{};
+  Array<Extents, Root::hidden_rows> hidden;
+  Baggage baggage;
 };
 
 template <class xpu, int N, class T, class Node>
@@ -97,22 +123,31 @@ Extents widened(const Shape<N>& values) {
 }
 
 template <class xpu, int N, class T>
-__attribute__((noinline)) Slot<N> slot_of(const Tensor<xpu, N, T>& tensor, Role role) {
+GNOMON_DETAIL_BUILDS Slot<N> slot_of(const Tensor<xpu, N, T>& tensor, Role role) {
   const index_t origin = address_of(tensor.data());
-  Slot<N> slot{
-      {role, kSizeOf<T>, origin, origin, origin + kSizeOf<T>, TensorAccess::stream(tensor)}, {}};
+  Slot<N> slot;
+  Shape<N>& stride = slot.stride;
+  index_t low = origin;
+  index_t high = origin + kSizeOf<T>;
   for (int axis = 0; axis < N; ++axis) {
     const index_t last = tensor.shape()[axis] - 1;
-    slot.stride[axis] = last == 0 ? 0 : TensorAccess::strides(tensor)[axis] * kSizeOf<T>;
-    (slot.stride[axis] < 0 ? slot.operand.low : slot.operand.high) += slot.stride[axis] * last;
+    stride[axis] = last == 0 ? 0 : TensorAccess::strides(tensor)[axis] * kSizeOf<T>;
+    low += lesser<index_t>(stride[axis] * last, 0);
+    high += greater<index_t>(stride[axis] * last, 0);
   }
-  if (tensor.size() == 0) slot.operand.low = slot.operand.high = 0;
+  if (tensor.size() == 0) low = high = 0;
+  slot.operand.role = role;
+  slot.operand.element_bytes = kSizeOf<T>;
+  slot.operand.origin = origin;
+  slot.operand.low = low;
+  slot.operand.high = high;
+  slot.operand.stream = TensorAccess::stream(tensor);
   return slot;
 }
 
 /// A tensor becomes a leaf. One that is a temporary container moves into the expression.
 template <Expression E>
-auto as_expr(E&& source) {
+GNOMON_DETAIL_BUILDS auto as_expr(E&& source) {
   using Plain = std::remove_cvref_t<E>;
   if constexpr (!TensorLike<E>) {
     return Plain(std::forward<E>(source));
@@ -123,8 +158,8 @@ auto as_expr(E&& source) {
     return leaf;
   } else {
     using T = ValueOf<E>;
-    ExprOf<DeviceOf<E>, Plain::rank, T, Leaf<T>> leaf{
-        {}, source.shape(), {{slot_of(source, Role::direct)}}};
+    ExprOf<DeviceOf<E>, Plain::rank, T, Leaf<T>> leaf(Leaf<T>{}, source.shape());
+    leaf.slots[0] = slot_of(source, Role::direct);
     if (!has_shape(source)) leaf.baggage = Baggage::unshaped();
     if constexpr (requires { source.owner; }) leaf.baggage.add(Baggage::owning(source.owner));
     return leaf;
@@ -181,7 +216,7 @@ __attribute__((noinline)) void remap_slots(Slot<N>* to, const Slot<M>* from, int
 template <class xpu, int N, class T, class Node>
 class Builder {
  public:
-  Builder(const Node& node, const Shape<N>& shape) : expr_{node, shape} {}
+  Builder(const Node& node, const Shape<N>& shape) : expr_(node, shape) {}
 
   Builder& add(const Operand& operand, const Shape<N>& stride) {
     Slot<N>& slot = expr_.slots[slots_++];
@@ -193,10 +228,10 @@ class Builder {
   }
 
   /// The position along an axis, counted from `origin`.
-  Builder& add_coordinate(int axis, index_t origin = 0) {
+  Builder& add_coordinate(int axis, index_t origin = 0, Role role = Role::coordinate) {
     Shape<N> stride;
     stride[axis] = 1;
-    return add({.origin = origin}, stride);
+    return add({.role = role, .origin = origin}, stride);
   }
 
   /// `indirect` is for a node that moves its child's walks, or reads it one lane at a time.

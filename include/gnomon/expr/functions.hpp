@@ -40,7 +40,7 @@ struct Maximum {
 
   template <class P>
   GNOMON_XINLINE P operator()(const P& a, const P& b) const {
-    return choose(b != b, b, choose(b > a, b, a));  // NOLINT(misc-redundant-expression)
+    return maximum_of(a, b);
   }
 };
 
@@ -54,7 +54,7 @@ struct Minimum {
 
   template <class P>
   GNOMON_XINLINE P operator()(const P& a, const P& b) const {
-    return choose(b != b, b, choose(b < a, b, a));  // NOLINT(misc-redundant-expression)
+    return minimum_of(a, b);
   }
 };
 
@@ -125,6 +125,9 @@ struct Gelu {
   template <class P>
   GNOMON_XINLINE P operator()(const P& x) const {
     using T = typename P::Value;
+    if constexpr (requires { exact_gelu(x); }) {
+      if (!approximate) return exact_gelu(x);
+    }
     return choose(x == -kInfinity<T>, P(0), x * weight(x));
   }
 
@@ -157,7 +160,7 @@ struct Gelu {
   };                                                                              \
   }                                                                               \
   template <Expression E>                                                         \
-  [[nodiscard]] auto name(E&& source) {                                           \
+  [[nodiscard]] GNOMON_DETAIL_BUILDS auto name(E&& source) {                                           \
     return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source)); \
   }
 

@@ -43,6 +43,12 @@ struct Probe {
         Cursor<typename At::Unit, false>{walks.data(), nullptr, 0, faults, 0, 1, begin, end});
   }
 
+  /// A full pack whose lanes are expected to lie far apart.
+  GNOMON_XINLINE auto load_spread(const Node& node) const {
+    keep_branches();
+    return node.load(Cursor<typename At::Unit, false, Stage::spread>{walks.data(), nullptr, 0, faults});
+  }
+
   /// Lane 0 as a plain number.
   GNOMON_XINLINE auto value(const Node& node) const {
     using Single = serial::Unit<typename At::Unit::Device, 1>;

@@ -71,11 +71,31 @@ inline constexpr std::int32_t kIgnoredLead = kBottom<std::int32_t>;
 /// above 0 a step within a length. A bad index is below every position.
 template <class Index>
 struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
+  static constexpr bool binds = true;
+  static constexpr index_t kFar = index_t{1} << 30;
+
   Index index;
+
+  /// The leads of the first pack, and their change from lane to lane, which is 0 if ignored.
+  template <class At, class Cell>
+  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+    const auto lead = load(at.template in_stage<Stage::plain>());
+    const PackOf<At, std::int32_t> step = static_cast<std::int32_t>(at.walks[0].step);
+    cells[at.slot] = At::Unit::to_cell(lead);
+    cells[at.slot + 1] = At::Unit::to_cell(choose(lead == kIgnoredLead, decltype(step)(0), step));
+  }
+
+  template <class At>
+    requires(At::bound)
+  GNOMON_XINLINE auto load(const At& at) const {
+    const auto bound = [&](int which) GNOMON_DETAIL_LAMBDA {
+      return At::Unit::template from_cell<std::int32_t>(at.cells[at.slot + which]);
+    };
+    return bound(0) - bound(1) * static_cast<std::int32_t>(at.first);
+  }
 
   template <class At>
   GNOMON_XINLINE auto load(const At& at) const {
-    constexpr index_t kFar = index_t{1} << 30;
     const Walk position = at.located(0);
     const bool one_lookup =
         index.same_in_all_lanes(at.after(1)) && magnitude(position.step) < kFar / 32;
@@ -86,7 +106,7 @@ struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
       return lead - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
     };
     // On the GPU, a second copy of the lookup costs more in registers than it saves.
-    if (std::is_same_v<typename At::Unit::Device, cpu> && __builtin_expect(one_lookup, 1)) {
+    if (At::on_cpu && (At::dense || __builtin_expect(one_lookup, 1))) {
       return lead_from(at.begin);
     }
     return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
@@ -98,10 +118,11 @@ struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
 
 /// Compares checked indices, laid along `axes` of `shape`, with the position along `axis`.
 template <class Indices, int N>
-auto index_lead(const Indices& indices, const Shape<N>& shape, const AxisMap<N>& axes, int axis) {
+auto index_lead(Indices indices, const Shape<N>& shape, const AxisMap<N>& axes, int axis) {
   using Node = IndexLead<NodeOf<Indices>>;
+  indices.slots[0].operand.role = Role::lookup;
   return Builder<DeviceOf<Indices>, N, std::int32_t, Node>({{}, indices.node}, shape)
-      .add_coordinate(axis)
+      .add_coordinate(axis, 0, Role::ordinal)
       .add_child(indices, axes)
       .finish();
 }

@@ -8,7 +8,16 @@ namespace detail {
 
 template <class T>
 struct Scalar : NodeOver<T, 0, 0> {
+  static constexpr bool is_per_row = true;
+
   T value;
+
+  GNOMON_XINLINE explicit Scalar(T given) : value(given) {}
+  // Spelled out so that a node is copied number by number: a block copy would stall on this store.
+  // NOLINTNEXTLINE(modernize-use-equals-default)
+  GNOMON_XINLINE Scalar(const Scalar& other) : value(other.value) {}
+  Scalar& operator=(const Scalar&) = default;
+  ~Scalar() = default;
 
   template <class At>
   GNOMON_XINLINE PackOf<At, T> load(const At& /*at*/) const {
@@ -22,6 +31,12 @@ inline constexpr bool kNeedsCursor = requires { Op::needs_cursor; };
 /// Applies `op` to its children's packs.
 template <class T, class Op, class... Children>
 struct MapNode : NodeOver<T, 0, Op::cost, Children...> {
+  static constexpr bool calls_user = (kNeedsCursor<Op> || ... || Children::calls_user);
+  static constexpr bool binds = (Children::binds || ...);
+  static constexpr bool is_per_row = !calls_user && (Children::is_per_row && ...);
+  /// Compilers do not move a division or a root out of a loop, since it might raise a flag.
+  static constexpr bool kHoisted = is_per_row && binds && !std::is_same_v<T, bool>;
+
   Op op;
   Tuple<Children...> children;
 
@@ -30,7 +45,11 @@ struct MapNode : NodeOver<T, 0, Op::cost, Children...> {
 
   template <class At>
   GNOMON_XINLINE auto load(const At& at) const {
-    return load(at, Indices<sizeof...(Children)>{});
+    if constexpr (kHoisted && At::bound) {
+      return At::Unit::template from_cell<T>(at.cells[at.slot]);
+    } else {
+      return load(at, Indices<sizeof...(Children)>{});
+    }
   }
 
   template <class At, int... I>
@@ -39,6 +58,19 @@ struct MapNode : NodeOver<T, 0, Op::cost, Children...> {
       return op(at, item<I>(children).load(at.after(PlaceOf<I>::slot))...);
     } else {
       return op(item<I>(children).load(at.after(PlaceOf<I>::slot))...);
+    }
+  }
+
+  template <class At, class Cell>
+  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+    unrolled<0, sizeof...(Children)>([&](auto index) GNOMON_DETAIL_LAMBDA {
+      constexpr int kI = decltype(index)::value;
+      if constexpr (std::remove_cvref_t<decltype(item<kI>(children))>::binds) {
+        item<kI>(children).bind(at.after(PlaceOf<kI>::slot), cells);
+      }
+    });
+    if constexpr (kHoisted) {
+      cells[at.slot] = At::Unit::to_cell(load(at, Indices<sizeof...(Children)>{}));
     }
   }
 
@@ -55,7 +87,7 @@ struct MapNode : NodeOver<T, 0, Op::cost, Children...> {
 };
 
 template <int N, int M>
-bool broadcast_into(Shape<N>& shape, const Shape<M>& other) {
+GNOMON_DETAIL_BUILDS bool broadcast_into(Shape<N>& shape, const Shape<M>& other) {
   bool fits = true;
   for (int axis = 0; axis < M; ++axis) {
     index_t& extent = shape[axis + N - M];
@@ -65,37 +97,61 @@ bool broadcast_into(Shape<N>& shape, const Shape<M>& other) {
   return fits;
 }
 
-/// Returns a mismatch if there is one. Not inlined, like `remap_slots`.
-template <int N, class... Shapes>
-__attribute__((noinline)) Baggage broadcast_all(const char* name, Shape<N>& shape,
-                                                const Shapes&... inputs) {
-  for (int axis = 0; axis < N; ++axis) shape[axis] = 1;
-  bool fits = (broadcast_into(shape, inputs) && ...);
-  index_t size = 1;
-  for (int axis = 0; axis < N; ++axis) {
-    fits &= !__builtin_mul_overflow(size, shape[axis], &size) && size <= kMaxElements;
+/// Not inlined, so that all the formulas of a file share one copy for each list of ranks.
+template <class... Shapes>
+__attribute__((noinline, cold)) Baggage mismatch_of(const char* name, Shapes... inputs) {
+  const TextPart shapes[] = {inputs...};
+  TextPart parts[] = {name, (void(inputs), "")..., (void(inputs), "")..., " do not broadcast"};
+  for (std::size_t i = 0; i < sizeof...(Shapes); ++i) {
+    parts[2 * i + 1] = i == 0 ? ": shapes " : " and ";
+    parts[2 * i + 2] = shapes[i];
   }
-  if (fits) return {};
-  // So that the formula around this one has nothing to trip over.
-  shape = {};
-  std::string list;
-  ((list += (list.empty() ? "" : " and ") + to_string(inputs)), ...);
-  return Baggage::mismatch(text_of(name, ": shapes ", list, " do not broadcast"));
+  return Baggage::mismatch(parts, 2 * sizeof...(Shapes) + 2);
+}
+
+/// Puts an input's slots at `first`. Its axes are the last ones, and its strides are 0 along those
+/// that stretch.
+template <int kFirst, int N, int kSlots, int M, int kCount>
+GNOMON_DETAIL_BUILDS void align_slots(Array<Slot<N>, kSlots>& to, const Array<Slot<M>, kCount>& from) {
+  GNOMON_DETAIL_UNROLL_SLOTS
+  for (int slot = 0; slot < kCount; ++slot) to[kFirst + slot].take(from[slot]);
+}
+
+template <class Result, int... I, class... E>
+GNOMON_DETAIL_BUILDS void take_inputs(Result& result, std::integer_sequence<int, I...> /*each*/,
+                                      const E&... inputs) {
+  using Node = typename Result::Node;
+  (align_slots<Node::template PlaceOf<I>::slot>(result.slots, inputs.slots), ...);
+  if constexpr (Node::hidden_rows > 0) {
+    int next = 0;
+    const auto append = [&](const Extents* rows, int count) {
+      for (int row = 0; row < count; ++row) result.hidden[next++] = rows[row];
+    };
+    (append(inputs.hidden.data(), E::Node::hidden_rows), ...);
+  }
+  (result.baggage.add(inputs.baggage), ...);
 }
 
 /// Broadcasts expressions against each other, and applies `op` to their packs as they are.
 /// T is the result's element type.
 template <class T, class Op, class... E>
-auto map_of(const char* name, const Op& op, const E&... inputs) {
+GNOMON_DETAIL_BUILDS auto map_of(const char* name, const Op& op, const E&... inputs) {
   constexpr int kRank = largest(E::rank...);
-  Shape<kRank> shape;
-  const Baggage mismatch = broadcast_all(name, shape, inputs.extents...);
   using Node = MapNode<Lane<T>, Op, NodeOf<E>...>;
-  Builder<CommonDevice<E...>, kRank, T, Node> builder(Node{{}, op, tuple_of(inputs.node...)},
-                                                      shape);
-  (builder.add_child(inputs, trailing_axes<kRank>(E::rank)), ...);
-  auto result = builder.finish();
-  result.baggage.add(mismatch);
+  ExprOf<CommonDevice<E...>, kRank, T, Node> result(Node{{}, op, tuple_of(inputs.node...)});
+  take_inputs(result, Indices<sizeof...(E)>{}, inputs...);
+  Shape<kRank> shape;
+  for (int axis = 0; axis < kRank; ++axis) shape[axis] = 1;
+  bool fits = (broadcast_into(shape, inputs.extents) && ...);
+  if constexpr (((E::rank > 0 ? 1 : 0) + ...) > 1 && kRank > 1) {
+    index_t size = 1;
+    for (int axis = 0; axis < kRank; ++axis) {
+      fits &= !__builtin_mul_overflow(size, shape[axis], &size) && size <= kMaxElements;
+    }
+  }
+  // After a mismatch it is empty, so that the formula around this one has nothing to trip over.
+  if (fits) result.extents = shape;
+  if (!fits) result.baggage.add(mismatch_of(name, inputs.extents...));
   return result;
 }
 
@@ -141,9 +197,9 @@ Lane<T> constant_as(double value) {
 
 /// An expression or number in lanes of type L.
 template <class L, ExpressionOrNumber E>
-auto in_lanes(E&& source) {
+GNOMON_DETAIL_BUILDS auto in_lanes(E&& source) {
   if constexpr (Number<E>) {
-    return ExprOf<AnyDevice, 0, L, Scalar<L>>{{{}, static_cast<L>(source)}};
+    return ExprOf<AnyDevice, 0, L, Scalar<L>>(Scalar<L>(static_cast<L>(source)));
   } else if constexpr (std::is_same_v<Lane<ValueOf<E>>, L>) {
     return as_expr(std::forward<E>(source));
   } else {
@@ -153,7 +209,7 @@ auto in_lanes(E&& source) {
 
 /// Applies `op` in the operands' common type, which the result has too.
 template <class Op, class... E>
-auto arithmetic(const char* name, const Op& op, E&&... inputs) {
+GNOMON_DETAIL_BUILDS auto arithmetic(const char* name, const Op& op, E&&... inputs) {
   using T = ResultOf<E...>;
   using L = OperandLane<E...>;
   if constexpr (kFloating<T> || std::is_same_v<T, L>) {
@@ -166,14 +222,14 @@ auto arithmetic(const char* name, const Op& op, E&&... inputs) {
 
 /// Applies `op` in floating point, which for integers is `float`.
 template <class Op, class... E>
-auto floating(const char* name, const Op& op, E&&... inputs) {
+GNOMON_DETAIL_BUILDS auto floating(const char* name, const Op& op, E&&... inputs) {
   using T = AsFloating<ResultOf<E...>>;
   return map_of<T>(name, op, in_lanes<Lane<T>>(std::forward<E>(inputs))...);
 }
 
 /// Applies `op`, which gives `bool`, in the operands' common type.
 template <class Op, class... E>
-auto predicate(const char* name, const Op& op, E&&... inputs) {
+GNOMON_DETAIL_BUILDS auto predicate(const char* name, const Op& op, E&&... inputs) {
   return map_of<bool>(name, op, in_lanes<OperandLane<E...>>(std::forward<E>(inputs))...);
 }
 

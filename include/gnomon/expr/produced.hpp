@@ -61,7 +61,7 @@ class Deferred : public TensorProducer<HomeOf<E>, E::rank, compute_t<ValueOf<E>>
   explicit Deferred(E expr) : Deferred::TensorProducer(expr.extents), expr_(std::move(expr)) {}
 
   void produce(const Producer::Target& target, const Call& call) const override {
-    Evaluator<HomeOf<E>>::store(this->view_of(target), expr_, false, call);
+    Evaluator<HomeOf<E>>::store(this->view_of(target), expr_, call);
   }
 
  private:
@@ -101,7 +101,7 @@ class InMemory {
     }
     scratch_ = Runtime<xpu>::scratch(source.extents.size() * kSizeOf<T>, stream, call);
     const Tensor<xpu, N, T> packed(static_cast<T*>(scratch_.get()), source.extents, stream);
-    Evaluator<xpu>::store(packed, source, false, call);
+    Evaluator<xpu>::store(packed, source, call);
     view_.rebind(packed);
   }
 

@@ -9,6 +9,8 @@ namespace detail {
 /// Otherwise its slot is the row-major position, which it divides into the child's coordinates.
 template <class Child>
 struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
+  static constexpr bool binds = Child::binds;
+
   Child child;
   /// 0 if the strides do the work. The fastest axis is first.
   int rank = 0;
@@ -34,6 +36,11 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
       for (int slot = 0; slot < Child::slots; ++slot) probe.walks[slot].step = strides[0][slot];
       return probe.moved(strides[0], -begin).load(child, begin, end);
     });
+  }
+
+  template <class At, class Cell>
+  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+    if (rank == 0) child.bind(at.after(1), cells);
   }
 
   template <class Start, class Visitor>

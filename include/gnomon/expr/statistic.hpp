@@ -6,9 +6,9 @@
 
 namespace gnomon::detail {
 
-/// A reduction's result. The evaluator computes it before anything loads it, and leaves it in the
-/// cursor's cells, or in memory at its slots if an earlier launch did the work. One that drops a
-/// single axis `kMayNest`.
+/// A reduction's result, which the evaluator computes before anything loads it. Its slots point at
+/// it, except that a GPU kernel keeps its own in the cursor's cells. One that drops a single axis
+/// `kMayNest`.
 template <class Reducer, class Child, bool kMayNest>
 struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child> {
   using Fields = typename Reducer::Fields;
@@ -18,7 +18,8 @@ struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
   static constexpr int statistics = Child::statistics + 1;
   static constexpr int folds = Child::folds + passes;
   static constexpr int hidden_rows = Child::hidden_rows + 1 + Child::slots;
-
+  static constexpr bool binds = true;
+  static constexpr bool is_per_row = true;
   static constexpr bool may_nest = kMayNest;
 
   Reducer reducer;
@@ -28,10 +29,19 @@ struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
   template <class At>
   GNOMON_XINLINE auto output(const At& at, int which) const {
     using T = typename Reducer::Value;
-    if (At::dense || at.walks[0].offset == 0) {
-      return At::Unit::template from_cell<T>(at.cells[at.slot + which], at.cell_lane);
+    if (At::on_cpu ? At::bound : At::dense || at.walks[0].offset == 0) {
+      return At::Unit::template from_cell<T>(at.cells[at.slot + which]);
     }
     return at.template read<T>(which);
+  }
+
+  template <class At, class Cell>
+  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+    using T = typename Reducer::Value;
+    for (int which = 0; which < outputs; ++which) {
+      const PackOf<At, T> value = *pointer_at<const T>(at.walks[which].offset);
+      cells[at.slot + which] = At::Unit::to_cell(value);
+    }
   }
 
   template <class At>
@@ -89,8 +99,7 @@ auto nested_axis(const E& input, const Reduction<N, M>& reduction) {
     result.strides = strides_along(input, axis);
   }
   for (int slot = 0; slot < E::Node::slots; ++slot) {
-    const Operand& operand = input.slots[slot].operand;
-    result.adjacent &= operand.role != Role::direct || result.strides[slot] == operand.element_bytes;
+    result.adjacent &= input.slots[slot].operand.suits_dense_lanes(result.strides[slot]);
   }
   return result;
 }

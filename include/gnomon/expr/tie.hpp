@@ -59,7 +59,7 @@ class Tied {
 
   template <int... I, class... E>
   void store_each(const Call& call, std::integer_sequence<int, I...> /*each*/, const E&... values) {
-    Execution<xpu, Store<NodeOf<E>, Element<Held>>...> execution({{}, values.node, false}...);
+    Execution<xpu, Store<NodeOf<E>, Element<Held>>...> execution(call, {{}, values.node, false}...);
     // Whatever can be refused comes before any container gets a shape.
     (values.baggage.check(call), ...);
     ((has_shape(std::get<I>(destinations_))
@@ -68,7 +68,7 @@ class Tied {
      ...);
     (Evaluator<xpu>::give_shape(std::get<I>(destinations_), values, call), ...);
     (enter_result<I>(execution, values, call, std::get<I>(destinations_)), ...);
-    execution.run(call);
+    execution.run();
   }
 
   template <class E, class... T, std::size_t... I>
@@ -83,9 +83,9 @@ class Tied {
       (check_same_shape("destination", std::get<I>(destinations_).shape(), "the first", shape,
                         call),
        ...);
-      Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution({{}, joint.expr.node, false});
+      Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution(call, {{}, joint.expr.node, false});
       enter_result<0>(execution, joint.expr, call, std::get<I>(destinations_)...);
-      execution.run(call);
+      execution.run();
     }
   }
 

@@ -37,8 +37,8 @@ template <detail::Number T, int M>
                                 SourceLocation caller = SourceLocation::current()) {
   using Element = detail::ElementOf<T>;
   using Node = detail::Scalar<detail::Lane<Element>>;
-  const detail::ExprOf<detail::AnyDevice, 0, Element, Node> number{
-      {{}, static_cast<detail::Lane<Element>>(value)}};
+  const detail::ExprOf<detail::AnyDevice, 0, Element, Node> number(
+      Node{static_cast<detail::Lane<Element>>(value)});
   return broadcast_to(number, shape, caller);
 }
 

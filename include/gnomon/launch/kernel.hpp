@@ -90,11 +90,15 @@ struct Kernel<OP, cpu> {
     if (count == 0) return;
     ++detail::activity.launches;
     const detail::WholeAssignment whole;
-    const auto threads =
-        count >= parallel_from() ? detail::lesser<index_t>(detail::cpu_threads(), count) : 1;
-    detail::for_each_share(count, static_cast<int>(threads), [&](index_t begin, index_t end) {
+    const auto run = [&](index_t begin, index_t end) {
       for (index_t i = begin; i < end; ++i) OP::Map(i, args...);
-    });
+    };
+    if (count < parallel_from()) {
+      run(0, count);
+    } else {
+      const index_t threads = detail::lesser<index_t>(detail::cpu_threads(), count);
+      detail::for_each_share(count, static_cast<int>(threads), run);
+    }
     detail::WholeAssignment::finish();
   }
 

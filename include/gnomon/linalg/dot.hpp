@@ -38,7 +38,7 @@ class Product : public TensorProducer<xpu, N, T> {
     if (this->shape.size() == 0) return;
     if (a_.extents[-1] == 0) {
       if (!target.accumulate) {
-        Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), false, call);
+        Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), call);
       }
       return;
     }

@@ -57,7 +57,9 @@ void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call&
   const Tensor<cpu, 3, T> result(c.data, without_axis(terms, 3),
                                  {c.batch_stride, c.layout.row_stride, c.layout.column_stride},
                                  stream);
-  Evaluator<cpu>::store(result, sum(left * right, 3) * gemm.scale, gemm.accumulate, call);
+  const auto product = sum(left * right, 3) * gemm.scale;
+  gemm.accumulate ? Evaluator<cpu>::store<true>(result, product, call)
+                  : Evaluator<cpu>::store(result, product, call);
 }
 
 }  // namespace gnomon::detail

@@ -36,50 +36,32 @@ struct Pad : Padding<Child, K> {
     visitor(*this, Start{});
   }
 
-  // Preparing leaves in the step of the first slot's walk what `load` is to do: one of these two,
-  // or else read that many lanes of the child and shuffle them as the first slot's cell says.
+  // Preparing leaves in the step of the first slot's walk what `load` is to do.
   static constexpr index_t kCopy = -1;
   static constexpr index_t kConstant = 0;
   /// The position of the axis that the lanes follow, once `prepare_lanes` has seen to it.
   static constexpr index_t kDealtWith = kBottom<index_t>;
 
-  /// Shortens a sheet to lanes that one such step serves, and points the child at their sources.
-  template <int kSlot, class AnySheet, class Cell>
-    requires(AnySheet::Unit::lanes == 1)
-  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet,
-                                    Cell& /*cell*/) const {
-    sheet.walks[kSlot].step = kCopy;
-  }
-
-  template <int kSlot, class AnySheet, class Cell>
-  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet, Cell& cell) const {
-    using Unit = typename AnySheet::Unit;
+  /// Shortens a sheet to lanes whose sources are evenly spaced, and points the child at them.
+  template <int kSlot, class AnySheet>
+  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet) const {
     index_t action = kCopy;
-    cell = 0;
-    unrolled<0, K>([&](auto k) GNOMON_DETAIL_LAMBDA {
-      Walk& position = sheet.walks[kSlot + k.value];
-      if (position.step == 0) return;
-      const PaddedAxis& axis = this->axes[k.value];
-      const index_t inside = axis.holds(position.offset)
-                                 ? axis.run_from(position.offset, position.step, this->mode).length
-                                 : 0;
-      if (inside >= lesser<index_t>(sheet.lanes, Unit::lanes)) {
-        if (inside < sheet.lanes) sheet.lanes = inside & -index_t{Unit::lanes};
-      } else {
-        const Shuffle<Unit> shuffle = Unit::template apart<Shuffle<Unit>>(
-            PaddedAxis(axis), Walk(position), PadMode(this->mode), index_t{sheet.lanes});
-        sheet.lanes = shuffle.lanes;
-        action = shuffle.window;
-        cell = Unit::to_cell(shuffle.sources);
-        unrolled<0, Child::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
-          Walk& walk = sheet.walks[kSlot + K + slot.value];
-          walk = {
-              walk.offset + (shuffle.first - position.offset) * this->strides[k.value][slot.value],
-              this->strides[k.value][slot.value]};
-        });
+    if constexpr (AnySheet::on_cpu) {
+      for (int k = 0; k < K; ++k) {
+        Walk& position = sheet.walks[kSlot + k];
+        if (position.step == 0) continue;
+        const auto run = this->axes[k].run_from(position.offset, position.step, this->mode);
+        sheet.lanes = lesser(sheet.lanes, run.length);
+        if (run.source < 0) action = kConstant;
+        sheet.dense &= run.source < 0 || run.source_step == position.step;
+        for (int slot = 0; slot < Child::slots; ++slot) {
+          Walk& walk = sheet.walks[kSlot + K + slot];
+          walk.offset += (run.source - position.offset) * this->strides[k][slot];
+          walk.step += (run.source_step - position.step) * this->strides[k][slot];
+        }
+        position.offset = kDealtWith;
       }
-      position.offset = kDealtWith;
-    });
+    }
     sheet.walks[kSlot].step = action;
   }
 
@@ -105,17 +87,8 @@ struct Pad : Padding<Child, K> {
   template <class At>
     requires(At::stage == Stage::prepared)
   GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
-    const index_t action = at.walks[0].step;
-    if (action == kCopy) return this->child.load(at.after(K).template in_stage<Stage::plain>());
-    if constexpr (At::Unit::lanes > 1) {
-      if (action != kConstant) {
-        const auto sources = At::Unit::template from_cell<std::int32_t>(at.cells[at.slot], -1);
-        const auto window =
-            Probe<Child, At>(at.after(K)).load(this->child, 0, static_cast<int>(action));
-        return choose(sources < 0, PackOf<At, T>(value), permute(window, sources));
-      }
-    }
-    return value;
+    if (__builtin_expect(at.walks[0].step == kConstant, 0)) return value;
+    return this->child.load(at.after(K).template in_stage<Stage::plain>());
   }
 
   template <class At>
@@ -171,10 +144,9 @@ struct PadGradient : Padding<Child, K> {
   }
 
   /// Shortens a sheet to lanes whose copies lie alike.
-  template <int kSlot, class AnySheet, class Cell>
-  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet,
-                                    Cell& /*cell*/) const {
-    if constexpr (AnySheet::Unit::lanes > 1) {
+  template <int kSlot, class AnySheet>
+  GNOMON_XINLINE void prepare_lanes(Constant<kSlot> /*slot*/, AnySheet& sheet) const {
+    if constexpr (AnySheet::on_cpu) {
       unrolled<0, K>([&](auto k) GNOMON_DETAIL_LAMBDA {
         const Walk element = sheet.walks[kSlot + k.value];
         sheet.lanes = lesser(
@@ -194,6 +166,7 @@ struct PadGradient : Padding<Child, K> {
       const PaddedAxis::Copies copies = axis.copies_of(element, this->mode);
       sheet.walks[kSlot + k.value] = {copies.count, copies.gap};
       sheet.row_steps[kSlot + k.value] = 0;
+      if constexpr (AnySheet::on_cpu) sheet.dense &= copies.count == 1;
       unrolled<0, Child::slots>([&](auto slot) GNOMON_DETAIL_LAMBDA {
         sheet.walks[kSlot + K + slot.value].offset +=
             (copies.first - element) * this->strides[k.value][slot.value];
@@ -205,6 +178,7 @@ struct PadGradient : Padding<Child, K> {
     requires(At::stage == Stage::prepared)
   GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
     PackOf<At, T> total = this->child.load(at.after(K).template in_stage<Stage::plain>());
+    if constexpr (At::on_cpu && At::dense) return total;
     AllCopies copies;
     index_t counts = 0;
     GNOMON_DETAIL_UNROLL_SLOTS

@@ -122,48 +122,5 @@ struct PaddedAxis {
   }
 };
 
-/// A pack that crosses a border, as a shuffle of `window` adjacent elements from `first` on.
-template <class Unit>
-struct Shuffle {
-  /// For each lane, its place in the window, or below 0 for the constant.
-  typename Unit::Integers sources = -1;
-  index_t first = 0;
-  index_t window = 0;
-  index_t lanes = 0;
-
-  /// Takes as many lanes as one window can serve. A constant that fills a pack may take more.
-  GNOMON_XINLINE static Shuffle run(const PaddedAxis& axis, Walk position, PadMode mode,
-                                    index_t most_lanes) {
-    Shuffle result;
-    const index_t limit = lesser<index_t>(most_lanes, Unit::lanes);
-    index_t last = 0;
-    while (result.lanes < limit) {
-      const PaddedAxis::Run run = axis.run_from(position.at(result.lanes), position.step, mode);
-      if (run.source < 0 && result.lanes == 0 && run.length >= limit) {
-        return {-1, 0, 0, lesser(run.length, most_lanes)};
-      }
-      const index_t length =
-          magnitude(run.source_step) > 1 ? 1 : lesser(run.length, limit - result.lanes);
-      if (run.source >= 0) {
-        const index_t end = run.source + (length - 1) * run.source_step;
-        const index_t low = lesser(lesser(run.source, end), result.window > 0 ? result.first : end);
-        const index_t high = greater(greater(run.source, end), result.window > 0 ? last : end);
-        if (high - low >= Unit::lanes) break;
-        const auto lane = Unit::iota() - static_cast<int>(result.lanes);
-        const auto moved = choose(result.sources < 0, result.sources,
-                                  result.sources + static_cast<int>(result.first - low));
-        const auto own =
-            lane * static_cast<int>(run.source_step) + static_cast<int>(run.source - low);
-        result.sources = choose((lane >= 0) & (lane < static_cast<int>(length)), own, moved);
-        result.first = low;
-        result.window = high - low + 1;
-        last = high;
-      }
-      result.lanes += length;
-    }
-    return result;
-  }
-};
-
 }  // namespace detail
 }  // namespace gnomon

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <gnomon/expr/functions.hpp>
 #include <gnomon/expr/gather.hpp>
 #include <gnomon/expr/tie.hpp>
 #include <gnomon/nn/regions.hpp>
@@ -38,6 +39,7 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   using T = typename Input::Value;
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   static constexpr bool checks_indices = true;
+  static constexpr bool binds = true;
   static constexpr int lane_bytes = kArgmax ? 8 : largest(4, kSizeOf<T>);
   /// Gives each GPU thread one bin.
   static constexpr int stored_bytes = 16;
@@ -91,27 +93,91 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     index_t position = -1;
   };
 
-  /// The first NaN of a bin, or else its first largest element.
+  /// Unused without `kArgmax`, and then narrow enough for any pack.
   template <class At>
-  GNOMON_XINLINE Best best_of(const At& at, int lane, const Box& box) const {
+  using Positions = PackOf<At, std::conditional_t<kArgmax, index_t, std::int32_t>>;
+
+  template <class At>
+  GNOMON_XINLINE static Positions<At> as_position(index_t position) {
+    return static_cast<typename Positions<At>::Value>(position);
+  }
+
+  template <class At>
+  GNOMON_XINLINE static auto results(const At& /*at*/, const PackOf<At, T>& values,
+                                     [[maybe_unused]] const Positions<At>& positions) {
+    if constexpr (kArgmax) {
+      return tuple_of(values, positions);
+    } else {
+      return values;
+    }
+  }
+
+  struct Bin {
+    index_t image = -1;
+    Bounds rows{};
+    Bounds columns{};
+  };
+
+  template <class At>
+  GNOMON_XINLINE Bin bin_of(const At& at, int lane) const {
+    const Box box = box_of(at, lane);
     if (box.image < 0) return {};
     const Bounds rows = box.rows.pixels_of(at.located(1).at(lane), bins_high, shape[2]);
     const Bounds columns = box.columns.pixels_of(at.located(2).at(lane), bins_wide, shape[3]);
     if (rows.begin == rows.end || columns.begin == columns.end) return {};
+    return {box.image, rows, columns};
+  }
+
+  /// A dense row runs along the channels of one bin, which it keeps in the cells of its slots.
+  template <class At, class Cell>
+  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+    static_assert(sizeof(Bin) <= 3 * sizeof(Cell));
+    const Bin bin = bin_of(at, 0);
+    __builtin_memcpy(static_cast<void*>(cells + at.slot), &bin, sizeof bin);
+  }
+
+  /// The first NaN of a bin, or else its first largest element, for each lane of a dense pack.
+  template <class At>
+    requires(At::bound)
+  GNOMON_XINLINE auto load(const At& at) const {
+    Bin bin;
+    __builtin_memcpy(static_cast<void*>(&bin), at.cells + at.slot, sizeof bin);
+    if (bin.image < 0) return results(at, T{}, -1);
+    const auto image = Probe<Input, At>(at.after(3 + Regions::slots)).moved(image_stride, bin.image);
+    PackOf<At, T> best = kBottom<T>;
+    Positions<At> positions = as_position<At>(bin.rows.begin * shape[3] + bin.columns.begin);
+    for (index_t row = bin.rows.begin; row < bin.rows.end; ++row) {
+      const auto line = image.moved(row_stride, row);
+      for (index_t column = bin.columns.begin; column < bin.columns.end; ++column) {
+        const auto values = line.moved(column_stride, column).load_spread(input);
+        if constexpr (kArgmax) {
+          // NOLINTNEXTLINE(misc-redundant-expression)
+          positions = choose((values <= best) | (best != best), positions,
+                             as_position<At>(row * shape[3] + column));
+        }
+        best = op::Maximum{}(best, values);
+      }
+    }
+    return results(at, best, positions);
+  }
+
+  /// The same for one lane.
+  template <class At>
+  GNOMON_XINLINE Best best_of(const At& at, int lane, const Bin& bin) const {
+    if (bin.image < 0) return {};
     const auto image = Probe<Input, At>(at.after(3 + Regions::slots))
                            .fixed_at(lane)
-                           .moved(image_stride, box.image);
-    Best best{kBottom<T>, rows.begin * shape[3] + columns.begin};
+                           .moved(image_stride, bin.image);
+    Best best{kBottom<T>, bin.rows.begin * shape[3] + bin.columns.begin};
     GNOMON_DETAIL_NO_UNROLL
-    for (index_t row = rows.begin; row < rows.end; ++row) {
+    for (index_t row = bin.rows.begin; row < bin.rows.end; ++row) {
       const auto line = image.moved(row_stride, row);
       GNOMON_DETAIL_NO_UNROLL
-      for (index_t column = columns.begin; column < columns.end; ++column) {
+      for (index_t column = bin.columns.begin; column < bin.columns.end; ++column) {
         const T value = line.moved(column_stride, column).value(input);
         const index_t position = row * shape[3] + column;
-        if (__builtin_expect(value != value, 0)) {
-          return {value, position};  // NOLINT(misc-redundant-expression)
-        }
+        // NOLINTNEXTLINE(misc-redundant-expression)
+        if (__builtin_expect(value != value, 0)) return {value, position};
         best.position = value > best.value ? position : best.position;
         best.value = value > best.value ? value : best.value;
       }
@@ -122,22 +188,17 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   template <class At>
   GNOMON_XINLINE auto load(const At& at) const {
     PackOf<At, T> values = T{};
-    [[maybe_unused]] PackOf<At, std::conditional_t<kArgmax, index_t, std::int32_t>> positions = 0;
-    Box box;
+    Positions<At> positions = 0;
+    const bool one_bin = (at.walks[0].step | at.walks[1].step | at.walks[2].step) == 0;
+    Bin bin;
     GNOMON_DETAIL_NO_UNROLL
     for (int lane = at.begin; lane < at.end; ++lane) {
-      if (lane == at.begin || at.walks[0].step != 0) box = box_of(at, lane);
-      const Best best = best_of(at, lane, box);
+      if (lane == at.begin || !one_bin) bin = bin_of(at, lane);
+      const Best best = best_of(at, lane, bin);
       values = choose(At::Unit::iota() == lane, PackOf<At, T>(best.value), values);
-      if constexpr (kArgmax) {
-        positions = choose(At::Unit::iota() == lane, PackOf<At, index_t>(best.position), positions);
-      }
+      positions = choose(At::Unit::iota() == lane, as_position<At>(best.position), positions);
     }
-    if constexpr (kArgmax) {
-      return tuple_of(values, positions);
-    } else {
-      return values;
-    }
+    return results(at, values, positions);
   }
 };
 
@@ -168,9 +229,9 @@ auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const 
             index_site(call, "scaled coordinate", rois.extents)};
   node.box_site.rule = "a number";
   return Builder<CommonDevice<E, Rois>, 4, ValueOf<E>, Node>(node, shape)
-      .add_coordinate(0)
-      .add_coordinate(2)
-      .add_coordinate(3)
+      .add_coordinate(0, 0, Role::lookup)
+      .add_coordinate(2, 0, Role::lookup)
+      .add_coordinate(3, 0, Role::lookup)
       .add_child(rois, {{0, -1, -1, -1}}, Role::indirect)
       .add_child(x, {{-1, 1, -1, -1}}, Role::indirect)
       .finish();

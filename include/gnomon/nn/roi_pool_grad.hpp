@@ -11,7 +11,7 @@ namespace detail {
 template <class xpu, class Dy, class Argmax, class Roi>
 struct RoiScatter {
   static constexpr const char* name = "roi_pool_grad";
-  static constexpr index_t parallel_from = 16;
+  static constexpr index_t parallel_from = 8;
   static constexpr int max_threads = 128;
   using Sum = compute_t<Dy>;
 
@@ -40,15 +40,22 @@ struct RoiScatter {
     return -1;
   }
 
-  /// On the CPU, one plane.
-  static void Map(index_t plane, const RoiScatter& job) {
+  /// On the CPU, one channel of every image.
+  static void Map(index_t channel, const RoiScatter& shared) {
+    const RoiScatter job = shared;
     const index_t channels = job.dx.shape()[1];
-    Sum* const sums = job.dx.data() + plane * job.pixels();
-    for (index_t pixel = 0; pixel < job.pixels(); ++pixel) sums[pixel] = 0;
+    const auto plane_of = [&](index_t image) {
+      return job.dx.data() + (image * channels + channel) * job.pixels();
+    };
+    for (index_t image = 0; image < job.dx.shape()[0]; ++image) {
+      __builtin_memset(plane_of(image), 0, static_cast<std::size_t>(job.pixels()) * sizeof(Sum));
+    }
     for (index_t region = 0; region < job.rois.shape()[0]; ++region) {
-      if (job.image_of(region) != plane / channels) continue;
-      const index_t first = (region * channels + plane % channels) * job.bins();
-      for (index_t bin = first; bin < first + job.bins(); ++bin) {
+      const index_t image = job.image_of(region);
+      if (image < 0) continue;
+      Sum* const sums = plane_of(image);
+      const index_t first = (region * channels + channel) * job.bins();
+      for (index_t bin = first, end = first + job.bins(); bin < end; ++bin) {
         if (const index_t pixel = job.pixel_of(bin); pixel >= 0) sums[pixel] += job.dy.data()[bin];
       }
     }
@@ -123,7 +130,7 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
     StreamRef streams[] = {dy.stream(), argmax.stream(), rois.stream()};
     ordered_with<xpu>({streams, 3}, target.stream, call, [&] {
       if constexpr (std::is_same_v<xpu, cpu>) {
-        Kernel<Scatter, xpu>::Launch({target.stream, call.caller}, planes, job);
+        Kernel<Scatter, xpu>::Launch({target.stream, call.caller}, this->shape[1], job);
       } else {
         const LaunchConfig config{divide_up(planes * 32, Scatter::max_threads),
                                   Scatter::max_threads};

@@ -45,8 +45,8 @@ struct IndexFault {
       rest /= site.shape[axis];
     }
     coordinates[0] = rest;
-    site.call.fail<IndexError>(site.noun, " ", is_real ? text_of(real) : text_of(whole), " at ",
-                               list_text(coordinates, site.rank), " is not ", site.rule, " in [",
+    site.call.fail<IndexError>(site.noun, " ", is_real ? TextPart(real) : TextPart(whole), " at ",
+                               NumberList{coordinates, site.rank}, " is not ", site.rule, " in [",
                                low, ", ", end, ")");
   }
 };

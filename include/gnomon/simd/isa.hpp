@@ -84,20 +84,21 @@ inline constexpr int kRegisterBytes = 16;
 
 #endif
 
-/// Runs `Loop::run<Unit>(args...)` on the set that `-march` names, or else on the CPU's best.
-template <class Loop, int LaneBytes, class... Args>
-void run_vectorised([[maybe_unused]] const Args&... args) {
+/// `Loop::run<Unit>` compiled for the set that `-march` names, or else for the CPU's best.
+template <class Kernel, class Loop, int LaneBytes>
+Kernel vectorised() {
 #if defined(__CUDA_ARCH__)
+  return nullptr;
 #elif defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
-  avx512::run_loop<Loop, LaneBytes>(args...);
+  return avx512::run_loop<Loop, LaneBytes>;
 #elif defined(__AVX2__) && defined(__FMA__)
-  avx2::run_loop<Loop, LaneBytes>(args...);
+  return avx2::run_loop<Loop, LaneBytes>;
 #else
 #if defined(__x86_64__)
-  if (chosen_isa() == Isa::avx512) return avx512::run_loop<Loop, LaneBytes>(args...);
-  if (chosen_isa() == Isa::avx2) return avx2::run_loop<Loop, LaneBytes>(args...);
+  if (chosen_isa() == Isa::avx512) return avx512::run_loop<Loop, LaneBytes>;
+  if (chosen_isa() == Isa::avx2) return avx2::run_loop<Loop, LaneBytes>;
 #endif
-  baseline::run_loop<Loop, LaneBytes>(args...);
+  return baseline::run_loop<Loop, LaneBytes>;
 #endif
 }
 

@@ -110,6 +110,18 @@ GNOMON_DETAIL_FUNCTION(rsqrt, 1 / std::sqrt(x))
 #endif
 #undef GNOMON_DETAIL_FUNCTION
 
+// NOLINTBEGIN(misc-redundant-expression): `y != y` finds NaN
+template <class T, int W>
+GNOMON_XINLINE Pack<T, W> maximum_of(const Pack<T, W>& a, const Pack<T, W>& b) {
+  return lanewise<T>([](T x, T y) { return y != y || y > x ? y : x; }, a, b);
+}
+
+template <class T, int W>
+GNOMON_XINLINE Pack<T, W> minimum_of(const Pack<T, W>& a, const Pack<T, W>& b) {
+  return lanewise<T>([](T x, T y) { return y != y || y < x ? y : x; }, a, b);
+}
+// NOLINTEND(misc-redundant-expression)
+
 /// `value` if it is larger than `total`, which is no NaN.
 template <class T, int W>
 GNOMON_XINLINE Pack<T, W> larger_number(const Pack<T, W>& total, const Pack<T, W>& value) {
@@ -143,11 +155,6 @@ struct Unit {
   using Pack = serial::Pack<T, W>;
   static constexpr int lanes = W;
 
-  template <class Body, class... Args>
-  GNOMON_XINLINE static auto apart(const Args&... args) {
-    return Body::run(args...);
-  }
-
   /// Holds a pack of any numeric type. The compiler drops the half that a `float` leaves unused.
   using Cell = Pack<std::uint64_t>;
 
@@ -158,7 +165,7 @@ struct Unit {
   }
 
   template <class T>
-  GNOMON_XINLINE static Pack<T> from_cell(const Cell& cell, int /*lane*/) {
+  GNOMON_XINLINE static Pack<T> from_cell(const Cell& cell) {
     using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
     return lanewise<T>([](std::uint64_t x) { return bits_as<T>(static_cast<Bits>(x)); }, cell);
   }

@@ -49,6 +49,14 @@ struct Pack {
 
   template <class V>
   GNOMON_DETAIL_TARGET static Mask mask_of(const V& comparison) {
+#if defined(__x86_64__)
+    // g++ takes four instructions for this.
+    if constexpr (kRegisterBytes == 32 && W == 4 && sizeof(V) == 16) {
+      typename Mask::Raw wide;
+      asm("vpmovsxdq %1, %0" : "=x"(wide) : "x"(comparison));
+      return Mask::of(wide);
+    }
+#endif
     return Mask::of(__builtin_convertvector(comparison, typename Mask::Raw));
   }
 

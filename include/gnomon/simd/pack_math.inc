@@ -46,13 +46,13 @@ GNOMON_DETAIL_TARGET Pack<T, W> rsqrt(const Pack<T, W>& x) {
   return T{1} / sqrt(x);
 }
 
-/// `value` if it is larger than `total`, which is no NaN.
+/// `value` if it is larger than `total`, and else `total`, even if either is NaN.
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> larger_number(const Pack<T, W>& total, const Pack<T, W>& value) {
   typename Pack<T, W>::Raw first = value.raw;
   const typename Pack<T, W>::Raw second = total.raw;
 #if defined(__x86_64__)
-  if constexpr (sizeof first >= 16 && kRegisterBytes > 16) {
+  if constexpr (kFloating<T> && sizeof first >= 16 && kRegisterBytes > 16) {
     if constexpr (sizeof(T) == 4) asm("vmaxps %2, %1, %0" : "=v"(first) : "v"(first), "v"(second));
     if constexpr (sizeof(T) == 8) asm("vmaxpd %2, %1, %0" : "=v"(first) : "v"(first), "v"(second));
     return Pack<T, W>::of(first);
@@ -60,6 +60,23 @@ GNOMON_DETAIL_TARGET Pack<T, W> larger_number(const Pack<T, W>& total, const Pac
 #endif
   return Pack<T, W>::of(first > second ? first : second);
 }
+
+// These two give NaN if either operand is NaN.
+// NOLINTBEGIN(misc-redundant-expression)
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> maximum_of(const Pack<T, W>& a, const Pack<T, W>& b) {
+  const typename Pack<T, W>::Raw second = b.raw;
+  const typename Pack<T, W>::Raw larger = larger_number(a, b).raw;
+  return Pack<T, W>::of(second != second ? second : larger);
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> minimum_of(const Pack<T, W>& a, const Pack<T, W>& b) {
+  const typename Pack<T, W>::Raw first = a.raw;
+  const typename Pack<T, W>::Raw second = b.raw;
+  return Pack<T, W>::of(second != second ? second : (second < first ? second : first));
+}
+// NOLINTEND(misc-redundant-expression)
 
 /// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.
 template <class T, int W>
@@ -147,6 +164,21 @@ GNOMON_DETAIL_TARGET Pack<T, W> exp_of_negative(const Pack<T, W>& x) {
   return choose(vanishes, Pack<T, W>(0), times_power_of_two(fraction, k));
 }
 
+/// For |x| below 2^22.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<float, W> floor_of_small(const Pack<float, W>& x) {
+#if defined(__x86_64__)
+  if constexpr (kRegisterBytes > 16 && (W == 4 || W == 8)) {
+    constexpr int kDownQuietly = 9;
+    typename Pack<float, W>::Raw raw = x.raw;
+    asm("vroundps %2, %1, %0" : "=x"(raw) : "x"(raw), "i"(kDownQuietly));
+    return Pack<float, W>::of(raw);
+  }
+#endif
+  const auto whole = (x + 0x1.8p23F) - 0x1.8p23F;
+  return choose(whole > x, whole - 1.0F, whole);
+}
+
 /// 2^t for t <= 0, and 0 where that is subnormal, in half the instructions of `exp`.
 template <int W>
 GNOMON_DETAIL_TARGET Pack<float, W> exp2_of_negative(const Pack<float, W>& t) {
@@ -164,12 +196,16 @@ GNOMON_DETAIL_TARGET Pack<float, W> exp2_of_negative(const Pack<float, W>& t) {
                                         t.raw, P(0).raw, normal, kCurrentRounding));
   }
 #endif
-  // Rounding t - 1/2 gives a whole part that leaves a fraction in [0, 1]. Its scale is 0 at -127.
+  // The scale is 0 at -127. The comparison keeps a NaN.
+  const P bounded = larger_number(t, P(-127));
+  const P whole = floor_of_small(bounded);
   constexpr float kShifter = 0x1.8p23F + 127;
-  const P bounded = choose(t < -126.5F, P(-126.5F), t);
-  const P shifted = choose(t == 0.0F, P(kShifter), (bounded - 0.5F) + kShifter);
-  return polynomial(bounded - (shifted - kShifter), FloatFormat<float>::exp2_fraction) *
-         reinterpret<float>(reinterpret<std::int32_t>(shifted) << 23);
+  constexpr auto c = FloatFormat<float>::exp2_fraction;
+  const P f = bounded - whole;
+  // In pairs, which makes the chain of dependent operations short.
+  const P tail = (f * c[5] + c[4]) * (f * f) + (f * c[3] + c[2]);
+  return (tail * (f * f) + (f * c[1] + c[0])) *
+         reinterpret<float>(reinterpret<std::int32_t>(whole + kShifter) << 23);
 }
 
 template <class T, int W>
@@ -228,6 +264,19 @@ GNOMON_DETAIL_TARGET Pack<T, W> log1p(const Pack<T, W>& x) {
   const auto corrected =
       log(sum) + choose((sum > T{0}) & (sum < kInfinity<T>), lost, Pack<T, W>(0));
   return choose(sum == T{1}, x, corrected);
+}
+
+/// `x` times the normal distribution function, in half the instructions that `erf` would take.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<float, W> exact_gelu(const Pack<float, W>& x) {
+  using P = Pack<float, W>;
+  constexpr auto c = FloatFormat<float>::log2_normal_tail;
+  // From 14 on the tail is 0. Pairs of terms make the chain of dependent operations short.
+  const P s = -larger_number(x | P(-0.0F), P(-14));
+  const P s2 = s * s;
+  const P low = (s * c[3] + c[2]) * s2 + (s * c[1] + c[0]);
+  const P high = ((s2 * c[8] + (s * c[7] + c[6])) * s2 + (s * c[5] + c[4]));
+  return larger_number(x, P(0)) - s * exp2_of_negative(high * (s2 * s2) + low);
 }
 
 template <class T, int W>

@@ -31,11 +31,9 @@ struct Unit {
     return convert<typename Cell::Value>(reinterpret<SameSizeInteger<T>>(pack));
   }
 
-  /// One lane of the cell in every lane, or all as they are if `lane` is below 0.
   template <class T>
-  GNOMON_DETAIL_TARGET static Pack<T> from_cell(const Cell& cell, int lane) {
-    return reinterpret<T>(
-        convert<SameSizeInteger<T>>(lane < 0 ? cell : permute(cell, Integers(lane))));
+  GNOMON_DETAIL_TARGET static Pack<T> from_cell(const Cell& cell) {
+    return reinterpret<T>(convert<SameSizeInteger<T>>(cell));
   }
 
   GNOMON_DETAIL_TARGET static Integers iota() {
@@ -103,16 +101,21 @@ struct Unit {
     T* target = pointer_at<T>(walk.offset) + first;
 #if defined(__x86_64__)
     if constexpr (kFillsWideRegister<T>) {
-      if (streaming && walk.offset % kRegisterBytes == 0) {
+      if (__builtin_expect(streaming, 0) && address_of(target) % kRegisterBytes == 0) {
         const typename Pack<T>::Raw raw = pack.raw;
         asm("vmovntps %1, %0" : "=m"(*reinterpret_cast<typename Pack<T>::Raw*>(target)) : "v"(raw));
         return;
       }
     }
 #endif
-    // The hardware fetches ahead for loads, but hardly for stores.
-    __builtin_prefetch(pointer_at<char>(address_of(target) + 512), 1);
+    // Fetching ahead for stores helps on Ice Lake, and costs a tenth on Zen 3, which has only AVX2.
+    if (kRegisterBytes == 64) __builtin_prefetch(pointer_at<char>(address_of(target) + 512), 1);
     store_block<T>(target, pack);
+  }
+
+  template <class T>
+  GNOMON_DETAIL_TARGET static Pack<Lane<T>> load_spread(Walk walk) {
+    return spread<T>(walk, Indices<W>{});
   }
 
   /// Reads lanes [begin, end), of which there must be one at least. The others hold anything.
@@ -154,11 +157,24 @@ struct Unit {
       }
 #endif
       if (end - begin == W) return store_block<T>(pointer_at<T>(walk.offset), pack);
+#if defined(__x86_64__)
+      if constexpr (kFillsWideRegister<T> && kRegisterBytes == 32) {
+        return __builtin_ia32_maskstoreps256(pointer_at<Words<T>>(walk.offset),
+                                             reinterpret_cast<WordMask<T>>(between(begin, end).raw),
+                                             reinterpret_cast<Words<T>>(pack.raw));
+      }
+#endif
     }
     scatter<T>(walk, begin, end, pack.raw);
   }
 
  private:
+  template <class T, int... I>
+  GNOMON_DETAIL_TARGET static Pack<Lane<T>> spread(Walk walk, std::integer_sequence<int, I...> /*each*/) {
+    using P = Pack<Lane<T>>;
+    return P::of(typename P::Raw{P::stored(static_cast<Lane<T>>(*pointer_at<const T>(walk.at(I))))...});
+  }
+
   template <class T>
   GNOMON_DETAIL_TARGET __attribute__((noinline, pure)) static auto gather(Walk walk, int begin,
                                                                           int end) ->
@@ -214,6 +230,6 @@ struct Unit {
 
 /// Runs `Loop::run<Unit>` compiled for this instruction set, on lanes of `LaneBytes` bytes.
 template <class Loop, int LaneBytes, class... Args>
-GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP void run_loop(const Args&... args) {
+GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP void run_loop(Args... args) {
   Loop::template run<Unit<kRegisterBytes / LaneBytes>>(args...);
 }

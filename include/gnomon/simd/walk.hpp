@@ -15,6 +15,7 @@ struct Walk {
 
 /// Belongs in every loop over packs. g++ 12 otherwise if-converts such a loop for its own
 /// vectoriser, and with AVX-512 turns `flag ? a + b : b` into an add that masks only lane 0 in.
+/// It also keeps g++ from vectorising a short loop over slots, which makes it slower.
 GNOMON_XINLINE void keep_branches() {
 #if !defined(__CUDA_ARCH__) && !defined(__clang__)
   asm volatile("");

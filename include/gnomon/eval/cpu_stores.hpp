@@ -1,0 +1,138 @@
+#pragma once
+
+#include <gnomon/eval/cpu_sheet.hpp>
+#include <gnomon/eval/pieces.hpp>
+
+namespace gnomon::detail {
+
+/// The CPU's kernel for a program's stores. `kAdds` is for `+=`.
+template <class AnyProgram, bool kAdds>
+struct StoreSheet {
+  static constexpr int kSlots = AnyProgram::slots;
+  static constexpr bool kInPieces = AnyProgram::has_pads && AnyProgram::statistics == 0;
+  static constexpr Stage kRaggedStage = kInPieces ? Stage::prepared : Stage::plain;
+
+  template <class Unit>
+  GNOMON_XINLINE static void run(const void* shared_program, const CpuSheet& given) {
+    // A copy that no store can alias, so that its scalars stay in registers.
+    const AnyProgram program = *static_cast<const AnyProgram*>(shared_program);
+    const auto sheet = given.in_registers<Unit, kSlots>();
+    if constexpr (kInPieces) {
+      if (sheet.lanes < 4) return lane_by_lane(program, sheet, given.chosen);
+    }
+    index_t done = 0;
+    if constexpr (Unit::dense_loops) {
+      if (sheet.dense && sheet.lanes >= Unit::lanes && runs_usual_stores(given)) {
+        done = repeats(given) ? sheet.lanes : sheet.lanes & -index_t{Unit::lanes};
+        if (AnyProgram::statistics == 0 || !given.access.across) {
+          full_packs<kInPieces ? Stage::prepared : Stage::bound>(program, sheet, given, done);
+        } else if constexpr (AnyProgram::statistics > 0) {
+          full_packs<Stage::across>(program, sheet, given, done);
+        }
+      }
+    }
+    if (done < sheet.lanes) ragged_packs(program, sheet, given.chosen, done);
+  }
+
+  /// A dense map does not ask which stores to run.
+  GNOMON_XINLINE static bool runs_usual_stores(const CpuSheet& given) {
+    return AnyProgram::statistics > 0 || given.chosen == ~0U >> (32 - AnyProgram::results);
+  }
+
+  /// Whether packs may overlap. A user's function could count its calls.
+  GNOMON_XINLINE static bool repeats(const CpuSheet& given) {
+    return !kAdds && !AnyProgram::calls_user && given.access.only_writes;
+  }
+
+  /// If it may repeat elements, the last pack ends at the last lane, and those of a long row are
+  /// aligned in the destination.
+  template <Stage kStage, class Unit>
+  GNOMON_XINLINE static void full_packs(const AnyProgram& program, const Sheet<Unit, kSlots>& sheet,
+                                        const CpuSheet& given, index_t lanes) {
+    constexpr int kLanes = Unit::lanes;
+    const index_t skew_mask = repeats(given) && lanes >= 32 * kLanes ? kLanes - 1 : 0;
+    const index_t last = lanes - kLanes;
+    const unsigned chosen = AnyProgram::statistics > 0 ? given.chosen : ~0U;
+    const bool streaming = !kAdds && given.access.streaming;
+    typename Unit::Cell cells[kSlots];
+    auto ahead = given.next_inputs;
+    auto walks = sheet.walks;
+    index_t rows = sheet.rows;
+    do {
+      Cursor<Unit, true, kStage> at{walks.data(), cells, 0, sheet.faults};
+      if constexpr (kStage != Stage::across && AnyProgram::binds) program.bind(at, chosen, cells);
+      const auto element = static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
+      const index_t skew = static_cast<index_t>(element) & skew_mask;
+      // One copy of the body serves the first pack, the aligned ones and the last.
+      for (index_t stop = skew != 0 ? 0 : last;; stop = last) {
+        do {
+          if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
+            __builtin_prefetch(pointer_at<char>(ahead[0] += 4 * kLanes), 0, 2);
+            __builtin_prefetch(pointer_at<char>(ahead[1] += 4 * kLanes), 0, 2);
+          }
+          program.template run<kAdds>(at, chosen, streaming);
+        } while ((at.first += kLanes) <= stop);
+        if (at.first >= lanes) break;
+        at.first = stop == last ? last : at.first - skew;
+      }
+      advance(walks, sheet.row_steps);
+    } while (--rows > 0);
+  }
+
+  template <class Unit>
+  GNOMON_XINLINE static void ragged_packs(const AnyProgram& program,
+                                          const Sheet<Unit, kSlots>& sheet, unsigned chosen,
+                                          index_t done) {
+    auto walks = sheet.walks;
+    index_t rows = sheet.rows;
+    do {
+      index_t first = done;
+      do {
+        const int count = static_cast<int>(lesser<index_t>(sheet.lanes - first, Unit::lanes));
+        program.template run<kAdds>(
+            sheet.some(walks, first, count).template in_stage<kRaggedStage>(), chosen, false);
+      } while ((first += Unit::lanes) < sheet.lanes);
+      advance(walks, sheet.row_steps);
+    } while (--rows > 0);
+  }
+
+  /// For a narrow border. With a spacing of 0, each access is a plain scalar one.
+  template <class Unit>
+  GNOMON_XINLINE static void lane_by_lane(const AnyProgram& program,
+                                          const Sheet<Unit, kSlots>& sheet, unsigned chosen) {
+    index_t lane = 0;
+    do {
+      auto walks = sheet.walks;
+      index_t rows = sheet.rows;
+      do {
+        program.template run<kAdds>(
+            sheet.some(walks, lane, 1, 0).template in_stage<Stage::prepared>(), chosen, false);
+        advance(walks, sheet.row_steps);
+      } while (--rows > 0);
+    } while (++lane < sheet.lanes);
+  }
+};
+
+/// A `PieceCutter`.
+template <class AnyProgram>
+void cut_into_pieces(const void* program, const CpuSheet& whole,
+                     void (*each)(void* context, const CpuSheet& piece), void* context) {
+  constexpr int kSlots = AnyProgram::slots;
+  const auto run = [&](const auto& sheet) GNOMON_DETAIL_LAMBDA {
+    Line lines[kSlots];
+    for (int slot = 0; slot < kSlots; ++slot) {
+      lines[slot] = {sheet.walks[slot].offset, sheet.walks[slot].step, sheet.row_steps[slot],
+                     sheet.task_steps[slot]};
+    }
+    CpuSheet piece = whole;
+    piece.lines = lines;
+    piece.rows = sheet.rows;
+    piece.lanes = sheet.lanes;
+    piece.access.dense = sheet.dense;
+    each(context, piece);
+  };
+  for_each_piece(*static_cast<const AnyProgram*>(program),
+                 whole.in_registers<serial::Unit<cpu, 1>, kSlots>(), run);
+}
+
+}  // namespace gnomon::detail

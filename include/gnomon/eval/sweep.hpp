@@ -1,0 +1,115 @@
+#pragma once
+
+#include <gnomon/eval/sheet.hpp>
+
+// How a reducer meets its input, on both devices. A *team* supplies the loop:
+// `fold<kUnroll, Op>(sheet, value, known...)` joins `value(cursor, known...)` for each output.
+// `kUnroll` of 0 asks for no dense loop.
+namespace gnomon::detail {
+
+/// What a reducer sees: it folds functions of `source(cursor)`, as often as it needs to.
+template <int kUnroll, class Team, class AnySheet, class Source>
+struct Sweep {
+  const Team& team;
+  const AnySheet& sheet;
+  const Source& source;
+
+  /// `kCost` is roughly the instructions of `function`; a long one hides the join's latency itself.
+  /// It gets the results of earlier folds as `known`, since only the team knows their lanes'
+  /// meaning.
+  template <class Op, int kCost = 0, class Function, class... Known>
+  GNOMON_XINLINE auto fold(const Function& function, const Known&... known) const {
+    return team.template fold<(kCost > 8 ? lesser(kUnroll, 1) : kUnroll), Op>(
+        sheet,
+        [&](const auto& at, const Known&... own)
+            GNOMON_DETAIL_LAMBDA { return function(source(at), own...); },
+        known...);
+  }
+
+  template <class Op>
+  GNOMON_XINLINE auto fold() const {
+    return team.template fold<kUnroll, Op>(sheet, source);
+  }
+
+  GNOMON_XINLINE index_t count() const {
+    return Team::columns ? index_t{sheet.rows} : index_t{sheet.rows} * sheet.lanes;
+  }
+};
+
+template <int kUnroll, class Team, class AnySheet, class Source>
+GNOMON_XINLINE auto sweep_of(const Team& team, const AnySheet& sheet, const Source& source) {
+  return Sweep<kUnroll, Team, AnySheet, Source>{team, sheet, source};
+}
+
+template <class Unit, class... Field>
+struct SavedStates {
+  static constexpr int fields = sizeof...(Field);
+  static constexpr int field_bytes = largest(kSizeOf<Field>...);
+  using State = Tuple<typename Unit::template Pack<Field>...>;
+  using Index = LaneIndex<typename Unit::Device>;
+
+  /// Columns have a row for each part; a sheet with one output has a lane for each.
+  template <bool kColumns>
+  GNOMON_XINLINE static Sheet<Unit, fields> sheet(const States& states, Index parts, Index lanes) {
+    Sheet<Unit, fields> result{
+        {}, {}, kColumns ? parts : 1, kColumns ? lanes : parts, false, nullptr, nullptr};
+    const int sizes[] = {kSizeOf<Field>...};
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int field = 0; field < fields; ++field) {
+      const index_t plane = states.address + field * states.parts * states.outputs * field_bytes;
+      result.row_steps[field] = states.outputs * sizes[field];
+      result.walks[field] = {plane + states.first * sizes[field],
+                             kColumns ? sizes[field] : result.row_steps[field]};
+    }
+    return result;
+  }
+
+  template <class At>
+  GNOMON_XINLINE static State read(const At& at) {
+    return read(at, Indices<fields>{});
+  }
+
+  template <class At, int... I>
+  GNOMON_XINLINE static State read(const At& at, std::integer_sequence<int, I...> /*each*/) {
+    return tuple_of(at.template read<Field>(I)...);
+  }
+
+  template <class At, int... I>
+  GNOMON_XINLINE static void write(const At& at, const State& state,
+                                   std::integer_sequence<int, I...> /*each*/) {
+    (at.template write<Field>(I, item<I>(state)), ...);
+  }
+
+  template <class Reducer, class Team>
+  GNOMON_XINLINE static State merge(const Reducer& reducer, const Team& team,
+                                    const Sheet<Unit, fields>& parts) {
+    const auto saved = [](const auto& at) GNOMON_DETAIL_LAMBDA { return read(at); };
+    return reducer.merge(sweep_of<0>(team, parts, saved));
+  }
+};
+
+template <class Unit, int... I, class... Field>
+GNOMON_XINLINE SavedStates<Unit, Field...> saved_states(
+    IndexedTuple<std::integer_sequence<int, I...>, Field...> /*fields*/) {
+  return {};
+}
+
+template <class Unit, class Reducer>
+using StatesOf = decltype(saved_states<Unit>(typename Reducer::Fields{}));
+
+/// The state of a statistic, from a sheet of its input's slots.
+struct ReduceInput {
+  template <class Node, class Team, class AnySheet>
+  GNOMON_XINLINE static auto run(const Node& node, const Team& team, const AnySheet& sheet) {
+    const auto input = [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+      if constexpr (std::remove_cvref_t<decltype(at)>::dense) {
+        return node.child.load(at);
+      } else {
+        return node.child.load(at.template in_stage<Stage::reducing>());
+      }
+    };
+    return node.reducer.reduce(sweep_of<(Node::cost <= 10 ? 4 : 1)>(team, sheet, input));
+  }
+};
+
+}  // namespace gnomon::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <gnomon/eval/cpu_stores.hpp>
+#include <gnomon/expr/expr.hpp>
+#include <gnomon/launch/kernel.hpp>
+#include <gnomon/simd/isa.hpp>
+
+// On the CPU, planning would take far longer than a short assignment itself. One whose tensors are
+// all contiguous and of one shape needs none, and goes straight to its kernel.
+namespace gnomon::detail {
+
+struct ShortMap {
+  static constexpr const char* name = "gnomon's evaluator";
+  static constexpr index_t parallel_from = 2;
+
+  static void Map(index_t /*only*/, StoreKernel kernel, const void* program, const CpuSheet& sheet) {
+    kernel(program, sheet);
+  }
+};
+
+/// `lines` is room for the destination and each slot. False if the assignment needs a plan.
+template <int N, class T>
+bool run_short_map(const Tensor<cpu, N, T>& destination,
+                                             const Slot<N>* slots, Span<Line> lines,
+                                             StoreKernel kernel, const void* program,
+                                             SourceLocation caller) {
+  const Shape<N> shape = destination.shape();
+  const index_t size = shape.size();
+  const index_t low = address_of(destination.data());
+  const index_t high = low + size * kSizeOf<T>;
+  if (size == 0 || low == 0 || size > thresholds.map_section >> 4 || !destination.is_contiguous()) {
+    return false;
+  }
+  CpuSheet sheet{lines.first, 1, size};
+  sheet.access = {.dense = true, .only_writes = true};
+  lines[0] = {low, kSizeOf<T>, 0, 0};
+  for (int slot = 1; slot < lines.size; ++slot) {
+    const Operand& operand = slots[slot - 1].operand;
+    if (operand.role != Role::direct || operand.producer != nullptr) return false;
+    index_t step = operand.element_bytes;
+    for (int axis = N - 1; axis >= 0; step *= shape[axis--]) {
+      if (slots[slot - 1].stride[axis] != step && shape[axis] != 1) return false;
+    }
+    if (operand.low < high && low < operand.high) {
+      if (operand.origin != low || operand.element_bytes != kSizeOf<T>) return false;
+      sheet.access.only_writes = false;
+    }
+    lines[slot] = {operand.origin, operand.element_bytes, 0, 0};
+  }
+  Kernel<ShortMap, cpu>::Launch({StreamRef{}, caller}, 1, kernel, program, sheet);
+  return true;
+}
+
+template <bool kAdds, class xpu, int N, class T, class E>
+GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, const E& source,
+                                         const Call& call) {
+  using Node = NodeOf<E>;
+  if constexpr (std::is_same_v<xpu, cpu> && Node::statistics == 0 && !Node::has_pads &&
+                !Node::checks_indices && (E::rank == N || Node::slots == 0)) {
+    using AnyProgram = Program<Store<Node, T>>;
+    const Slot<N>* slots = nullptr;
+    if constexpr (E::rank == N) slots = source.slots.data();
+    if (!source.baggage.is_empty() || !broadcasts_to(source.extents, destination.shape())) return false;
+    const AnyProgram program{{}, {{{{}, source.node, kAdds}}}};
+    Array<Line, AnyProgram::slots> lines;
+    return run_short_map(destination, slots, span_of(lines),
+                         vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>(),
+                         &program, call.caller);
+  }
+  return false;
+}
+
+}  // namespace gnomon::detail
