@@ -79,6 +79,23 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_three_ulps_everywhere, T, Rea
   });
 }
 
+BOOST_AUTO_TEST_CASE(gelu_is_within_two_roundings_of_its_input_everywhere) {
+  const auto x = sample_of_everything<float>();
+  on_each_isa([&] {
+    const auto y = eval(gelu(x));
+    double worst = 0;
+    for (index_t i = 0; i < x.size(); ++i) {
+      const double wanted = x[i] == -kInf ? 0 : x[i] * std::erfc(-x[i] / std::sqrt(2.0)) / 2;
+      if (y[i] == wanted || (std::isnan(y[i]) && std::isnan(wanted))) continue;
+      // Far to the left the result vanishes, and so must the error.
+      const double scale = x[i] < -1 ? 1 / std::fabs(x[i]) : std::fabs(x[i]);
+      const double error = std::fabs(y[i] - wanted) / std::max(scale, 1e-37);
+      if (!(error <= worst)) worst = std::isnan(error) ? kInf : error;
+    }
+    BOOST_TEST(worst <= 0x1p-22);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(every_float16_converts_as_ieee_754_says) {
   std::vector<float16> all;
   Values exact;

@@ -91,7 +91,8 @@ struct Call {
   }
 
   template <class Failure>
-  [[noreturn]] __attribute__((noinline, cold)) void fail_with(const TextPart* parts, int count) const {
+  [[noreturn]] __attribute__((noinline, cold)) void fail_with(const TextPart* parts,
+                                                              int count) const {
     throw Failure(joined_text(parts, count), caller);
   }
 };

@@ -25,7 +25,8 @@ inline int turned_bytes(const Statement& statement, const Space& space, int lane
   return bytes;
 }
 
-__attribute__((noinline, cold)) inline void stage_turned(const Statement& statement, const Space& space) {
+__attribute__((noinline, cold)) inline void stage_turned(const Statement& statement,
+                                                         const Space& space) {
   Schedule& schedule = statement.job.schedule;
   const index_t elements = tile_lanes(schedule) * lesser(schedule.rows, schedule.row_section);
   const index_t bytes = Stager(statement, space, elements).place([&](int slot, bool /*reread*/) {

@@ -10,7 +10,8 @@ namespace gnomon::detail {
 /// not grow with the length.
 inline constexpr index_t kRunLength = 32;
 
-/// Joins `value(i, accumulator)` for i in [begin, end), in `kUnroll` accumulators. That must divide the count.
+/// Joins `value(i, accumulator)` for i in [begin, end), in `kUnroll` accumulators. That must divide
+/// the count.
 template <int kUnroll, class Op, class P, class Value>
 GNOMON_XINLINE P fold_run(index_t begin, index_t end, const Value& value) {
   P runs[kUnroll];
@@ -79,7 +80,8 @@ struct CpuRowTeam {
     P totals[kLanes];
     for (P& total : totals) total = identity;
     const index_t lanes = sheet.lanes;
-    const index_t full = Unit::dense_loops && sheet.dense ? (lanes / kLanes) & -index_t{kUnroll} : 0;
+    const index_t full =
+        Unit::dense_loops && sheet.dense ? (lanes / kLanes) & -index_t{kUnroll} : 0;
     for (index_t row = 0; row < sheet.rows; ++row) {
       // Dense and ragged packs have a loop over the tasks each, which keeps both simple.
       const auto for_each_task = [&](const auto& add_row) GNOMON_DETAIL_LAMBDA {
@@ -93,7 +95,8 @@ struct CpuRowTeam {
         } while (++task < tasks);
       };
       if constexpr (Unit::dense_loops) {
-        const auto add_dense = [&](P& total, const auto& walks, const Known&... own) GNOMON_DETAIL_LAMBDA {
+        const auto add_dense = [&](P& total, const auto& walks,
+                                   const Known&... own) GNOMON_DETAIL_LAMBDA {
           typename Unit::Cell cells[AnySheet::slots + 1];
           Cursor<Unit, true, Stage::bound> at{walks.data(), cells, 0, sheet.faults};
           if constexpr (Input::binds) input.bind(at, cells);
@@ -105,12 +108,15 @@ struct CpuRowTeam {
         };
         if (full > 0) for_each_task(add_dense);
       }
-      const auto add_ragged = [&](P& total, const auto& walks, const Known&... own) GNOMON_DETAIL_LAMBDA {
-        fold_runs<1, Op>(total, full, divide_up(lanes, kLanes), [&](index_t pack, auto /*u*/) GNOMON_DETAIL_LAMBDA {
-          const int count = static_cast<int>(lesser<index_t>(lanes - pack * kLanes, kLanes));
-          return choose(Unit::between(0, count),
-                        value(sheet.some(walks, pack * kLanes, count), own...), identity);
-        });
+      const auto add_ragged = [&](P& total, const auto& walks,
+                                  const Known&... own) GNOMON_DETAIL_LAMBDA {
+        fold_runs<1, Op>(
+            total, full, divide_up(lanes, kLanes),
+            [&](index_t pack, auto /*u*/) GNOMON_DETAIL_LAMBDA {
+              const int count = static_cast<int>(lesser<index_t>(lanes - pack * kLanes, kLanes));
+              return choose(Unit::between(0, count),
+                            value(sheet.some(walks, pack * kLanes, count), own...), identity);
+            });
       };
       if (full * kLanes < lanes) for_each_task(add_ragged);
     }
@@ -123,7 +129,8 @@ struct CpuRowTeam {
     if (__builtin_expect(!prefetches, 1)) return;
     const index_t ahead = kUnroll > 1 ? 4096 : greater<index_t>(tasks * sheet.task_steps[0], 4096);
     for (int line = 0; line < (kUnroll * kLanes + 15) / 16; ++line) {
-      __builtin_prefetch(pointer_at<char>(at.walks[0].at(at.first) + ahead + 64 * index_t{line}), 0, 2);
+      __builtin_prefetch(pointer_at<char>(at.walks[0].at(at.first) + ahead + 64 * index_t{line}), 0,
+                         2);
     }
   }
 };
@@ -160,7 +167,7 @@ struct CpuColumnTeam {
           index_t pack = 0;
           do {
             lane = pack * kLanes;
- const P band = fold_run<kUnroll, Op, P>(row, lesser(row + kBand, done), in_row);
+            const P band = fold_run<kUnroll, Op, P>(row, lesser(row + kBand, done), in_row);
             const P before = row == 0 ? identity : from_cell<P>(first_folds[pack]);
             first_folds[pack] = Unit::to_cell(Op{}(before, band));
           } while (++pack < sheet.lanes / kLanes);
@@ -170,7 +177,8 @@ struct CpuColumnTeam {
     }
     if (done == sheet.rows) return total;
     fold_runs<1, Op>(total, done, sheet.rows, [&](index_t row, auto /*u*/) GNOMON_DETAIL_LAMBDA {
-      return choose(Unit::between(0, count), value(sheet.some(sheet.row(row), first, count), known...), identity);
+      return choose(Unit::between(0, count),
+                    value(sheet.some(sheet.row(row), first, count), known...), identity);
     });
     return total;
   }
@@ -199,7 +207,8 @@ struct ReduceSheet {
       const auto save = [&](const auto& team) GNOMON_DETAIL_LAMBDA {
         const auto state = ReduceInput::run(node, team, sheet);
         const auto saved = Saved::template sheet<true>(states, 1, outputs);
-        Saved::write(saved.some(saved.walks, first, states.padded ? Unit::lanes : count), state, Indices<Saved::fields>{});
+        Saved::write(saved.some(saved.walks, first, states.padded ? Unit::lanes : count), state,
+                     Indices<Saved::fields>{});
       };
       if constexpr (kColumns) {
         save(CpuColumnTeam<Unit>{first, count, first_folds});
@@ -230,7 +239,7 @@ struct FinishStates {
       const int count = static_cast<int>(lesser<index_t>(given.lanes - first, Unit::lanes));
       const auto results = reducer.finish(
           states.padded ? Saved::read(parts.full(parts.walks, first))
-                          : Saved::merge(reducer, CpuColumnTeam<Unit>{first, count, nullptr}, parts));
+                        : Saved::merge(reducer, CpuColumnTeam<Unit>{first, count, nullptr}, parts));
       unrolled<0, Reducer::outputs>([&](auto index) GNOMON_DETAIL_LAMBDA {
         constexpr int kI = decltype(index)::value;
         outputs.some(outputs.walks, first, outputs.dense ? Unit::lanes : count)

@@ -25,7 +25,8 @@ struct CpuSheet {
   /// The stores to run.
   unsigned chosen = 1;
   CpuAccess access{};
-  /// Where the next task reads, for a pass that has time to fetch it. 0 if there is nothing to fetch.
+  /// Where the next task reads, for a pass that has time to fetch it. 0 if there is nothing to
+  /// fetch.
   Array<index_t, 2> next_inputs{};
 
   template <class Unit, int kSlots>
@@ -54,8 +55,7 @@ using StoreKernel = void (*)(const void* program, const CpuSheet& sheet);
 /// Leaves a statistic's state for each of the sheet's outputs.
 using ReduceKernel = void (*)(const void* node, const CpuSheet& input, const States& states);
 /// Merges states, and writes the results along the lanes of `outputs`.
-using FinishKernel = void (*)(const void* reducer, const States& states,
-                              const CpuSheet& outputs);
+using FinishKernel = void (*)(const void* reducer, const States& states, const CpuSheet& outputs);
 /// Cuts a map with pads into rectangles, and calls `each` on them.
 using PieceCutter = void (*)(const void* program, const CpuSheet& sheet,
                              void (*each)(void* context, const CpuSheet& piece), void* context);

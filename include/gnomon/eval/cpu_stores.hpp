@@ -61,7 +61,8 @@ struct StoreSheet {
     do {
       Cursor<Unit, true, kStage> at{walks.data(), cells, 0, sheet.faults};
       if constexpr (kStage != Stage::across && AnyProgram::binds) program.bind(at, chosen, cells);
-      const auto element = static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
+      const auto element =
+          static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
       const index_t skew = static_cast<index_t>(element) & skew_mask;
       // One copy of the body serves the first pack, the aligned ones and the last.
       for (index_t stop = skew != 0 ? 0 : last;; stop = last) {

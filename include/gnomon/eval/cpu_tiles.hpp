@@ -64,8 +64,9 @@ inline void transpose_words(index_t from, index_t from_pitch, index_t to, index_
     const index_t run = lesser(next, runs - 4);
     for (index_t done = 0, blocks = length / 4; done < length; done += 4 * blocks, blocks = 1) {
       const index_t first = lesser(done, length - 4);
-      transpose_squares({from + run * source.offset + first * source.step, 4 * source.step}, from_pitch,
-                        {to + run * target.offset + first * target.step, 4 * target.step}, to_pitch, blocks);
+      transpose_squares(
+          {from + run * source.offset + first * source.step, 4 * source.step}, from_pitch,
+          {to + run * target.offset + first * target.step, 4 * target.step}, to_pitch, blocks);
     }
   }
 }

@@ -21,8 +21,7 @@ inline constexpr int kGpuLanes =
 /// A map has two kernels, wide and scalar; so has anything with statistics, by rows and by columns.
 /// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram, class AnyJob>
-void launch_on_gpu(const AnyProgram& program, AnyJob& job, StreamRef stream,
-                const Call& call) {
+void launch_on_gpu(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
   constexpr int kLanes = kGpuLanes<AnyProgram>;
   const Schedule& schedule = job.schedule;
   if constexpr (AnyProgram::statistics > 0) {
@@ -40,7 +39,8 @@ void launch_on_gpu(const AnyProgram& program, AnyJob& job, StreamRef stream,
 #endif
 
 template <class xpu, class T>
-__attribute__((noinline, cold)) void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call);
+__attribute__((noinline, cold)) void copy_elements(const ElementCopy& copy, StreamRef stream,
+                                                   const Call& call);
 
 /// Lets `visit`, which is for both devices, call host code.
 template <class Visitor>
@@ -64,6 +64,7 @@ class Execution {
   static constexpr int kSlots = AnyProgram::slots;
   static constexpr int kStatistics = AnyProgram::statistics;
   static_assert(sizeof...(Stores) <= 32, "gnomon: tie takes at most 32 destinations");
+  static_assert(kStatistics <= 128, "gnomon: an assignment takes at most 128 reductions");
 
   explicit Execution(const Call& call, const Stores&... stores)
       : program_{{}, tuple_of(stores...)},
@@ -159,7 +160,8 @@ class Execution {
                           vectorised<ReduceKernel, ReduceSheet<Node, true>, Node::lane_bytes>(),
                           vectorised<FinishKernel, FinishStates<Reducer>, Node::lane_bytes>()};
         }
-        statement_.enter_hidden_axes(kIndex, hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs);
+        statement_.enter_hidden_axes(
+            kIndex, hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs);
       }
     };
     program_.visit(OnHost<decltype(describe)>{describe});
@@ -172,7 +174,8 @@ class Execution {
 };
 
 template <class xpu, class T>
-__attribute__((noinline, cold)) void copy_elements(const ElementCopy& copy, StreamRef stream, const Call& call) {
+__attribute__((noinline, cold)) void copy_elements(const ElementCopy& copy, StreamRef stream,
+                                                   const Call& call) {
   Execution<xpu, Store<Leaf<T>, T>> execution(call, {{}, {}, false});
   execution.result(0).rank = copy.rank;
   execution.result(0).extent = copy.extent;

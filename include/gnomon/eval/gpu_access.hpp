@@ -124,7 +124,8 @@ inline void stage_tiles(const Statement& statement) {
   }
 }
 
-inline void choose_gpu_access(const Statement& statement, const Space& space, index_t shared_bytes) {
+inline void choose_gpu_access(const Statement& statement, const Space& space,
+                              index_t shared_bytes) {
   Schedule& schedule = statement.job.schedule;
   stage_nothing(statement);
   schedule.staged_bytes = 0;

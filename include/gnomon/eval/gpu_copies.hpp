@@ -49,8 +49,8 @@ __device__ __noinline__ void copy_row(Walk from, Walk to, int count, int team_bi
          first += team * kWordsInFlight) {
       move_words<Word, kWordsInFlight>(
           [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
-            source = address_of(pointer_at<Word>(from.offset) + first + u * kWarp);
-            target = address_of(pointer_at<Word>(to.offset) + first + u * kWarp);
+            source = address_of(pointer_at<Word>(from.offset) + first + index_t{u} * kWarp);
+            target = address_of(pointer_at<Word>(to.offset) + first + index_t{u} * kWarp);
             return true;
           });
     }
@@ -58,12 +58,12 @@ __device__ __noinline__ void copy_row(Walk from, Walk to, int count, int team_bi
   }
   GNOMON_DETAIL_NO_UNROLL
   for (; next < count; next += kScatteredWords * team) {
-    move_words<Word, kScatteredWords>(
-        [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
-          source = from.at(next + u * team);
-          target = to.at(next + u * team);
-          return next + u * team < count;
-        });
+    move_words<Word, kScatteredWords>([&](int u, index_t& source, index_t& target)
+                                          GNOMON_DETAIL_LAMBDA {
+                                            source = from.at(next + u * team);
+                                            target = to.at(next + u * team);
+                                            return next + u * team < count;
+                                          });
   }
 }
 
@@ -72,25 +72,20 @@ __device__ __noinline__ void copy_row(Walk from, Walk to, int count, int team_bi
 template <class Word>
 __device__ __noinline__ void copy_short_rows(Walk from, Walk to, int count, int longest,
                                              int team_bits) {
-  const int lane = static_cast<int>(threadIdx.x) % kWarp;
-  const int rows = kWarp >> team_bits;
-  int row = lane / longest;
-  int column = lane - row * longest;
-  const int rows_ahead = kWarp / longest;
-  const int columns_ahead = kWarp - rows_ahead * longest;
+  constexpr int kWords = sizeof(Word) > 8 ? 2 : kScatteredWords;
+  const auto words = static_cast<unsigned>(longest) * (kWarp >> team_bits);
+  // Divides exactly, since a row has at most 2^11 words and a warp at most 2^12.
+  const unsigned reciprocal = ((1U << 24) + longest - 1) / longest;
   GNOMON_DETAIL_NO_UNROLL
-  for (int done = 0; done < rows * longest; done += kScatteredWords * kWarp) {
-    move_words<Word, kScatteredWords>([&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
-      if (done + u * kWarp >= rows * longest) return false;
-      const int owner = row << team_bits;
+  for (unsigned done = 0; done < words; done += kWords * kWarp) {
+    move_words<Word, kWords>([&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
+      const unsigned word = done + u * kWarp + threadIdx.x % kWarp;
+      const unsigned row = word * reciprocal >> 24;
+      const auto column = static_cast<int>(word - row * longest);
+      const auto owner = static_cast<int>(row << team_bits);
       source = __shfl_sync(kWholeWarp, from.offset, owner) + column * from.step;
       target = __shfl_sync(kWholeWarp, to.offset, owner) + column * to.step;
-      const bool exists = column < __shfl_sync(kWholeWarp, count, owner) && row < rows;
-      column += columns_ahead;
-      const bool wraps = column >= longest;
-      column -= wraps ? longest : 0;
-      row += rows_ahead + (wraps ? 1 : 0);
-      return exists;
+      return column < __shfl_sync(kWholeWarp, count, owner) && word < words;
     });
   }
 }
@@ -98,7 +93,7 @@ __device__ __noinline__ void copy_short_rows(Walk from, Walk to, int count, int 
 /// Copies each team's row of `lanes` elements. Every thread of a warp must make the call.
 template <int kBytes>
 GNOMON_DETAIL_DEVICE void copy_rows(Walk from, Walk to, int lanes, int longest, int team_bits,
-                                       bool wide) {
+                                    bool wide) {
   using Word = SignedOfSize<kBytes>;
   constexpr int kInWideWord = 16 / kBytes;
   if (wide) {
@@ -119,11 +114,11 @@ __device__ __noinline__ void fetch_tile(index_t corner, index_t lane_step, index
   const int first = static_cast<int>(threadIdx.x) / kWarp;
   if (row >= rows) return;
   corner += row * row_step + first * lane_step;
-  tile += row * tile_pitch(kBytes) + first * kBytes;
+  tile += static_cast<unsigned>(row * tile_pitch(kBytes) + first * kBytes);
   move_words<SignedOfSize<kBytes>, kWordsInFlight>(
       [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
-        source = corner + u * kWarps * lane_step;
-        target = tile + u * kWarps * kBytes;
+        source = corner + index_t{u} * kWarps * lane_step;
+        target = tile + index_t{u} * kWarps * kBytes;
         return first + u * kWarps < lanes;
       });
 }

@@ -162,7 +162,8 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   // Long formulas keep the memory busy with fewer packs, and need the registers.
   constexpr int kCost = AnyProgram::cost;
   constexpr int kBatch = kCost > 24 ? 1 : (kCost > 12 || AnyProgram::checks_indices ? 2 : 4);
-  // A thread pays once for finding its place and its pads' sources, so narrow packs come in numbers.
+  // A thread pays once for finding its place and its pads' sources, so narrow packs come in
+  // numbers.
   constexpr int kBatches = AnyProgram::has_pads ? 32 / kBatch : (W > 1 ? 4 : 8) / kBatch;
   const Schedule& schedule = job.schedule;
   const PackGrid grid = pack_grid(schedule, span_of(job.tracks), W, kBatch, kBatches);

@@ -48,7 +48,7 @@ struct GpuRows {
 
   GNOMON_DETAIL_DEVICE static index_t shared_memory_of_team(const Schedule& schedule) {
     const auto team = static_cast<int>(threadIdx.x >> (schedule.width_bits + schedule.height_bits));
-    return staging_memory() + index_t{team * schedule.staged_bytes};
+    return staging_memory() + index_t{team} * schedule.staged_bytes;
   }
 
   /// Each thread copies the packs that it will read, so no barrier follows.
@@ -88,7 +88,8 @@ struct GpuRows {
     const auto longest = static_cast<int>(lesser(schedule.lanes, schedule.lane_section));
     program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
       using Node = std::remove_cvref_t<decltype(node)>;
-      if constexpr (Node::kind == NodeKind::destination || (kFetch && Node::kind == NodeKind::leaf)) {
+      if constexpr (Node::kind == NodeKind::destination ||
+                    (kFetch && Node::kind == NodeKind::leaf)) {
         constexpr int kSlot = decltype(place)::slot;
         constexpr int kBytes = kSizeOf<typename Node::Element>;
         const Staging& staging = job.staging[kSlot];

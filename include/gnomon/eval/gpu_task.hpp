@@ -62,8 +62,8 @@ struct Position {
 /// The part of a sheet that belongs to the slots from `kFirst` on.
 template <int kFirst, int kCount, class Unit, int kSlots>
 GNOMON_XINLINE Sheet<Unit, kCount> part_of(const Sheet<Unit, kSlots>& whole) {
-  Sheet<Unit, kCount> sheet{{},          {}, whole.rows, whole.lanes, whole.dense, whole.cells + kFirst,
-                            whole.faults};
+  Sheet<Unit, kCount> sheet{
+      {}, {}, whole.rows, whole.lanes, whole.dense, whole.cells + kFirst, whole.faults};
   GNOMON_DETAIL_UNROLL_SLOTS
   for (int slot = 0; slot < kCount; ++slot) {
     sheet.walks[slot] = whole.walks[kFirst + slot];
@@ -117,21 +117,17 @@ GNOMON_XINLINE void run_task(const Team& team, const AnyProgram& program, const 
     using Where = decltype(place);
     if constexpr (Node::kind == NodeKind::statistic) {
       GNOMON_DETAIL_UNROLL_SLOTS
-      for (int output = 0; output < Node::outputs; ++output) cells[Where::slot + output] = 0;
+      for (int output = 0; output < Node::outputs; ++output) cells[Where::slot + output] = {};
       run_statistic<Where::slot>(node, job.steps[Where::statistic + Node::statistics - 1], team,
                                  sheet, position, schedule, cells);
     }
   });
   if (const unsigned chosen = schedule.each_element; chosen != 0) {
-    team.each(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      program.run(at, chosen);
-    });
+    team.each(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA { program.run(at, chosen); });
   }
-    if (const unsigned chosen = schedule.each_output; chosen != 0 && position.counter(kPart) == 0) {
-      team.once(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-        program.run(at, chosen);
-      });
-    }
+  if (const unsigned chosen = schedule.each_output; chosen != 0 && position.counter(kPart) == 0) {
+    team.once(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA { program.run(at, chosen); });
+  }
 }
 
 }  // namespace gnomon::detail

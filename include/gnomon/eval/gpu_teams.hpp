@@ -58,7 +58,9 @@ struct GpuRowTeam : TeamMember<W> {
     for (int row = this->y; row < sheet.rows; row += this->height) {
       const auto walks = sheet.row(row);
       int first = this->first_lane();
-      const int stride = this->lane_stride();
+      int stride = this->lane_stride();
+      // Opaque, or it is worked out again for each pack.
+      asm volatile("" : "+r"(stride));
       const int last_full = sheet.dense ? sheet.lanes - W : -1;
       if constexpr (kUnroll > 1) {
         GNOMON_DETAIL_NO_UNROLL

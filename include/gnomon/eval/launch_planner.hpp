@@ -24,13 +24,15 @@ class LaunchPlanner {
   void map() {
     if (kGpu && space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
     lane_axis_ = space_.rank - 1;
-    if (!statement_.has_pads) choose_tile_axes();
+    row_axis_ = statement_.has_pads ? -1 : transposed_axis();
+    if (!kGpu && !statement_.has_pads && statement_.checks_indices) share_lookups();
     const bool tiled = row_axis_ >= 0;
     if (!kGpu && !tiled) row_axis_ = greater(space_.rank - 2, -1);
     if (statement_.has_pads && row_axis_ >= 0 && has_slanted_coordinate()) row_axis_ = -1;
     measure();
     schedule_.tiled = tiled;
-    tile_map(xpu{}, schedule_, tiled && !kGpu ? turned_bytes(statement_, space_, lane_axis_, row_axis_) : 0);
+    tile_map(xpu{}, schedule_,
+             tiled && !kGpu ? turned_bytes(statement_, space_, lane_axis_, row_axis_) : 0);
     launch(each_element_, 0, true);
   }
 
@@ -91,10 +93,9 @@ class LaunchPlanner {
     advance(-half);
   }
 
-  /// Gives a map a row axis if its lanes are not adjacent in every tensor, but its rows would be.
-  void choose_tile_axes() {
-    row_axis_ = transposed_axis();
-    if (kGpu || !statement_.checks_indices || lane_axis_ < 0 || !looks_up_along(lane_axis_)) return;
+  /// Turns a map so that its lanes share what a node looks up, if some axis allows that.
+  void share_lookups() {
+    if (lane_axis_ < 0 || !looks_up_along(lane_axis_)) return;
     for (int axis = lane_axis_ - 1; axis >= 0; --axis) {
       if (space_.extent[axis] < 8 || looks_up_along(axis)) continue;
       row_axis_ = std::exchange(lane_axis_, axis);
@@ -105,7 +106,8 @@ class LaunchPlanner {
   bool looks_up_along(int axis) const {
     bool does = false;
     for (int slot = 0; space_.holds(slot); ++slot) {
-      does |= statement_.slots[slot].operand.role == Role::lookup && space_.of_slot(slot)[axis] != 0;
+      does |=
+          statement_.slots[slot].operand.role == Role::lookup && space_.of_slot(slot)[axis] != 0;
     }
     return does;
   }
@@ -236,7 +238,8 @@ class LaunchPlanner {
   }
 
   /// Makes `axis`, in steps of `section`, the next slower digit of the task number.
-  __attribute__((noinline)) void add_outer_axis(int axis, index_t section, bool with_parts, const Extents& output) {
+  __attribute__((noinline)) void add_outer_axis(int axis, index_t section, bool with_parts,
+                                                const Extents& output) {
     const index_t count = sections(space_.extent[axis], section);
     if (count == 1) return;
     const bool is_part = axis >= space_.kept();

@@ -16,8 +16,7 @@ class Planner {
 
   /// `with_statistics` is `run_with_statistics` if
   /// there are any, so that a file without them does not compile it.
-  __attribute__((noinline)) static void run(Statement& statement,
-                                            WithStatistics with_statistics) {
+  __attribute__((noinline)) static void run(Statement& statement, WithStatistics with_statistics) {
     Planner planner(statement, with_statistics);
     const unsigned pending = planner.check_destinations();
     if (pending == 0) return;
@@ -209,7 +208,8 @@ class Planner {
     }
   }
 
-  __attribute__((noinline, cold)) void write_to_scratch(DestinationPlan& destination, const Space& space) {
+  __attribute__((noinline, cold)) void write_to_scratch(DestinationPlan& destination,
+                                                        const Space& space) {
     SlotPlan& slot = statement_.slots[destination.slot];
     Extents& stride = space.of_slot(destination.slot);
     ElementCopy back{space.rank, space.extent, slot.operand.origin, stride, 0, {}};

@@ -29,7 +29,9 @@ class Stager {
     bytes_ = 0;
     for (const Role role : {Role::direct, Role::destination}) {
       for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
-        if (operand(slot).role != role || staging(slot).offset >= 0 || statement_.sweeps_of(slot) == 0) continue;
+        if (operand(slot).role != role || staging(slot).offset >= 0 ||
+            statement_.sweeps_of(slot) == 0)
+          continue;
         if (role == Role::direct && wanted(slot, sweeps_of_rows(slot) > 1)) place_input(slot);
         if (role == Role::destination && wanted(slot, false)) place_destination(slot);
       }

@@ -101,9 +101,9 @@ struct Counts {
   int destinations;
 
   constexpr int bytes() const {
-    return slots * (kSizeOf<SlotPlan> + kSizeOf<Extents> + kSizeOf<StreamRef>) +
-           statistics * kSizeOf<StatisticPlan> + results * kSizeOf<ResultPlan> +
-           destinations * kSizeOf<DestinationPlan>;
+    return slots * (kSizeOf<SlotPlan> + kSizeOf<Extents> + kSizeOf<StreamRef>)+statistics *
+               kSizeOf<StatisticPlan> +
+           results * kSizeOf<ResultPlan> + destinations * kSizeOf<DestinationPlan>;
   }
 };
 
@@ -152,7 +152,8 @@ struct Statement {
   /// `rows` are the extents that a statistic reduces, and then the strides of each input slot.
   __attribute__((noinline)) void enter_hidden_axes(int index, Extents* rows) {
     StatisticPlan& plan = statistics[index];
-    plan.hidden = {kMaxRank, 0, rows[0], {rows + 1, plan.slot_end - plan.input_slot}, plan.input_slot};
+    plan.hidden = {
+        kMaxRank, 0, rows[0], {rows + 1, plan.slot_end - plan.input_slot}, plan.input_slot};
     for (SlotPlan& slot : slots.part(plan.input_slot, plan.slot_end)) {
       if (slot.owner < 0) slot.owner = index;
     }

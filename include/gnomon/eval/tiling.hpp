@@ -56,8 +56,8 @@ inline void tile_map(cpu /*device*/, Schedule& schedule, int turned_bytes) {
 inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) {
   const index_t section = thresholds.reduce_section;
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
-  const index_t most_outputs =
-      lesser<index_t>(kStatisticsBytes / (kMostStateBytes + 16 * work.statistics) / 16 * 16, kMostColumns);
+  const index_t most_outputs = lesser<index_t>(
+      kStatisticsBytes / (kMostStateBytes + 16 * work.statistics) / 16 * 16, kMostColumns);
   if (!schedule.columns) {
     constexpr index_t kEnoughForThreads = 32;
     const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
@@ -68,7 +68,8 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
     schedule.tasks_together = static_cast<int>(clamped<index_t>(together, 1, most_outputs));
     return;
   }
-  schedule.lane_section = lesser(lanes, schedule.tiled ? lesser<index_t>(most_outputs, 128) : most_outputs);
+  schedule.lane_section =
+      lesser(lanes, schedule.tiled ? lesser<index_t>(most_outputs, 128) : most_outputs);
   schedule.row_section = greater<index_t>(section / 64, 32);
   if (work.sweeps_back) {
     schedule.row_section = greater(section / 32, shortest_sweep_section(schedule.rows));

@@ -160,7 +160,7 @@ struct Gelu {
   };                                                                              \
   }                                                                               \
   template <Expression E>                                                         \
-  [[nodiscard]] GNOMON_DETAIL_BUILDS auto name(E&& source) {                                           \
+  [[nodiscard]] GNOMON_DETAIL_BUILDS auto name(E&& source) {                      \
     return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source)); \
   }
 

@@ -46,7 +46,8 @@ struct Probe {
   /// A full pack whose lanes are expected to lie far apart.
   GNOMON_XINLINE auto load_spread(const Node& node) const {
     keep_branches();
-    return node.load(Cursor<typename At::Unit, false, Stage::spread>{walks.data(), nullptr, 0, faults});
+    return node.load(
+        Cursor<typename At::Unit, false, Stage::spread>{walks.data(), nullptr, 0, faults});
   }
 
   /// Lane 0 as a plain number.

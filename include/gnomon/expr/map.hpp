@@ -112,7 +112,8 @@ __attribute__((noinline, cold)) Baggage mismatch_of(const char* name, Shapes... 
 /// Puts an input's slots at `first`. Its axes are the last ones, and its strides are 0 along those
 /// that stretch.
 template <int kFirst, int N, int kSlots, int M, int kCount>
-GNOMON_DETAIL_BUILDS void align_slots(Array<Slot<N>, kSlots>& to, const Array<Slot<M>, kCount>& from) {
+GNOMON_DETAIL_BUILDS void align_slots(Array<Slot<N>, kSlots>& to,
+                                      const Array<Slot<M>, kCount>& from) {
   GNOMON_DETAIL_UNROLL_SLOTS
   for (int slot = 0; slot < kCount; ++slot) to[kFirst + slot].take(from[slot]);
 }

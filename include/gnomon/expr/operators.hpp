@@ -90,7 +90,7 @@ auto logical(const char* name, const Op& op, E&&... inputs) {
 #define GNOMON_DETAIL_INFIX(symbol, kind, Name)                                     \
   template <class A, class B>                                                       \
     requires detail::Operands<A, B>                                                 \
-  [[nodiscard]] GNOMON_DETAIL_BUILDS auto operator symbol(A&& a, B&& b) {                                \
+  [[nodiscard]] GNOMON_DETAIL_BUILDS auto operator symbol(A&& a, B&& b) {           \
     return detail::kind("operator" #symbol, detail::op::Name{}, std::forward<A>(a), \
                         std::forward<B>(b));                                        \
   }

@@ -13,17 +13,16 @@ struct ShortMap {
   static constexpr const char* name = "gnomon's evaluator";
   static constexpr index_t parallel_from = 2;
 
-  static void Map(index_t /*only*/, StoreKernel kernel, const void* program, const CpuSheet& sheet) {
+  static void Map(index_t /*only*/, StoreKernel kernel, const void* program,
+                  const CpuSheet& sheet) {
     kernel(program, sheet);
   }
 };
 
 /// `lines` is room for the destination and each slot. False if the assignment needs a plan.
 template <int N, class T>
-bool run_short_map(const Tensor<cpu, N, T>& destination,
-                                             const Slot<N>* slots, Span<Line> lines,
-                                             StoreKernel kernel, const void* program,
-                                             SourceLocation caller) {
+bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, Span<Line> lines,
+                   StoreKernel kernel, const void* program, SourceLocation caller) {
   const Shape<N> shape = destination.shape();
   const index_t size = shape.size();
   const index_t low = address_of(destination.data());
@@ -60,12 +59,14 @@ GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, c
     using AnyProgram = Program<Store<Node, T>>;
     const Slot<N>* slots = nullptr;
     if constexpr (E::rank == N) slots = source.slots.data();
-    if (!source.baggage.is_empty() || !broadcasts_to(source.extents, destination.shape())) return false;
+    if (!source.baggage.is_empty() || !broadcasts_to(source.extents, destination.shape()))
+      return false;
     const AnyProgram program{{}, {{{{}, source.node, kAdds}}}};
     Array<Line, AnyProgram::slots> lines;
-    return run_short_map(destination, slots, span_of(lines),
-                         vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>(),
-                         &program, call.caller);
+    return run_short_map(
+        destination, slots, span_of(lines),
+        vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>(), &program,
+        call.caller);
   }
   return false;
 }

@@ -83,7 +83,8 @@ class Tied {
       (check_same_shape("destination", std::get<I>(destinations_).shape(), "the first", shape,
                         call),
        ...);
-      Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution(call, {{}, joint.expr.node, false});
+      Execution<xpu, Store<NodeOf<E>, Element<Held>...>> execution(call,
+                                                                   {{}, joint.expr.node, false});
       enter_result<0>(execution, joint.expr, call, std::get<I>(destinations_)...);
       execution.run();
     }

@@ -31,8 +31,8 @@ struct OnValues {
 
 /// CUB has shorter code for a sum that it can recognise.
 template <class Op, class T>
-using ForCub = std::conditional_t<kFloating<T> && requires { Op::is_sum; }, ::cuda::std::plus<>,
-                                  OnValues<Op>>;
+using ForCub =
+    std::conditional_t<kFloating<T>&& requires { Op::is_sum; }, ::cuda::std::plus<>, OnValues<Op>>;
 
 /// Joins lanes whose numbers differ only in the bits from `first` up to below `end`.
 template <class Op, class T>

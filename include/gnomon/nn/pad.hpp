@@ -270,9 +270,7 @@ auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, con
     builder.add_coordinate(kRank - K + k, grows > 0 ? -widths[k].before : 0);
     advance_origin(child, kRank - K + k, -grows * widths[k].before);
   }
-  return builder
-      .add_child(child, trailing_axes<kRank>(kRank), Role::padded)
-      .finish();
+  return builder.add_child(child, trailing_axes<kRank>(kRank), Role::padded).finish();
 }
 
 }  // namespace detail

@@ -143,7 +143,8 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     Bin bin;
     __builtin_memcpy(static_cast<void*>(&bin), at.cells + at.slot, sizeof bin);
     if (bin.image < 0) return results(at, T{}, -1);
-    const auto image = Probe<Input, At>(at.after(3 + Regions::slots)).moved(image_stride, bin.image);
+    const auto image =
+        Probe<Input, At>(at.after(3 + Regions::slots)).moved(image_stride, bin.image);
     PackOf<At, T> best = kBottom<T>;
     Positions<At> positions = as_position<At>(bin.rows.begin * shape[3] + bin.columns.begin);
     for (index_t row = bin.rows.begin; row < bin.rows.end; ++row) {

@@ -36,8 +36,9 @@ struct FloatFormat<float> {
                                              0.000186381636F}};
   /// log2 of the normal distribution's tail beyond x >= 0: a minimax fit that falls for ever, and
   /// gives the tail, and x times it, within 4e-8.
-  static constexpr Array<float, 9> log2_normal_tail{{-1, -1.15110826F, -0.459172875F, -0.0526254848F,
-      0.00727696903F, -0.000317470724F, -0.000105497304F, 2.13336534e-05F, -1.25219549e-06F}};
+  static constexpr Array<float, 9> log2_normal_tail{
+      {-1, -1.15110826F, -0.459172875F, -0.0526254848F, 0.00727696903F, -0.000317470724F,
+       -0.000105497304F, 2.13336534e-05F, -1.25219549e-06F}};
 };
 
 template <>

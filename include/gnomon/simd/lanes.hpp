@@ -155,19 +155,19 @@ struct Unit {
   using Pack = serial::Pack<T, W>;
   static constexpr int lanes = W;
 
-  /// Holds a pack of any numeric type. The compiler drops the half that a `float` leaves unused.
-  using Cell = Pack<std::uint64_t>;
+  /// Holds a pack of any numeric type. The compiler drops the members that are not used.
+  struct Cell : Pack<float>, Pack<double>, Pack<std::int32_t>, Pack<std::int64_t> {};
 
   template <class T>
   GNOMON_XINLINE static Cell to_cell(const Pack<T>& pack) {
-    using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
-    return lanewise<std::uint64_t>([](T x) { return bits_as<Bits>(x); }, pack);
+    Cell cell{};
+    static_cast<Pack<T>&>(cell) = pack;
+    return cell;
   }
 
   template <class T>
   GNOMON_XINLINE static Pack<T> from_cell(const Cell& cell) {
-    using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
-    return lanewise<T>([](std::uint64_t x) { return bits_as<T>(static_cast<Bits>(x)); }, cell);
+    return cell;
   }
 
   GNOMON_XINLINE static Pack<std::int32_t> iota() {

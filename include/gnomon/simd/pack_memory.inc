@@ -170,9 +170,11 @@ struct Unit {
 
  private:
   template <class T, int... I>
-  GNOMON_DETAIL_TARGET static Pack<Lane<T>> spread(Walk walk, std::integer_sequence<int, I...> /*each*/) {
+  GNOMON_DETAIL_TARGET static Pack<Lane<T>> spread(Walk walk,
+                                                   std::integer_sequence<int, I...> /*each*/) {
     using P = Pack<Lane<T>>;
-    return P::of(typename P::Raw{P::stored(static_cast<Lane<T>>(*pointer_at<const T>(walk.at(I))))...});
+    return P::of(
+        typename P::Raw{P::stored(static_cast<Lane<T>>(*pointer_at<const T>(walk.at(I))))...});
   }
 
   template <class T>
