@@ -88,4 +88,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_padded_axis_can_be_split_into_rows, xpu, Devices
                wanted.values);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(empty_pads_leave_the_other_results_of_a_tie_alone, xpu, Devices) {
+  const TensorContainer<xpu, 2> none(Shape{0, 4});
+  const TensorContainer<xpu, 2> wider(Shape{0, 6});
+  const auto y = counting_tensor<xpu>(Shape{3});
+  const PadOptions wrap{.mode = PadMode::wrap};
+  tie(wider, none, y) =
+      std::tuple(pad(none, {{0, 0}, {1, 1}}, wrap), pad_grad(wider, {{0, 0}, {1, 1}}, wrap), y + 1);
+  CHECK_VALUES(y, {1, 2, 3});
+}
+
 BOOST_AUTO_TEST_SUITE_END()

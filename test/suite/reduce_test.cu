@@ -215,6 +215,22 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(awkward_inputs_give_numpys_results, xpu, Devices) 
   BOOST_TEST(argmax(vector_of<xpu>(spread)).item() == 500);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(axes_of_extent_0_and_1_leave_other_statistics_right, xpu, Devices) {
+  const auto five = counting_tensor<xpu>(Shape{5});
+  BOOST_TEST((sum(five) + sum(five.slice(0, 0, 0))).item() == 10);
+  BOOST_TEST((sum(five.slice(0, 0, 0)) + sum(five)).item() == 10);
+  const auto column = counting_tensor<xpu>(Shape{64, 1});
+  Values wanted = counting(64, -63);
+  for (double& value : wanted) value = std::exp(value);
+  CHECK_VALUES(sum(exp(column - max(column)), 1), wanted, 1e-6);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(equal_rows_agree_on_the_sign_of_a_largest_zero, xpu, Devices) {
+  const auto zeros = tabulate(Shape{40, 64}, [](auto at) { return at[1] % 2 == 0 ? 0.0 : -0.0; });
+  const Values largest = values(max(tensor_of<xpu>(zeros.shape, zeros.values), 1));
+  for (const double value : largest) BOOST_TEST(std::signbit(value) == std::signbit(largest[0]));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(error_does_not_grow_with_the_length, xpu, Devices) {
   // A running sum in float is 1% off here.
   const auto x = tensor_of<xpu>(Shape{1 << 20, 2}, Values(1 << 21, 0.1));

@@ -133,4 +133,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(bad_boxes_and_positions_touch_nothing, xpu, Device
   BOOST_CHECK_THROW((void)roi_pool_grad(x, positions, rois, x.shape(), options), ShapeError);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(many_channels_of_a_formula_share_each_bin, xpu, Devices) {
+  Dice dice(3);
+  auto contents = dice.plain(Shape{1, 70, 4, 4});
+  contents[{0, 9, 1, 0}] = contents[{0, 9, 1, 1}] = kNan;
+  Plain<4> best{Shape{2, 70, 2, 2}};
+  Plain<4> places{best.shape, Values(best.values.size(), -1)};
+  for_each_position(contents.shape, [&](auto at) {
+    const Shape<4> bin{0, at[1], at[2] / 2, at[3] / 2};
+    if (places[bin] >= 0 && (std::isnan(best[bin]) || contents[at] <= best[bin])) return;
+    best[bin] = contents[at];
+    places[bin] = static_cast<double>(at[2] * 4 + at[3]);
+  });
+  const auto x = tensor_of<xpu, double>(contents.shape, contents.values);
+  const auto rois = tensor_of<xpu>(Shape{2, 5}, Values{0, 0, 0, 3, 3, -1, 0, 0, 3, 3});
+  const RoiPoolOptions options{.height = 2, .width = 2};
+  CHECK_VALUES(roi_pool(cast<float>(sign(x) * sqrt(x * x)), rois, options), best.values);
+  TensorContainer<xpu, 4> y;
+  TensorContainer<xpu, 4, index_t> positions;
+  tie(y, positions) = roi_pool_with_argmax(eval(cast<float>(x)), rois, options);
+  CHECK_VALUES(y, best.values);
+  CHECK_VALUES(positions, places.values);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

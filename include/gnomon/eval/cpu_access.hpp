@@ -60,8 +60,10 @@ inline void choose_cpu_access(const Statement& statement, const Space& space) {
   if (schedule.tiled) stage_turned(statement, space);
   const index_t elements = space.size(0, space.rank);
   const index_t beyond_cache = streaming_threshold();
+  bool folds = false;
+  for (const Step& step : statement.job.steps) folds |= step.action != Step::skip;
   CpuAccess access{.dense = true,
-                   .across = schedule.columns && space.reduced > 0,
+                   .across = schedule.columns && folds,
                    .only_writes = !reads_a_destination(statement),
                    .prefetches = elements >= beyond_cache / 8};
   // A line that was just read is in the cache, where a streaming store would only evict it.
@@ -83,7 +85,7 @@ inline void choose_cpu_access(const Statement& statement, const Space& space) {
       access.dense &= staged || operand.suits_dense_lanes(track.lane_step);
     } else if (operand.origin != 0) {
       still_statistics |= track.lane_step == 0;
-      if (space.reduced == 0) access.across |= track.lane_step != 0;
+      if (!folds) access.across |= track.lane_step != 0;
       const index_t wanted = access.across ? operand.element_bytes : 0;
       access.dense &= operand.origin != kNested && track.lane_step == wanted;
     }

@@ -68,7 +68,7 @@ class CpuDriver {
                                             const Statement& statement) {
     alignas(64) char memory[kTileBytes + kStatisticsBytes];
     const auto lines = static_cast<std::size_t>(2 * statement.job.tracks.size);
-    CpuDriver driver(statement, address_of(memory),
+    CpuDriver driver(statement, reinterpret_cast<index_t>(memory),
                      static_cast<Line*>(__builtin_alloca(lines * sizeof(Line))));
     const index_t tasks = statement.job.schedule.tasks;
     driver.run(shares == 1 ? 0 : share_begin(tasks, share, shares),

@@ -54,7 +54,9 @@ struct JoinAcross {
       for (int k = 0; k < kApart; ++k) {
         const P crossed =
             permute(choose(upper, packs[k], packs[k + kApart]), Unit::iota() ^ kApart);
-        packs[k] = Op{}(choose(upper, packs[k + kApart], packs[k]), crossed);
+        // The lower lane is always the first operand, which decides between 0 and -0.
+        packs[k] =
+            Op{}(choose(upper, crossed, packs[k]), choose(upper, packs[k + kApart], crossed));
       }
     });
     return packs[0];
@@ -99,7 +101,8 @@ struct CpuRowTeam {
                                    const Known&... own) GNOMON_DETAIL_LAMBDA {
           typename Unit::Cell cells[AnySheet::slots + 1];
           Cursor<Unit, true, Stage::bound> at{walks.data(), cells, 0, sheet.faults};
-          if constexpr (Input::binds) input.bind(at, cells);
+          Binding<Unit> binding{cells, 0};
+          if constexpr (Input::binds) input.bind(at, binding);
           fold_runs<kUnroll, Op>(total, 0, full, [&](index_t pack, auto u) GNOMON_DETAIL_LAMBDA {
             at.first = pack * kLanes;
             if constexpr (AnySheet::slots > 0 && u.value == 0) prefetch<kUnroll>(sheet, at);

@@ -25,7 +25,7 @@ struct StoreSheet {
       if (sheet.dense && sheet.lanes >= Unit::lanes && runs_usual_stores(given)) {
         done = repeats(given) ? sheet.lanes : sheet.lanes & -index_t{Unit::lanes};
         if (AnyProgram::statistics == 0 || !given.access.across) {
-          full_packs<kInPieces ? Stage::prepared : Stage::bound>(program, sheet, given, done);
+          full_packs<kInPieces ? Stage::prepared : Stage::steady>(program, sheet, given, done);
         } else if constexpr (AnyProgram::statistics > 0) {
           full_packs<Stage::across>(program, sheet, given, done);
         }
@@ -60,21 +60,30 @@ struct StoreSheet {
     index_t rows = sheet.rows;
     do {
       Cursor<Unit, true, kStage> at{walks.data(), cells, 0, sheet.faults};
-      if constexpr (kStage != Stage::across && AnyProgram::binds) program.bind(at, chosen, cells);
+      const auto bind = [&](index_t until) GNOMON_DETAIL_LAMBDA {
+        Binding<Unit> binding{cells, until};
+        if constexpr (kStage != Stage::across && AnyProgram::binds)
+          program.bind(at, chosen, binding);
+        return binding.until;
+      };
+      if constexpr (!AnyProgram::checks_indices) bind(last);
       const auto element =
           static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
       const index_t skew = static_cast<index_t>(element) & skew_mask;
       // One copy of the body serves the first pack, the aligned ones and the last.
-      for (index_t stop = skew != 0 ? 0 : last;; stop = last) {
+      for (index_t stop = skew != 0 ? 0 : last;;) {
+        const index_t until = AnyProgram::checks_indices ? bind(stop) : stop;
         do {
           if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
-            __builtin_prefetch(pointer_at<char>(ahead[0] += 4 * kLanes), 0, 2);
-            __builtin_prefetch(pointer_at<char>(ahead[1] += 4 * kLanes), 0, 2);
+            __builtin_prefetch(pointer_at<char>(ahead[0] += index_t{4} * kLanes), 0, 2);
+            __builtin_prefetch(pointer_at<char>(ahead[1] += index_t{4} * kLanes), 0, 2);
           }
           program.template run<kAdds>(at, chosen, streaming);
-        } while ((at.first += kLanes) <= stop);
+        } while ((at.first += kLanes) <= until);
         if (at.first >= lanes) break;
+        if (at.first <= stop) continue;
         at.first = stop == last ? last : at.first - skew;
+        stop = last;
       }
       advance(walks, sheet.row_steps);
     } while (--rows > 0);

@@ -26,7 +26,10 @@ class FusionPlanner {
       space.reduced = 1;
     } else {
       for_each_outermost(chosen, [&](int index) {
-        if (space.reduced == 0 && varies_with_every_output(index, space)) {
+        // An empty axis in the space would keep the other statistics from being computed.
+        const Space& hidden = statement_.statistics[index].hidden;
+        if (space.reduced == 0 && hidden.size(0, hidden.rank) > 0 &&
+            varies_with_every_output(index, space)) {
           append_hidden_axes(index, space);
         }
       });

@@ -38,6 +38,8 @@ class LaunchPlanner {
 
   /// Computes the fused ones among statistics [first, end), then runs the stores.
   void reduce(int first, int end) {
+    // With nothing to reduce, each output is an element, for which the CPU has dense loops.
+    if (!kGpu && space_.reduced == 0 && each_element_ == 0) std::swap(each_element_, each_output_);
     choose_form(first, end);
     measure();
     set_steps(first, end, [](int) { return Step::finish; });

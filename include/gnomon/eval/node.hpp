@@ -17,8 +17,10 @@ enum class Stage {
   plain,
   /// On the CPU, dense: `bind` has left in the cells what stays the same along the row.
   bound,
+  /// Like `bound`, but `bind` may speak for only the first packs, and is then called again.
+  steady,
   /// The pads above any other gather have been through `prepare_lanes` and `prepare_rows`. A dense
-  /// cursor on the CPU is also bound.
+  /// cursor on the CPU is also steady.
   prepared,
   /// On the CPU, dense: each lane has its own statistics, adjacent in memory.
   across,
@@ -38,8 +40,9 @@ struct Cursor {
   static constexpr bool dense = kDense;
   static constexpr Stage stage = kStage;
   static constexpr bool on_cpu = std::is_same_v<typename Unit::Device, cpu>;
-  static constexpr bool bound =
-      on_cpu && kDense && (kStage == Stage::bound || kStage == Stage::prepared);
+  static constexpr bool steady =
+      on_cpu && kDense && (kStage == Stage::steady || kStage == Stage::prepared);
+  static constexpr bool bound = steady || kStage == Stage::bound;
 
   const Walk* walks;
   /// A pack for each slot, of which this node's begin at `slot`: what `bind` left, or on the GPU
@@ -85,6 +88,14 @@ struct Cursor {
       Unit::template store<T>(located(own), begin, end, pack);
     }
   }
+};
+
+/// What `bind` fills in.
+template <class Unit>
+struct Binding {
+  typename Unit::Cell* cells;
+  /// For a steady cursor, the last lane at which a pack may begin.
+  index_t until;
 };
 
 template <class At, class T>
@@ -134,7 +145,7 @@ struct NodeOver {
   static constexpr bool checks_indices = (false || ... || Children::checks_indices);
   static constexpr bool calls_user = (false || ... || Children::calls_user);
   static constexpr bool has_pads = (false || ... || Children::has_pads);
-  /// Whether it has a `bind(cursor, cells)`, which the CPU calls at the start of each dense row.
+  /// Whether it has a `bind(cursor, binding)`, which the CPU calls at the start of each dense row.
   static constexpr bool binds = false;
   /// Whether it is made of numbers and statistics alone.
   static constexpr bool is_per_row = false;

@@ -131,14 +131,15 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
     write(at, chosen, packs, streaming);
   }
 
-  template <class At, class Cell>
-  GNOMON_XINLINE void bind(const At& at, unsigned chosen, Cell* cells) const {
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, unsigned chosen,
+                           Binding<typename At::Unit>& binding) const {
     unrolled<0, results>([&](auto index) GNOMON_DETAIL_LAMBDA {
       constexpr int kI = decltype(index)::value;
       using Own = std::remove_cvref_t<decltype(item<kI>(stores))>;
       if constexpr (Own::binds) {
         if (has(chosen, kI)) {
-          item<kI>(stores).child.bind(at.after(PlaceOf<kI>::slot + Own::outputs), cells);
+          item<kI>(stores).child.bind(at.after(PlaceOf<kI>::slot + Own::outputs), binding);
         }
       }
     });

@@ -145,7 +145,9 @@ inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) 
     // A row that fits on chip is read once, even if that leaves part of the card idle.
     const index_t row_bytes = round_up(lanes, 16) * work.reread_bytes;
     const bool whole = row_bytes <= work.shared_bytes && lanes <= index_t{1} << 20;
-    parts = whole ? 1 : greater(parts, divide_up(4 * row_bytes, work.shared_bytes));
+    parts = whole
+                ? 1
+                : greater(parts, divide_up(4 * row_bytes, greater<index_t>(work.shared_bytes, 1)));
   }
   const index_t row_parts = clamped<index_t>(schedule.rows, 1, parts);
   schedule.row_section = divide_up(schedule.rows, row_parts);

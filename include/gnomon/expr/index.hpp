@@ -76,13 +76,32 @@ struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
 
   Index index;
 
-  /// The leads of the first pack, and their change from lane to lane, which is 0 if ignored.
-  template <class At, class Cell>
-  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
-    const auto lead = load(at.template in_stage<Stage::plain>());
-    const PackOf<At, std::int32_t> step = static_cast<std::int32_t>(at.walks[0].step);
-    cells[at.slot] = At::Unit::to_cell(lead);
-    cells[at.slot + 1] = At::Unit::to_cell(choose(lead == kIgnoredLead, decltype(step)(0), step));
+  /// Leaves the leads of the first pack. A steady cursor keeps them while their signs hold, so its
+  /// loop has nothing to compare. Any other also gets their change from lane to lane.
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
+    constexpr int kLanes = At::Unit::lanes;
+    const index_t value = index.get(at.after(1), 0);
+    const index_t step = value == kIgnoredIndex ? 0 : at.walks[0].step;
+    binding.cells[at.slot] = At::Unit::to_cell(leads_of(at, value, 0));
+    if constexpr (At::steady) {
+      const index_t zero_lane = (value - at.located(0).offset) * step;
+      if (step == 0 || zero_lane < 0) return;
+      binding.until = lesser(binding.until, at.first + greater<index_t>(zero_lane - kLanes, 0));
+    } else {
+      binding.cells[at.slot + 1] =
+          At::Unit::to_cell(PackOf<At, std::int32_t>(static_cast<std::int32_t>(step)));
+    }
+  }
+
+  /// A pack in which `lane` has the index `value`.
+  template <class At>
+  GNOMON_XINLINE static PackOf<At, std::int32_t> leads_of(const At& at, index_t value, int lane) {
+    if (value == kIgnoredIndex) return kIgnoredLead;
+    const Walk position = at.located(0);
+    const auto lead =
+        static_cast<std::int32_t>(clamped<index_t>(value - position.at(lane), -kFar, kFar));
+    return lead - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
   }
 
   template <class At>
@@ -91,19 +110,19 @@ struct IndexLead : NodeOver<std::int32_t, 1, 3, Index> {
     const auto bound = [&](int which) GNOMON_DETAIL_LAMBDA {
       return At::Unit::template from_cell<std::int32_t>(at.cells[at.slot + which]);
     };
-    return bound(0) - bound(1) * static_cast<std::int32_t>(at.first);
+    if constexpr (At::steady) {
+      return bound(0);
+    } else {
+      return bound(0) - bound(1) * static_cast<std::int32_t>(at.first);
+    }
   }
 
   template <class At>
   GNOMON_XINLINE auto load(const At& at) const {
-    const Walk position = at.located(0);
     const bool one_lookup =
-        index.same_in_all_lanes(at.after(1)) && magnitude(position.step) < kFar / 32;
-    const auto lead_from = [&](int lane) GNOMON_DETAIL_LAMBDA -> PackOf<At, std::int32_t> {
-      const index_t value = index.get(at.after(1), lane);
-      if (value == kIgnoredIndex) return kIgnoredLead;
-      const auto lead = static_cast<std::int32_t>(clamped(value - position.at(lane), -kFar, kFar));
-      return lead - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
+        index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFar / 32;
+    const auto lead_from = [&](int lane) GNOMON_DETAIL_LAMBDA {
+      return leads_of(at, index.get(at.after(1), lane), lane);
     };
     // On the GPU, a second copy of the lookup costs more in registers than it saves.
     if (At::on_cpu && (At::dense || __builtin_expect(one_lookup, 1))) {

@@ -61,16 +61,16 @@ struct MapNode : NodeOver<T, 0, Op::cost, Children...> {
     }
   }
 
-  template <class At, class Cell>
-  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
     unrolled<0, sizeof...(Children)>([&](auto index) GNOMON_DETAIL_LAMBDA {
       constexpr int kI = decltype(index)::value;
       if constexpr (std::remove_cvref_t<decltype(item<kI>(children))>::binds) {
-        item<kI>(children).bind(at.after(PlaceOf<kI>::slot), cells);
+        item<kI>(children).bind(at.after(PlaceOf<kI>::slot), binding);
       }
     });
     if constexpr (kHoisted) {
-      cells[at.slot] = At::Unit::to_cell(load(at, Indices<sizeof...(Children)>{}));
+      binding.cells[at.slot] = At::Unit::to_cell(load(at, Indices<sizeof...(Children)>{}));
     }
   }
 

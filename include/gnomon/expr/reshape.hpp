@@ -38,9 +38,9 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
     });
   }
 
-  template <class At, class Cell>
-  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
-    if (rank == 0) child.bind(at.after(1), cells);
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
+    if (rank == 0) child.bind(at.after(1), binding);
   }
 
   template <class Start, class Visitor>

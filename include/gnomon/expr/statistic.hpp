@@ -35,12 +35,12 @@ struct Statistic : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
     return at.template read<T>(which);
   }
 
-  template <class At, class Cell>
-  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
     using T = typename Reducer::Value;
     for (int which = 0; which < outputs; ++which) {
       const PackOf<At, T> value = *pointer_at<const T>(at.walks[which].offset);
-      cells[at.slot + which] = At::Unit::to_cell(value);
+      binding.cells[at.slot + which] = At::Unit::to_cell(value);
     }
   }
 

@@ -261,6 +261,8 @@ auto padding_of(E child, const Widths (&widths)[K], PadMode mode, int grows, con
       call.fail("only PadMode::constant can widen the empty axis ", axis, " of ",
                 grows > 0 ? child.extents : shape);
     }
+    // An empty axis has no period.
+    if (extent == 0) node.mode = PadMode::constant;
     node.axes[k] = {extent, widths[k]};
     node.strides[k] = strides_along(child, axis);
   }

@@ -40,7 +40,7 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   static constexpr bool checks_indices = true;
   static constexpr bool binds = true;
-  static constexpr int lane_bytes = kArgmax ? 8 : largest(4, kSizeOf<T>);
+  static constexpr int lane_bytes = kArgmax ? 8 : Input::lane_bytes;
   /// Gives each GPU thread one bin.
   static constexpr int stored_bytes = 16;
 
@@ -129,11 +129,11 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   }
 
   /// A dense row runs along the channels of one bin, which it keeps in the cells of its slots.
-  template <class At, class Cell>
-  GNOMON_XINLINE void bind(const At& at, Cell* cells) const {
-    static_assert(sizeof(Bin) <= 3 * sizeof(Cell));
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
+    static_assert(sizeof(Bin) <= 3 * sizeof(typename At::Unit::Cell));
     const Bin bin = bin_of(at, 0);
-    __builtin_memcpy(static_cast<void*>(cells + at.slot), &bin, sizeof bin);
+    __builtin_memcpy(static_cast<void*>(binding.cells + at.slot), &bin, sizeof bin);
   }
 
   /// The first NaN of a bin, or else its first largest element, for each lane of a dense pack.

@@ -27,16 +27,15 @@ struct Hinge {
 
   template <class P, class Lead>
   GNOMON_XINLINE P operator()(const P& score, const Lead& lead) const {
-    const P sign = choose(lead == 0, P(1), P(-1));
-    const P violation = margin - sign * score;
+    const P violation = margin - choose(lead == 0, P(1), P(-1)) * score;
     // Written so that a NaN, which fails every comparison, reaches the result.
-    P active;
     if constexpr (kLoss) {
-      active = linear ? violation : violation * violation;
+      return choose(violation <= T{0}, P(0), (linear ? violation : violation * violation) * weight);
     } else {
-      active = -sign * (linear ? choose(violation > T{0}, P(1), violation) : violation + violation);
+      const P factor = choose(lead == 0, P(-weight), P(weight));
+      const P active = linear ? choose(violation > T{0}, P(1), violation) : violation;
+      return choose(violation <= T{0}, P(0), active * factor);
     }
-    return choose(violation <= T{0}, P(0), active * weight);
   }
 };
 
@@ -49,8 +48,8 @@ auto hinge(Scores&& scores, Labels&& labels, const SvmOptions& options, const Ca
   using T = AsFloating<ValueOf<Scores>>;
   using L = Lane<T>;
   const auto x = checked_expr(in_lanes<L>(std::forward<Scores>(scores)), call);
-  const Hinge<L, kLoss> op{static_cast<L>(options.margin), static_cast<L>(options.regularization),
-                           options.linear};
+  const double weight = options.regularization * (kLoss || options.linear ? 1 : 2);
+  const Hinge<L, kLoss> op{static_cast<L>(options.margin), static_cast<L>(weight), options.linear};
   return map_of<T>(call.name, op, x, label_lead(x.extents, std::forward<Labels>(labels), {}, call));
 }
 
