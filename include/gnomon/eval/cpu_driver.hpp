@@ -67,7 +67,7 @@ class CpuDriver {
   __attribute__((noinline)) static void Map(index_t share, index_t shares,
                                             const Statement& statement) {
     alignas(64) char memory[kTileBytes + kStatisticsBytes];
-    const auto lines = static_cast<std::size_t>(2 * statement.job.tracks.size);
+    const auto lines = 2 * static_cast<std::size_t>(statement.job.tracks.size);
     CpuDriver driver(statement, reinterpret_cast<index_t>(memory),
                      static_cast<Line*>(__builtin_alloca(lines * sizeof(Line))));
     const index_t tasks = statement.job.schedule.tasks;

@@ -50,7 +50,7 @@ struct StoreSheet {
   GNOMON_XINLINE static void full_packs(const AnyProgram& program, const Sheet<Unit, kSlots>& sheet,
                                         const CpuSheet& given, index_t lanes) {
     constexpr int kLanes = Unit::lanes;
-    const index_t skew_mask = repeats(given) && lanes >= 32 * kLanes ? kLanes - 1 : 0;
+    const index_t skew_mask = repeats(given) && lanes >= index_t{32} * kLanes ? kLanes - 1 : 0;
     const index_t last = lanes - kLanes;
     const unsigned chosen = AnyProgram::statistics > 0 ? given.chosen : ~0U;
     const bool streaming = !kAdds && given.access.streaming;

@@ -25,7 +25,7 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
 
   template <class At>
   GNOMON_XINLINE auto load(const At& at) const {
-    const auto loaded = child.load(at.after(outputs));
+    auto loaded = child.load(at.after(outputs));
     if constexpr (outputs == 1) {
       // The type in which the old value would be added.
       return tuple_of(convert<NumericLane<Promoted<Lane<T>, typename Child::Value>>...>(loaded));
@@ -34,19 +34,16 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
     }
   }
 
-  template <class At, class Self = Store>
-  using Packs = decltype(std::declval<const Self&>().load(std::declval<const At&>()));
-
-  template <class At>
-  GNOMON_XINLINE void add_old(const At& at, Packs<At>& packs) const {
+  template <class At, class Packs>
+  GNOMON_XINLINE void add_old(const At& at, Packs& packs) const {
     if constexpr (outputs == 1) {
       using Sum = typename std::remove_cvref_t<decltype(item<0>(packs))>::Value;
       packs = tuple_of(convert<Sum>(at.template read<T...>(0)) + item<0>(packs));
     }
   }
 
-  template <class At>
-  GNOMON_XINLINE void write(const At& at, const Packs<At>& packs, bool streaming) const {
+  template <class At, class Packs>
+  GNOMON_XINLINE void write(const At& at, const Packs& packs, bool streaming) const {
     write(at, packs, streaming, Indices<outputs>{});
   }
 
@@ -62,12 +59,15 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
     (visitor(Destination<T>{}, typename Start::template Skip<I>{}), ...);
   }
 
-  template <class At, int... I>
-  GNOMON_XINLINE static void write(const At& at, const Packs<At>& packs, bool streaming,
+  template <class At, class Packs, int... I>
+  GNOMON_XINLINE static void write(const At& at, const Packs& packs, bool streaming,
                                    std::integer_sequence<int, I...> /*each*/) {
     (at.template write<T>(I, convert<Lane<T>>(item<I>(packs)), streaming), ...);
   }
 };
+
+template <class Node, class At>
+using LoadedBy = decltype(std::declval<const Node&>().load(std::declval<const At&>()));
 
 /// The stores of one statement. Bit i of `chosen` turns on store i. All load before any writes.
 template <class... Stores>
@@ -80,7 +80,7 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
   using PlaceOf = decltype(place_of<I, Place<>, Stores...>());
 
   template <class At>
-  using Packs = Tuple<typename Stores::template Packs<At>...>;
+  using Packs = Tuple<LoadedBy<Stores, At>...>;
 
   Tuple<Stores...> stores;
 
@@ -93,7 +93,7 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
   GNOMON_XINLINE Packs<At> load(const At& at, unsigned chosen,
                                 std::integer_sequence<int, I...> /*each*/) const {
     return tuple_of((has(chosen, I) ? item<I>(stores).load(at.after(PlaceOf<I>::slot))
-                                    : typename Stores::template Packs<At>{})...);
+                                    : LoadedBy<Stores, At>{})...);
   }
 
   template <class At>

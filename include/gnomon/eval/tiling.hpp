@@ -57,7 +57,7 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
   const index_t section = thresholds.reduce_section;
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
   const index_t most_outputs = lesser<index_t>(
-      kStatisticsBytes / (kMostStateBytes + 16 * work.statistics) / 16 * 16, kMostColumns);
+      kStatisticsBytes / (kMostStateBytes + index_t{16} * work.statistics) / 16 * 16, kMostColumns);
   if (!schedule.columns) {
     constexpr index_t kEnoughForThreads = 32;
     const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
