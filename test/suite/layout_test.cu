@@ -34,6 +34,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(elements_of_every_size_are_transposed, xpu, Device
   check_transposes<xpu, std::uint8_t>();
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_transpose_many_tiles_wide_visits_each_once, xpu, Devices) {
+  const Shape shape{2, 1100, 70};
+  const auto x = counting_tensor<xpu>(shape);
+  const auto y = counting_tensor<xpu>(Shape{2, 70, 1100});
+  y += x.transpose({0, 2, 1});
+  CHECK_VALUES(y, tabulate(y.shape(), [](auto at) {
+                    return static_cast<double>(at[0] * 154000 + at[1] * 1101 + at[2] * 71);
+                  }).values);
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(rows_of_any_length_are_written_added_or_replaced, xpu, Devices) {
   for_seeds(90, [](Dice& dice) {
     const Shape shape{1 + dice.below(150), 1 + dice.below(dice.one_in(3) ? 300 : 30)};

@@ -103,12 +103,33 @@ class CpuDriver {
     }
   }
 
-  void run(index_t task, index_t end) {
+  /// Tasks that follow each other along the fastest axis.
+  struct Run {
+    index_t first;
+    index_t length;
+  };
+
+  /// Tiles go in bands a few wide, whose pages the TLB can hold until the rows below need them.
+  Run run_from(index_t turn) const {
+    constexpr index_t kBand = 16;
     const index_t fastest = schedule_.outer_rank > 0 ? schedule_.outer[0] : 1;
+    if (!schedule_.tiled || schedule_.columns || schedule_.outer_rank < 2) {
+      return {turn, fastest - (turn < fastest ? turn : turn % fastest)};
+    }
+    const index_t in_plane = turn % (fastest * schedule_.outer[1]);
+    const index_t band = in_plane / (kBand * schedule_.outer[1]) * kBand;
+    const index_t width = lesser(kBand, fastest - band);
+    const index_t in_band = in_plane - band * schedule_.outer[1];
+    return {turn - in_plane + in_band / width * fastest + band + in_band % width,
+            width - in_band % width};
+  }
+
+  void run(index_t task, index_t end) {
     PieceList pieces(statement_, memory_);
     while (task < end) {
-      seek(task);
-      const index_t stop = lesser(end, task < fastest ? fastest : round_up(task + 1, fastest));
+      const Run next = run_from(task);
+      seek(next.first);
+      const index_t stop = lesser(end, task + next.length);
       for (bool follows = false; task < stop; follows = schedule_.same_pieces) {
         const int tasks = static_cast<int>(lesser<index_t>(schedule_.tasks_together, stop - task));
         const CpuSheet sheet{lines_,

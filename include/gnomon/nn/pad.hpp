@@ -187,6 +187,15 @@ struct PadGradient : Padding<Child, K> {
       counts |= copies[k].offset;
     }
     if (counts == 1) return total;
+    // Most of a border is shown twice along the last axis.
+    index_t others = 1;
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k + 1 < K; ++k) others |= copies[k].offset;
+    if (others == 1 && copies[K - 1].offset == 2) {
+      const auto second =
+          Probe<Child, At>(at.after(K)).moved(this->strides[K - 1], copies[K - 1].step);
+      return total + second.load(this->child, at.begin, at.end);
+    }
     add_copies<0>(total, copies, Probe<Child, At>(at.after(K)), {at.begin, at.end}, true);
     return total;
   }
