@@ -47,6 +47,18 @@ GNOMON_DETAIL_DEVICE P joined(const P& total, const At& at, const P& value) {
   }
 }
 
+/// One thread's share of a fold, before the team joins them.
+template <int kUnroll, class Op, class Team, class AnySheet, class Value, class... Known>
+GNOMON_DETAIL_DEVICE auto fold_own_packs(const Team& team, const AnySheet& sheet,
+                                         const Value& value, const Known&... known) {
+  using P = decltype(value(sheet.some(sheet.walks, 0, 0), known...));
+  P total = Op::template identity<typename P::Value>();
+  team.template each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+    total = joined<Op>(total, at, value(at, known...));
+  });
+  return total;
+}
+
 /// Lanes run along the rows, and the whole sheet has one statistic.
 template <int W>
 struct GpuRowTeam : TeamMember<W> {
@@ -81,15 +93,11 @@ struct GpuRowTeam : TeamMember<W> {
   template <int kUnroll, class Op, class AnySheet, class Value, class... Known>
   GNOMON_DETAIL_DEVICE auto fold(const AnySheet& sheet, const Value& value,
                                  const Known&... known) const {
-    using P = decltype(value(sheet.some(sheet.walks, 0, 0), known...));
-    P total = Op::template identity<typename P::Value>();
-    each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      total = joined<Op>(total, at, value(at, known...));
-    });
+    const auto total = fold_own_packs<kUnroll, Op>(*this, sheet, value, known...);
     auto own = total[0];
     GNOMON_DETAIL_UNROLL
     for (int k = 1; k < W; ++k) own = OnValues<Op>{}(own, total[k]);
-    return P(join_team<Op>(own, this->threads()));
+    return decltype(total)(join_team<Op>(own, this->threads()));
   }
 
   template <class AnySheet, class Body>
@@ -125,11 +133,7 @@ struct GpuColumnTeam : TeamMember<W> {
   template <int kUnroll, class Op, class AnySheet, class Value, class... Known>
   GNOMON_DETAIL_DEVICE auto fold(const AnySheet& sheet, const Value& value,
                                  const Known&... known) const {
-    using P = decltype(value(sheet.some(sheet.walks, 0, 0), known...));
-    P total = Op::template identity<typename P::Value>();
-    each<kUnroll>(sheet, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      total = joined<Op>(total, at, value(at, known...));
-    });
+    auto total = fold_own_packs<kUnroll, Op>(*this, sheet, value, known...);
     if (this->height == 1) return total;
     GNOMON_DETAIL_UNROLL
     for (int k = 0; k < W; ++k) {
