@@ -61,6 +61,12 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
+/// A file cannot be read or written, or is not what it should be. Existing files are intact.
+class IoError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// CUDA or one of its libraries reported a failure.
 class CudaError : public Error {
  public:
