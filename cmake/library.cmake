@@ -11,6 +11,9 @@ elseif(CMAKE_CUDA_COMPILER_LOADED)
   target_compile_features(gnomon INTERFACE cuda_std_20)
 endif()
 
+find_package(Threads REQUIRED)
+target_link_libraries(gnomon INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
 if(GNOMON_USE_OPENMP)
   find_package(OpenMP QUIET COMPONENTS CXX)
 endif()

@@ -57,6 +57,14 @@ function(gnomon_test target)
   endforeach()
 endfunction()
 
+# Sets `result` to a file that includes the given ones, which then compile what they share once.
+function(join_sources result name)
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n")
+  list(JOIN ARGN "" includes)
+  file(CONFIGURE OUTPUT ${name} CONTENT "${includes}")
+  set(${result} ${CMAKE_CURRENT_BINARY_DIR}/${name} PARENT_SCOPE)
+endfunction()
+
 gnomon_test(gnomon_suite
   SOURCES suite/loss_test.cu suite/gather_test.cu suite/reduce_test.cu suite/extreme_cases_test.cu
     suite/sum_cases_test.cu suite/moment_cases_test.cu suite/map_test.cu suite/dot_test.cu
@@ -74,6 +82,7 @@ if(GNOMON_FULL_TESTS)
   gnomon_test(gnomon_huge SOURCES suite/huge_test.cu SUITES huge)
 endif()
 
+add_subdirectory(runtime)
 add_subdirectory(programs)
 add_subdirectory(misuse)
 add_subdirectory(docs)

@@ -3,6 +3,7 @@
 #include <gnomon/expr/arange.hpp>
 #include <gnomon/expr/concat.hpp>
 #include <gnomon/expr/copy.hpp>
+#include <gnomon/expr/copy_async.hpp>
 #include <gnomon/expr/elementwise.hpp>
 #include <gnomon/expr/evaluator.hpp>
 #include <gnomon/expr/functions.hpp>
@@ -21,3 +22,6 @@
 #include <gnomon/nn/sequence.hpp>
 #include <gnomon/nn/softmax.hpp>
 #include <gnomon/nn/svm.hpp>
+#include <gnomon/runtime/interrupt_scope.hpp>
+#include <gnomon/runtime/memory.hpp>
+#include <gnomon/runtime/profiler.hpp>

@@ -29,12 +29,19 @@ class SourceLocation {
   int line_ = 0;
 };
 
+namespace detail {
+
+__attribute__((noinline, cold)) inline std::string text_of_line(SourceLocation where) {
+  return text_of(where.file_name() != nullptr ? where.file_name() : "?", ":", where.line());
+}
+
+}  // namespace detail
+
 /// The base of every exception that the library throws.
 class Error : public std::runtime_error {
  public:
   __attribute__((noinline, cold)) Error(const std::string& message, SourceLocation where)
-      : std::runtime_error(detail::text_of(where.file_name() != nullptr ? where.file_name() : "?",
-                                           ":", where.line(), ": ", message)),
+      : std::runtime_error(detail::text_of(detail::text_of_line(where), ": ", message)),
         where_(where) {}
 
   SourceLocation where() const noexcept { return where_; }
@@ -59,6 +66,22 @@ class IndexError : public Error {
 class OutOfMemory : public Error {
  public:
   using Error::Error;
+};
+
+/// A signal or a deadline, inside an InterruptScope. Every tensor is readable, and work can go on.
+class Interrupted : public Error {
+ public:
+  Interrupted(const std::string& message, int signal, bool complete, SourceLocation where)
+      : Error(message, where), signal_(signal), complete_(complete) {}
+
+  /// SIGINT, SIGTERM or SIGUSR1; 0 for a deadline.
+  int signal() const noexcept { return signal_; }
+  /// False if running work was stopped. The message then lists it.
+  bool complete() const noexcept { return complete_; }
+
+ private:
+  int signal_;
+  bool complete_;
 };
 
 /// A file cannot be read or written, or is not what it should be. Existing files are intact.

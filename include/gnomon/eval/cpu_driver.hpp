@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/eval/cpu_tiles.hpp>
-#include <gnomon/eval/statement.hpp>
+#include <gnomon/eval/kept_statement.hpp>
 #include <gnomon/eval/tiling.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/simd/isa.hpp>
@@ -260,7 +260,9 @@ inline void launch_on_cpu(Statement& statement) {
   const index_t work = schedule.only_merges ? schedule.parts * schedule.outputs
                                             : schedule.tasks * sheet * statement.job.cost;
   const index_t wanted = lesser(schedule.tasks, 2 * work / thresholds.parallel_work);
-  const index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
+  index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
+  // An interrupt can stop a thread between two shares, so none may be long.
+  shares *= clamped<index_t>(wanted / shares / 256, 1, greater<index_t>(schedule.tasks / shares, 1));
   Kernel<CpuDriver, cpu>::Launch({statement.stream, statement.call.caller}, shares, shares,
                                  statement);
 }

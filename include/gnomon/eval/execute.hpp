@@ -21,7 +21,7 @@ inline constexpr int kGpuLanes =
 /// A map has two kernels, wide and scalar; so has anything with statistics, by rows and by columns.
 /// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram, class AnyJob>
-void launch_on_gpu(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
+void launch_job(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
   constexpr int kLanes = kGpuLanes<AnyProgram>;
   const Schedule& schedule = job.schedule;
   if constexpr (AnyProgram::statistics > 0) {
@@ -69,8 +69,8 @@ class Execution {
   explicit Execution(const Call& call, const Stores&... stores)
       : program_{{}, tuple_of(stores...)},
         statement_(room_, kCounts,
-                   {job_.schedule, span_of(job_.tracks), span_of(job_.steps), span_of(job_.staging),
-                    &program_, AnyProgram::cost},
+                   {{AnyProgram::cost}, job_.schedule, span_of(job_.tracks), span_of(job_.steps), span_of(job_.staging),
+                    &program_},
                    call) {}
 
   SlotPlan* slots() { return statement_.slots.first; }
@@ -101,6 +101,9 @@ class Execution {
   void choose_kernels(JobView& job) {
     if constexpr (std::is_same_v<xpu, cpu>) {
       job.launch = launch_on_cpu;
+      job.copy_program =
+          copy_program<std::conditional_t<std::is_trivially_copyable_v<AnyProgram>, void, AnyProgram>>;
+      job.program_bytes = sizeof program_;
       job.store = vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>();
       if constexpr (AnyProgram::has_pads && kStatistics == 0) job.cut = cut_into_pieces<AnyProgram>;
     } else {
@@ -114,7 +117,7 @@ class Execution {
   static void launch([[maybe_unused]] Statement& statement) {
 #if defined(__CUDACC__)
     auto& self = *static_cast<Execution*>(statement.job.context);
-    launch_on_gpu(self.program_, self.job_, statement.stream, statement.call);
+    launch_job(self.program_, self.job_, statement.stream, statement.call);
 #endif
   }
 
@@ -134,7 +137,7 @@ class Execution {
     plan.accumulate = accumulates;
     for (int slot = 0; I > 0 && slot < store.slots; ++slot) slots()[Start::slot + slot].result = I;
     int slot = Start::slot;
-    ((next->copy = copy_elements<xpu, T>, next->slot = slot++, ++next), ...);
+    ((next->copy = copy_elements<xpu, T>, next->exponent_bits = kExponentBits<T>, next->slot = slot++, ++next), ...);
   }
 
   void describe_statistics() {

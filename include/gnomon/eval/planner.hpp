@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gnomon/eval/finite_check.hpp>
+#include <gnomon/eval/least_traffic.hpp>
 #include <gnomon/eval/fusion_planner.hpp>
 #include <gnomon/eval/overlap.hpp>
 #include <gnomon/launch/kernel.hpp>
@@ -20,7 +22,7 @@ class Planner {
     Planner planner(statement, with_statistics);
     const unsigned pending = planner.check_destinations();
     if (pending == 0) return;
-    const WholeAssignment whole;
+    const WholeAssignment whole(statement.call);
     if constexpr (std::is_same_v<xpu, cpu>) {
       planner.run_results(pending);
     } else {
@@ -96,14 +98,46 @@ class Planner {
     if (statement_.checks_indices) {
       statement_.job.schedule.faults = Runtime<xpu>::fault_slot(statement_.stream, statement_.call);
     }
+    const index_t traffic = is_watched() ? least_traffic(statement_) : 0;
     for (SlotPlan& slot : statement_.slots) {
       if (slot.operand.producer != nullptr) produce(slot);
     }
+    this_thread.coming_bytes = traffic;
+    has_several_shapes(pending) ? plan_all_first(pending) : run_groups(pending);
+    if (checks.finite) check_stored_values();
+  }
+
+  __attribute__((noinline)) void run_groups(unsigned pending) {
     while (pending != 0) run_group(pending);
     for (const DestinationPlan& destination : statement_.destinations) {
       if (destination.in_scratch) {
         destination.copy(destination.pending, statement_.stream, statement_.call);
       }
+    }
+  }
+
+  bool has_several_shapes(unsigned pending) const {
+    return (pending & (pending - 1)) != 0 && next_group(pending).members() != pending;
+  }
+
+  /// No result is stored until the later ones have their scratch memory.
+  __attribute__((noinline, cold)) void plan_all_first(unsigned pending) {
+    if (this_thread.recording != nullptr) return run_groups(pending);
+    Recording launches(std::is_same_v<xpu, gpu>);
+    {
+      const RecordingScope scope(launches);
+      run_groups(pending);
+    }
+    launches.repeat_each(statement_.stream);
+  }
+
+  __attribute__((noinline, cold)) void check_stored_values() const {
+    for (const DestinationPlan& destination : statement_.destinations) {
+      const SlotPlan& slot = statement_.slots[destination.slot];
+      const ResultPlan& result = statement_.results[slot.result];
+      check_finite<xpu>(destination.in_scratch ? destination.pending.to : slot.operand.origin,
+                        result.rank, result.extent, slot.stride, slot.operand.element_bytes,
+                        destination.exponent_bits, statement_.stream, statement_.call);
     }
   }
 
@@ -117,8 +151,7 @@ class Planner {
     } else if constexpr (std::is_same_v<xpu, gpu>) {
       const Memory on_host = Runtime<cpu>::scratch(producer.bytes, {}, call);
       producer.produce({on_host.get(), producer.packed_strides, {}}, call);
-      Runtime<xpu>::copy_bytes(first.scratch.get(), on_host.get(), producer.bytes, stream, call);
-      Runtime<xpu>::wait(stream, call);
+      Runtime<xpu>::copy_and_wait(first.scratch.get(), on_host.get(), producer.bytes, stream, call);
     }
     for (SlotPlan& slot : statement_.slots) {
       if (slot.operand.producer != &producer) continue;
@@ -143,8 +176,17 @@ class Planner {
            same_extents(result, main, rows_rank);
   }
 
-  /// Runs the largest pending result, with all that can share its launch.
-  void run_group(unsigned& pending) {
+  /// A result, with all that can share its launch.
+  struct Group {
+    const ResultPlan* main;
+    unsigned full;
+    unsigned per_row;
+
+    unsigned members() const { return full | per_row; }
+  };
+
+  /// That of the largest pending result.
+  Group next_group(unsigned pending) const {
     const ResultPlan* main = nullptr;
     for (int index = 0; index < statement_.results.size; ++index) {
       const ResultPlan& result = statement_.results[index];
@@ -163,6 +205,11 @@ class Planner {
         per_row |= 1U << index;
       }
     }
+    return {main, full, per_row};
+  }
+
+  void run_group(unsigned& pending) {
+    const auto [main, full, per_row] = next_group(pending);
     pending &= ~(full | per_row);
 
     Space space{main->rank, 0, main->extent, statement_.strides, 0};

@@ -12,18 +12,21 @@ namespace gnomon::detail {
 /// The origin of a statistic that is computed where it is read.
 inline constexpr index_t kNested = 1;
 
-struct SlotPlan {
+struct SlotLayout {
   Operand operand;
   /// Along the axes of its result.
   Extents stride{};
   int result = 0;
   /// The innermost statistic whose input it is part of, or -1.
   int owner = -1;
+};
+
+struct SlotPlan : SlotLayout {
   Memory scratch;
 };
 
 /// A reduction inside an expression. Its slots are its outputs and then its input's.
-struct StatisticPlan {
+struct StatisticLayout {
   int slot = 0;
   int input_slot = 0;
   int slot_end = 0;
@@ -39,8 +42,11 @@ struct StatisticPlan {
   bool fused = false;
   /// The length of the one axis that it reduces if it can be nested, and else 0.
   index_t nested_count = 0;
-  Memory parts;
   StatisticKernels kernels;
+};
+
+struct StatisticPlan : StatisticLayout {
+  Memory parts;
 };
 
 /// One `destination = expression`. Its slots are the destinations and then the expression's.
@@ -67,6 +73,7 @@ struct ElementCopy {
 struct DestinationPlan {
   void (*copy)(const ElementCopy& copy, StreamRef stream, const Call& call) = nullptr;
   int slot = 0;
+  std::uint64_t exponent_bits = 0;
   bool in_scratch = false;
   /// The way back from there.
   ElementCopy pending;
@@ -74,15 +81,13 @@ struct DestinationPlan {
 
 struct Statement;
 
-/// A Job of any size, and the means to launch it.
-struct JobView {
-  Schedule& schedule;
-  Span<Track> tracks;
-  Span<Step> steps;
-  Span<Staging> staging;
-  const void* program;
-  int cost;
+class KeptStatement;
 
+using ProgramCopy = std::unique_ptr<void, void (*)(void*)>;
+
+/// The means to launch a job.
+struct JobMeans {
+  int cost;
   /// The lanes of a GPU pack.
   int pack_lanes = 1;
   int largest_team = 1;
@@ -91,6 +96,17 @@ struct JobView {
 
   StoreKernel store = nullptr;
   PieceCutter cut = nullptr;
+  ProgramCopy (*copy_program)(const void* program, std::size_t bytes) = nullptr;
+  std::size_t program_bytes = 0;
+};
+
+/// A Job of any size.
+struct JobView : JobMeans {
+  Schedule& schedule;
+  Span<Track> tracks;
+  Span<Step> steps;
+  Span<Staging> staging;
+  const void* program;
 };
 
 /// The lengths of a statement's tables.
@@ -108,6 +124,8 @@ struct Counts {
 };
 
 struct Statement {
+  using Kept = KeptStatement;
+
   /// Builds the tables in `room`, which must have `counts.bytes()`.
   __attribute__((noinline)) Statement(char* room, const Counts& counts, const JobView& view,
                                       const Call& given)
@@ -140,6 +158,8 @@ struct Statement {
   StreamRef stream{};
   bool checks_indices = false;
   bool has_pads = false;
+
+  Counts counts() const { return {slots.size, statistics.size, results.size, destinations.size}; }
 
   template <class T>
   static Span<T> carve(char*& room, int count) {

@@ -15,12 +15,9 @@ void transfer(const Tensor<To, N, T>& destination, const Tensor<From, N, U>& sou
   const StreamRef from = Runtime<From>::resolved(TensorAccess::stream(source), call);
   if constexpr (std::is_same_v<To, From>) {
     Gpu::copy_between_devices(destination.data(), to, source.data(), from, bytes, call);
-  } else if constexpr (std::is_same_v<To, cpu>) {
-    Gpu::copy_bytes(destination.data(), source.data(), bytes, from, call);
-    Gpu::wait(from, call);
   } else {
-    Gpu::copy_bytes(destination.data(), source.data(), bytes, to, call);
-    Gpu::wait(to, call);
+    Gpu::copy_and_wait(destination.data(), source.data(), bytes, std::is_same_v<To, cpu> ? from : to,
+                       call);
   }
 }
 

@@ -79,8 +79,14 @@ __attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destina
     if (repeats_an_element(N, producer->extents, target.strides) || !producer->accepts(target)) {
       return false;
     }
-    const WholeAssignment assignment;
+    const WholeAssignment assignment(call);
     producer->produce(target, call);
+    if (checks.finite) {
+      Extents strides = target.strides;
+      for (int axis = 0; axis < N; ++axis) strides[axis] *= kSizeOf<T>;
+      check_finite<xpu>(address_of(target.data), N, producer->extents, strides, kSizeOf<T>,
+                        kExponentBits<T>, target.stream, call);
+    }
     WholeAssignment::finish();
     return true;
   }

@@ -30,6 +30,10 @@ bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, S
   if (size == 0 || low == 0 || size > thresholds.map_section >> 4 || !destination.is_contiguous()) {
     return false;
   }
+  if (is_watched()) {
+    read_environment(caller);
+    if (this_thread.recording != nullptr || checks.finite || RunningProfiles::any()) return false;
+  }
   CpuSheet sheet{lines.first, 1, size};
   sheet.access = {.dense = true, .only_writes = true};
   lines[0] = {low, kSizeOf<T>, 0, 0};

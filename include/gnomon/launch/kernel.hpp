@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include <gnomon/launch/cpu_threads.hpp>
-#include <gnomon/launch/post_kernel_check.hpp>
+#include <gnomon/launch/cpu_launch.hpp>
+#include <gnomon/launch/gpu_launch.hpp>
 #include <gnomon/runtime/stream.hpp>
 
 namespace gnomon {
@@ -46,26 +46,6 @@ void check_launch_count(index_t count, SourceLocation caller) {
   if (count < 0) Call{"Launch", caller}.fail(name_of<OP>(), " cannot run ", count, " times");
 }
 
-/// Holds back the CPU's IndexError until an assignment of several launches is complete.
-class WholeAssignment {
- public:
-  WholeAssignment() { ++depth_; }
-  WholeAssignment(const WholeAssignment&) = delete;
-  WholeAssignment& operator=(const WholeAssignment&) = delete;
-  ~WholeAssignment() {
-    // Another exception is under way, and a later assignment must not be blamed.
-    if (--depth_ == 0) HostFaults::of_this_thread().claim = 0;
-  }
-
-  /// Throws, unless an enclosing assignment will.
-  static void finish() {
-    if (depth_ == 1) HostFaults::of_this_thread().report();
-  }
-
- private:
-  static inline thread_local int depth_ = 0;
-};
-
 }  // namespace detail
 
 /// The shape of a cooperative launch. `grid` and `block` take a number, `{x, y, z}` or a `dim3`.
@@ -88,16 +68,12 @@ struct Kernel<OP, cpu> {
   static void Launch(detail::StreamArgument<cpu> stream, index_t count, Args&&... args) {
     detail::check_launch_count<OP>(count, stream.caller);
     if (count == 0) return;
-    ++detail::activity.launches;
-    const detail::WholeAssignment whole;
-    const auto run = [&](index_t begin, index_t end) {
-      for (index_t i = begin; i < end; ++i) OP::Map(i, args...);
-    };
-    if (count < parallel_from()) {
-      run(0, count);
+    const detail::WholeAssignment whole({"Launch", stream.caller});
+    if (count < parallel_from() && !detail::is_watched()) {
+      ++detail::activity.launches;
+      for (index_t i = 0; i < count; ++i) OP::Map(i, args...);
     } else {
-      const index_t threads = detail::lesser<index_t>(detail::cpu_threads(), count);
-      detail::for_each_share(count, static_cast<int>(threads), run);
+      start(stream.caller, count, args...);
     }
     detail::WholeAssignment::finish();
   }
@@ -110,6 +86,53 @@ struct Kernel<OP, cpu> {
   }
 
  private:
+  template <class... Args>
+  class Recorded final : public detail::RecordedLaunch {
+   public:
+    Recorded(SourceLocation caller, index_t count, Args&... args)
+        : caller_(caller), count_(count), arguments_{{detail::Kept<Args>(args)}...} {}
+
+    void repeat(detail::StreamRef /*stream*/) const override {
+      repeat(detail::Indices<sizeof...(Args)>{});
+    }
+
+   private:
+    template <int... I>
+    void repeat(std::integer_sequence<int, I...> /*each*/) const {
+      start(caller_, count_, detail::kept_argument<Args>(detail::item<I>(arguments_))...);
+    }
+
+    SourceLocation caller_;
+    index_t count_;
+    detail::Tuple<detail::Kept<Args>...> arguments_;
+  };
+
+  template <class... Args>
+  __attribute__((noinline)) static void start(SourceLocation caller, index_t count, Args&... args) {
+    const auto run = [&](index_t begin, index_t end) {
+      for (index_t i = begin; i < end; ++i) OP::Map(i, args...);
+    };
+    if (detail::is_watched()) {
+      detail::expect_bytes(detail::bytes_of_tensors(args...));
+      if (detail::this_thread.recording != nullptr) return record(caller, count, args...);
+    }
+    const index_t threads = count < parallel_from() ? 1 : detail::cpu_threads();
+    detail::run_on_cpu(detail::CpuWork::of({detail::name_of<OP>, caller}, count,
+                                           static_cast<int>(detail::lesser(threads, count)), run));
+  }
+
+  template <class... Args>
+  __attribute__((cold)) static void record(SourceLocation caller, index_t count, Args&... args) {
+    const detail::Call call{"Launch", caller};
+    detail::this_thread.recording->check_device(false, call);
+    if constexpr (detail::CanRepeat<OP, Args...>) {
+      detail::this_thread.recording->add(std::make_unique<Recorded<Args...>>(caller, count, args...));
+    } else {
+      call.fail<Error>("a Graph keeps constant copies of the arguments, which ", detail::name_of<OP>(),
+                       " cannot take; pass a pointer");
+    }
+  }
+
   static index_t parallel_from() {
     if constexpr (requires { OP::parallel_from; }) {
       return OP::parallel_from;
@@ -139,7 +162,12 @@ GNOMON_DETAIL_DEVICE void call_map(const Arguments& arguments,
 /// asked for, or ptxas would spill registers to fit more.
 template <class OP, class Arguments>
 __global__ void __launch_bounds__(kMaxThreads<OP>, 1)
-    run_kernel(const __grid_constant__ Arguments arguments) {
+    run_kernel(const __grid_constant__ Arguments arguments, const StopFlag stop) {
+  // A block must decide as one, or some of it would miss a barrier. The load may be cached, since
+  // it only has to see a stop from before the kernel began.
+  if (stop.word != nullptr && __syncthreads_or(*stop.word == stop.ticket ? 1 : 0) != 0) return;
+  if (thread_in_block() % 32 == 0) stop_flag_of_warp() = stop;
+  __syncwarp();
   call_map<OP>(arguments, Indices<Arguments::size>{});
 }
 
@@ -158,31 +186,23 @@ struct EachIndex {
   }
 };
 
-/// The steps before a launch that do not depend on the kernel. Not inlined, so that they are
-/// compiled once.
-struct ReadyLaunch {
-  __attribute__((noinline)) ReadyLaunch(std::string (*name)(), const LaunchConfig& config,
-                                        StreamArgument<gpu> given)
-      : record{name, to_dim3(config.grid, name, given.caller),
-               to_dim3(config.block, name, given.caller), config.shared_bytes, given.caller},
-        stream(Runtime<gpu>::resolved(given.stream, {"Launch", given.caller})),
-        guard(stream.device, {"Launch", given.caller}) {
-    check_before_launch(record);
+inline dim3 to_dim3(const Dim3& dims, const LaunchSite& site) {
+  if (!dims.fits_unsigned()) {
+    Call{"Launch", site.caller}.fail(site.name(), " cannot have a grid or block of ",
+                                     Shape{dims.x, dims.y, dims.z});
   }
+  return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y),
+          static_cast<unsigned>(dims.z)};
+}
 
-  static dim3 to_dim3(const Dim3& dims, std::string (*name)(), SourceLocation caller) {
-    if (!dims.fits_unsigned()) {
-      Call{"Launch", caller}.fail(name(), " cannot have a grid or block of ",
-                                  Shape{dims.x, dims.y, dims.z});
-    }
-    return {static_cast<unsigned>(dims.x), static_cast<unsigned>(dims.y),
-            static_cast<unsigned>(dims.z)};
-  }
-
-  LaunchRecord record;
-  StreamRef stream;
-  DeviceGuard guard;
-};
+__attribute__((noinline)) inline void launch_kernel(LaunchRecord launch, const LaunchConfig& config,
+                                                    index_t tensor_bytes) {
+  launch.grid = to_dim3(config.grid, launch.site);
+  launch.block = to_dim3(config.block, launch.site);
+  launch.shared_bytes = config.shared_bytes;
+  if (is_watched()) expect_bytes(tensor_bytes);
+  launch_on_gpu(launch);
+}
 
 /// A container reaches a kernel as a view of it.
 template <class T>
@@ -218,7 +238,7 @@ struct Kernel<OP, gpu> {
   /// Allows all that the card has, so that launches from several threads cannot lower each other's.
   /// It takes the kernel from the function that launches, since each file may have its own copy.
   template <class Body, class Arguments>
-  static void allow_shared_memory(void (*kernel)(Arguments), std::size_t bytes, int device,
+  static void allow_shared_memory(void (*kernel)(Arguments, detail::StopFlag), std::size_t bytes, int device,
                                   const detail::Call& call) {
     static const std::size_t fixed_bytes = [&] {
       cudaFuncAttributes attributes{};
@@ -236,18 +256,21 @@ struct Kernel<OP, gpu> {
   template <class Body, class... Args>
   static void start(detail::StreamArgument<gpu> given, const LaunchConfig& config,
                     const Args&... args) {
-    const detail::ReadyLaunch ready(detail::name_of<OP>, config, given);
-    const detail::LaunchRecord& launch = ready.record;
     using Arguments = detail::Tuple<std::decay_t<const Args>...>;
     const Arguments arguments{{args}...};
+    detail::launch_kernel({{detail::name_of<OP>, given.caller}, given.stream, issue<Body, Arguments>,
+                           &arguments, sizeof arguments},
+                          config, detail::bytes_of_tensors(args...));
+  }
+
+  template <class Body, class Arguments>
+  static void issue(const detail::LaunchRecord& launch) {
     if (launch.shared_bytes > 0) {
       allow_shared_memory<Body, Arguments>(detail::run_kernel<Body, Arguments>, launch.shared_bytes,
-                                           ready.stream.device, {"Launch", given.caller});
+                                           launch.stream.device, {"Launch", launch.site.caller});
     }
-    ++detail::activity.launches;
-    detail::run_kernel<Body, Arguments>
-        <<<launch.grid, launch.block, launch.shared_bytes, detail::native_of(ready.stream)>>>(
-            arguments);
+    detail::run_kernel<Body, Arguments><<<launch.grid, launch.block, launch.shared_bytes, launch.native>>>(
+        *static_cast<const Arguments*>(launch.arguments), launch.stop);
     CUDA_POST_KERNEL_CHECK(launch);
   }
 };

@@ -1,83 +1,104 @@
 #pragma once
 
-#include <cstdlib>
-#include <cstring>
 #include <string>
 
-#include <gnomon/runtime/cuda_status.hpp>
+#include <gnomon/runtime/device_wait.hpp>
+#include <gnomon/runtime/environment.hpp>
+#include <gnomon/runtime/recording.hpp>
 
 namespace gnomon {
-namespace detail {
-
-inline thread_local int sync_scopes = 0;
-
-inline bool waits_after_each_launch() {
-  static const bool asked_by_environment = [] {
-    const char* value = std::getenv("GNOMON_SYNC");
-    return value != nullptr && std::strcmp(value, "1") == 0;
-  }();
-  return asked_by_environment || sync_scopes > 0;
-}
-
-}  // namespace detail
 
 /// While one is alive, the calling thread waits after each GPU launch, so a fault names its kernel.
 class SyncScope {
  public:
-  SyncScope() { ++detail::sync_scopes; }
+  SyncScope() { ++detail::this_thread.sync_scopes; }
   SyncScope(const SyncScope&) = delete;
   SyncScope& operator=(const SyncScope&) = delete;
-  ~SyncScope() { --detail::sync_scopes; }
+  ~SyncScope() { --detail::this_thread.sync_scopes; }
 };
 
+namespace detail {
+
+inline bool waits_after_each_launch() {
+  return (checks.waits_after_launch || this_thread.sync_scopes > 0) &&
+         this_thread.recording == nullptr;
+}
+
+}  // namespace detail
 }  // namespace gnomon
 
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
-/// One of the library's own launches, which knows more than a kernel's name.
+/// One of the library's own launches, or a call into one of CUDA's libraries.
 struct LaunchRecord {
-  std::string (*name)();
-  dim3 grid;
-  dim3 block;
-  std::size_t shared_bytes;
-  SourceLocation caller;
+  LaunchSite site;
+  StreamRef stream;
+  /// Queues the work on `native`, and checks it.
+  void (*issue)(const LaunchRecord& launch);
+  /// They can be copied as bytes.
+  const void* arguments;
+  std::size_t argument_bytes;
+
+  /// Of a kernel.
+  dim3 grid{0};
+  dim3 block{0};
+  std::size_t shared_bytes = 0;
+
+  /// The stream's own, or the one being captured.
+  cudaStream_t native = nullptr;
+  StopFlag stop{};
 
   std::string text() const {
-    return text_of(name(), " with grid (", grid.x, ", ", grid.y, ", ", grid.z, "), block (",
+    if (grid.x == 0 && block.x == 0) return site.name();
+    return text_of(site.name(), " with grid (", grid.x, ", ", grid.y, ", ", grid.z, "), block (",
                    block.x, ", ", block.y, ", ", block.z, ") and ", shared_bytes, " shared bytes");
   }
 };
 
 /// Keeps an error that other code left pending from being blamed on the coming launch.
-inline void check_before_launch(const LaunchRecord& launch) {
+inline void check_before_launch(const LaunchSite& site) {
   cudaError_t status = cudaPeekAtLastError();
-  if (status == cudaSuccess && waits_after_each_launch()) status = cudaDeviceSynchronize();
+  if (status == cudaSuccess && waits_after_each_launch()) status = wait_for_device();
   if (status == cudaSuccess) return;
-  raise_cuda(status, "an error from earlier than the launch of " + launch.name() + " was pending",
-             {"Launch", launch.caller});
+  raise_cuda(status, "an error from earlier than the launch of " + site.name() + " was pending",
+             {"Launch", site.caller});
 }
 
-template <class Describe>
-void check_last_launch(const Describe& describe, SourceLocation caller) {
+/// `enter` notes the launch, once CUDA has taken it.
+template <class Describe, class Enter>
+void check_last_launch(const Describe& describe, const Enter& enter, SourceLocation caller) {
   const Call call{"Launch", caller};
   if (const cudaError_t status = cudaGetLastError(); status != cudaSuccess) {
     raise_cuda(status, (is_sticky(status) ? "work queued up to " : "") + describe() + " failed",
                call);
   }
+  enter();
   if (!waits_after_each_launch()) return;
-  if (const cudaError_t status = cudaDeviceSynchronize(); status != cudaSuccess) {
+  if (const cudaError_t status = wait_for_device(); status != cudaSuccess) {
     raise_cuda(status, describe() + " failed while running", call);
   }
 }
 
 __attribute__((noinline)) inline void post_kernel_check(const LaunchRecord& launch) {
-  check_last_launch([&] { return launch.text(); }, launch.caller);
+  const auto enter = [&] {
+    if (this_thread.recording != nullptr) return;
+    const bool stoppable = launch.stop.word != nullptr && this_thread.holds == 0;
+    LaunchJournal::get().add(launch.site, launch.stream, stoppable);
+  };
+  check_last_launch([&] { return launch.text(); }, enter, launch.site.caller);
 }
 
 inline void post_kernel_check(const char* spelling,
                               SourceLocation caller = SourceLocation::current()) {
-  check_last_launch([&] { return std::string(spelling); }, caller);
+  read_environment(caller);
+  const auto enter = [&] {
+    if (this_thread.recording != nullptr) this_thread.recording->has_foreign_work = true;
+    // It is not stopped itself, but its inputs may be.
+    const bool stoppable = this_thread.polled != nullptr && this_thread.holds == 0;
+    LaunchJournal::get().add({nullptr, caller}, LaunchJournal::kUnknownStream, stoppable, spelling);
+  };
+  check_last_launch([&] { return std::string(spelling); }, enter, caller);
 }
 
 inline void post_kernel_check(const std::string& name,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/launch/post_kernel_check.hpp>
+#include <gnomon/launch/gpu_launch.hpp>
 #include <gnomon/linalg/gemm.hpp>
 #include <gnomon/runtime/stream.hpp>
 
@@ -78,11 +78,11 @@ inline constexpr cudaDataType kCudaType = std::is_same_v<T, double>    ? CUDA_R_
                                                                        : CUDA_R_16BF;
 
 template <class T>
-void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
-  check_cuda(cudaPeekAtLastError(), "an error from earlier than dot was pending", call);
-  const DeviceGuard guard(stream.device, call);
-  const BlasLoan loan(stream, call);
-  check_cublas(cublasSetStream(loan.handle(), native_of(stream)), "cublasSetStream", call);
+void issue_gemm(const LaunchRecord& launch) {
+  const auto& gemm = *static_cast<const Gemm<T>*>(launch.arguments);
+  const Call call{"dot", launch.site.caller};
+  const BlasLoan loan({launch.native, launch.stream.device}, call);
+  check_cublas(cublasSetStream(loan.handle(), launch.native), "cublasSetStream", call);
   // Otherwise a 16-bit result's partial sums may be 16 bits too.
   check_cublas(cublasSetMathMode(loan.handle(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
                "cublasSetMathMode", call);
@@ -95,7 +95,6 @@ void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call&
   cublasComputeType_t arithmetic =
       std::is_same_v<T, double> ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
   if (gemm.tf32 && std::is_same_v<T, float>) arithmetic = CUBLAS_COMPUTE_32F_FAST_TF32;
-  ++activity.launches;
   check_cublas(
       cublasGemmStridedBatchedEx(
           loan.handle(), form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(), &alpha,
@@ -103,7 +102,14 @@ void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call&
           kCudaType<T>, gemm.b.leading(), gemm.b.batch_stride, &beta, gemm.c.data, kCudaType<T>,
           gemm.c.leading(), gemm.c.batch_stride, gemm.batch, arithmetic, CUBLAS_GEMM_DEFAULT),
       "cublasGemmStridedBatchedEx", call);
-  post_kernel_check("dot", call.caller);
+  CUDA_POST_KERNEL_CHECK(launch);
+}
+
+template <class T>
+void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
+  expect_bytes(gemm.bytes());
+  const auto name = [] { return std::string("dot"); };
+  launch_on_gpu({{name, call.caller}, stream, issue_gemm<T>, &gemm, sizeof gemm});
 }
 
 }  // namespace gnomon::detail

@@ -37,6 +37,9 @@ struct GemmMatrix {
   index_t batch_stride;
 
   GemmMatrix transposed() const { return {data, layout.transposed(), batch_stride}; }
+  index_t bytes(int batch) const {
+    return layout.rows * layout.columns * (batch_stride != 0 ? batch : 1) * kSizeOf<T>;
+  }
   bool needs_transpose() const { return !layout.leading().has_value(); }
   int leading() const {
     return static_cast<int>(
@@ -58,6 +61,7 @@ struct Gemm {
   int m() const { return static_cast<int>(c.layout.rows); }
   int n() const { return static_cast<int>(c.layout.columns); }
   int k() const { return static_cast<int>(a.layout.columns); }
+  index_t bytes() const { return a.bytes(batch) + b.bytes(batch) + c.bytes(batch) * (accumulate ? 2 : 1); }
 };
 
 }  // namespace gnomon::detail

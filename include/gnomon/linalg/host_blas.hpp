@@ -25,18 +25,27 @@ void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b,
 #undef GNOMON_DETAIL_SYMBOL
 #undef GNOMON_DETAIL_TEXT
 
-template <class T>
-void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef /*stream*/, const Call& /*call*/) {
-  const auto form = [](const GemmMatrix<const T>& matrix) {
-    return matrix.needs_transpose() ? kTransposed : kAsIs;
-  };
-  ++activity.launches;
-  for (index_t i = 0; i < gemm.batch; ++i) {
+struct HostGemm {
+  static constexpr const char* name = "dot";
+  /// BLAS has threads of its own.
+  static constexpr index_t parallel_from = INT64_MAX;
+
+  template <class T>
+  static void Map(index_t i, const Gemm<T>& gemm) {
+    const auto form = [](const GemmMatrix<const T>& matrix) {
+      return matrix.needs_transpose() ? kTransposed : kAsIs;
+    };
     cblas_gemm(kColumnMajor, form(gemm.a), form(gemm.b), gemm.m(), gemm.n(), gemm.k(),
                static_cast<T>(gemm.scale), gemm.a.data + i * gemm.a.batch_stride, gemm.a.leading(),
                gemm.b.data + i * gemm.b.batch_stride, gemm.b.leading(), T(gemm.accumulate ? 1 : 0),
                gemm.c.data + i * gemm.c.batch_stride, gemm.c.leading());
   }
+};
+
+template <class T>
+void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
+  expect_bytes(gemm.bytes());
+  Kernel<HostGemm, cpu>::Launch({stream, call.caller}, gemm.batch, gemm);
 }
 
 }  // namespace gnomon::detail

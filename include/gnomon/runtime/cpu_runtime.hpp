@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <gnomon/runtime/index_check.hpp>
+#include <gnomon/runtime/interrupts.hpp>
 #include <gnomon/runtime/runtime.hpp>
 #include <gnomon/runtime/settings.hpp>
 
@@ -27,12 +28,16 @@ class ScratchCache {
     gone_ = true;
   }
 
-  /// Raises `bytes` to the size of the block that it returns.
-  void* take(index_t& bytes) {
+  /// Blocks have few sizes, so that one can serve the next request.
+  static index_t block_size(index_t bytes) {
+    if (bytes <= 64 || bytes > kLargestBlock) return bytes;
+    const int bits = 64 - __builtin_clzll(static_cast<std::uint64_t>(bytes));
+    return round_up(bytes, index_t{1} << (bits - 3));
+  }
+
+  void* take(index_t bytes) {
     for (Block& block : blocks_) {
-      if (block.memory == nullptr || block.bytes < bytes || block.bytes > 2 * bytes) continue;
-      bytes = block.bytes;
-      return std::exchange(block.memory, nullptr);
+      if (block.memory != nullptr && block.bytes == bytes) return remove(block);
     }
     return nullptr;
   }
@@ -43,12 +48,13 @@ class ScratchCache {
     for (Block& block : blocks_) {
       if (block.memory == nullptr) place = &block;
     }
-    std::free(place->memory);
+    std::free(remove(*place));
     *place = {memory, bytes};
+    host_ledger.add_cached(bytes);
   }
 
   void clear() {
-    for (Block& block : blocks_) std::free(std::exchange(block.memory, nullptr));
+    for (Block& block : blocks_) std::free(remove(block));
   }
 
  private:
@@ -56,6 +62,11 @@ class ScratchCache {
     void* memory = nullptr;
     index_t bytes = 0;
   };
+
+  static void* remove(Block& block) {
+    if (block.memory != nullptr) host_ledger.add_cached(-block.bytes);
+    return std::exchange(block.memory, nullptr);
+  }
 
   static constexpr unsigned kBlocks = 8;
   static constexpr index_t kLargestBlock = index_t{32} << 20;
@@ -70,43 +81,62 @@ struct Runtime<cpu> {
   static constexpr index_t kAlignment = 64;
 
   static StreamRef resolved(StreamRef stream, const Call& /*call*/) { return stream; }
-  static void wait(StreamRef stream, const Call& call) { check(stream, call); }
+  static void wait(StreamRef stream, const Call& call) {
+    refuse_during_capture(call);
+    deliver_interrupt(call);
+    check(stream, call);
+  }
   static void check(StreamRef /*stream*/, const Call& /*call*/) {
     HostFaults::of_this_thread().report();
   }
   static FaultSlot fault_slot(StreamRef /*stream*/, const Call& /*call*/) {
-    return HostFaults::of_this_thread().slot();
+    Recording* const recording = this_thread.recording;
+    return (recording != nullptr ? recording->faults : HostFaults::of_this_thread()).slot();
   }
   static void order(StreamRef /*first*/, StreamRef /*then*/, const Call& /*call*/) {}
 
-  static Memory allocate(index_t bytes, StreamRef /*stream*/, const Call& call) {
+  __attribute__((noinline)) static Memory allocate(index_t bytes, StreamRef /*stream*/, const Call& call) {
     const auto release = [](void* memory, const Release& /*release*/) noexcept {
       std::free(memory);
     };
-    if (bytes == 0) return {};
-    ++activity.allocations;
-    return {fresh_block(bytes, call), Release{release, {}, bytes}};
+    return booked({release, {}, bytes, &host_ledger}, call, [&] { return fresh_block(bytes, call); });
   }
 
-  static Memory scratch(index_t bytes, StreamRef /*stream*/, const Call& call) {
+  __attribute__((noinline)) static Memory scratch(index_t bytes, StreamRef /*stream*/, const Call& call) {
     const auto release = [](void* memory, const Release& block) noexcept {
       ScratchCache* cache = ScratchCache::of_this_thread();
       cache != nullptr ? cache->keep(memory, block.bytes) : std::free(memory);
     };
-    if (bytes == 0) return {};
-    ++activity.allocations;
-    ScratchCache* cache = ScratchCache::of_this_thread();
-    void* memory = cache != nullptr ? cache->take(bytes) : nullptr;
-    return {memory != nullptr ? memory : fresh_block(bytes, call), Release{release, {}, bytes}};
+    const index_t size = ScratchCache::block_size(bytes);
+    return booked({release, {}, size, &host_ledger}, call, [&] {
+      ScratchCache* cache = ScratchCache::of_this_thread();
+      void* memory = cache != nullptr ? cache->take(size) : nullptr;
+      return memory != nullptr ? memory : fresh_block(size, call);
+    });
+  }
+
+  static Memory allocate_pinned(index_t bytes, StreamRef stream, const Call& call) {
+    return allocate(bytes, stream, call);
+  }
+
+  static MemoryStats memory_stats(int /*device*/, const Call& /*call*/) {
+    return host_ledger.stats();
+  }
+  static void set_memory_limit(index_t bytes, int /*device*/, const Call& /*call*/) {
+    host_ledger.set_limit(bytes);
+  }
+  static void release_cache(int /*device*/, const Call& /*call*/) {
+    if (ScratchCache* cache = ScratchCache::of_this_thread()) cache->clear();
   }
 
  private:
   static void* fresh_block(index_t bytes, const Call& call) {
     const auto size = static_cast<std::size_t>(round_up(bytes, kAlignment));
     if (void* memory = std::aligned_alloc(kAlignment, size)) return memory;
-    if (ScratchCache* cache = ScratchCache::of_this_thread()) cache->clear();
+    release_cache(-1, call);
     if (void* memory = std::aligned_alloc(kAlignment, size)) return memory;
-    call.fail<OutOfMemory>("the host cannot give ", bytes, " bytes");
+    call.fail<OutOfMemory>("the host cannot give ", bytes, " bytes, where ",
+                           host_ledger.stats().in_use - bytes, " are held");
   }
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/core/error.hpp>
+#include <gnomon/runtime/launch_journal.hpp>
 
 #if defined(__CUDACC__)
 #include <cuda_runtime.h>
@@ -17,15 +17,29 @@ inline bool is_sticky(cudaError_t status) {
 /// Empties CUDA's error slot of a failure that has been dealt with, so no later call is blamed.
 inline void forget_cuda_error() noexcept { static_cast<void>(cudaGetLastError()); }
 
+/// What a user can do about a failure, or needs to know.
+inline std::string advice_on(cudaError_t status) {
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary ||
+      status == cudaErrorNoDevice) {
+    return "; this needs an NVIDIA GPU with a recent driver, and work on the cpu does not";
+  }
+  if (!is_sticky(status)) return "";
+  const std::string suspects = LaunchJournal::get().text();
+  return text_of("; the CUDA context and its memory are lost, and only a new process can use the "
+                 "device. ",
+                 suspects.empty() ? "The library has launched nothing since its last good wait"
+                                  : "GNOMON_SYNC=1 names the exact one of these launches since the "
+                                    "last good wait:",
+                 suspects);
+}
+
 [[noreturn]] __attribute__((noinline, cold)) inline void raise_cuda(cudaError_t status,
                                                                     const std::string& what,
                                                                     const Call& call) {
   forget_cuda_error();
-  const bool sticky = is_sticky(status);
   throw CudaError(text_of(call.name, ": ", what, ": ", cudaGetErrorName(status), " (",
-                          cudaGetErrorString(status), ")",
-                          sticky ? "; the CUDA context and its memory are lost" : ""),
-                  status, !sticky, call.caller);
+                          cudaGetErrorString(status), ")", advice_on(status)),
+                  status, !is_sticky(status), call.caller);
 }
 
 inline void check_cuda(cudaError_t status, const char* what, const Call& call) {
@@ -37,12 +51,16 @@ inline void check_cuda_quietly(cudaError_t status) noexcept {
   if (status != cudaSuccess) forget_cuda_error();
 }
 
+inline int device_or_current(int device, const Call& call) {
+  if (device < 0) check_cuda(cudaGetDevice(&device), "no usable CUDA device", call);
+  return device;
+}
+
 /// Makes a device current for a scope.
 class DeviceGuard {
  public:
   DeviceGuard(int device, const Call& call) {
-    int current = 0;
-    check_cuda(cudaGetDevice(&current), "cudaGetDevice", call);
+    const int current = device_or_current(-1, call);
     if (current == device) return;
     check_cuda(cudaSetDevice(device), "cudaSetDevice", call);
     previous_ = current;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/runtime/cuda_status.hpp>
+#include <gnomon/runtime/gpu_handles.hpp>
 #include <gnomon/runtime/index_check.hpp>
 #include <gnomon/runtime/runtime.hpp>
 
@@ -10,11 +10,6 @@
 
 namespace gnomon::detail {
 
-/// Stream 0 means one of two streams, by a flag of each file, so the default is named.
-inline cudaStream_t native_of(StreamRef stream) {
-  return stream.native != nullptr ? stream.native : cudaStreamLegacy;
-}
-
 /// What the library keeps for one card. It is never destroyed, because CUDA calls after `main` are
 /// undefined.
 class GpuDevice {
@@ -22,11 +17,15 @@ class GpuDevice {
   static GpuDevice& get(int ordinal, const Call& call) {
     static thread_local GpuDevice* last = nullptr;
     if (last != nullptr && last->ordinal_ == ordinal) return *last;
-    static auto* const devices = new std::map<int, GpuDevice>;
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
-    last = &devices->try_emplace(ordinal, ordinal, call).first->second;
+    const std::lock_guard lock(devices_mutex_);
+    last = &devices().try_emplace(ordinal, ordinal, call).first->second;
     return *last;
+  }
+
+  /// Of the cards that the library has used.
+  template <class Each>
+  static void for_each_ordinal(const Each& each) {
+    for (int ordinal = -1; next_ordinal(ordinal);) each(ordinal);
   }
 
   GpuDevice(int ordinal, const Call& call)
@@ -39,11 +38,20 @@ class GpuDevice {
     properties.location.type = cudaMemLocationTypeDevice;
     properties.location.id = ordinal;
     check_cuda(cudaMemPoolCreate(&pool_, &properties), "cudaMemPoolCreate", call);
-    // Otherwise each wait gives the unused memory back to the driver.
-    std::uint64_t keep_all = ~std::uint64_t{0};
-    check_cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep_all),
-               "cudaMemPoolSetAttribute", call);
+    set_memory_limit(kNoMemoryLimit, call);
   }
+
+  void set_memory_limit(index_t bytes, const Call& call) {
+    // By default each wait gives all unused memory back to the driver.
+    auto kept = static_cast<std::uint64_t>(bytes);
+    if (pool_ != nullptr) {
+      check_cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
+                 "cudaMemPoolSetAttribute", call);
+    }
+    ledger.set_limit(bytes);
+  }
+
+  MemoryLedger ledger;
 
   int multiprocessors() const { return multiprocessors_; }
   /// The most that a block can have.
@@ -56,19 +64,9 @@ class GpuDevice {
     const std::lock_guard lock(mutex_);
     FaultSlot& slot = streams_[stream.native].faults;
     if (slot.record == nullptr) {
-      void* record = nullptr;
-      check_cuda(cudaHostAlloc(&record, sizeof(IndexFault), cudaHostAllocMapped), "cudaHostAlloc",
-                 call);
-      slot.record = new (record) IndexFault;
+      slot.record = new (lock_host_memory(sizeof(IndexFault), call)) IndexFault;
     }
-    if (slot.claim == nullptr) {
-      void* claim = nullptr;
-      check_cuda(cudaMalloc(&claim, sizeof(unsigned)), "cudaMalloc", call);
-      const cudaError_t status = cudaMemsetAsync(claim, 0, sizeof(unsigned), native_of(stream));
-      if (status != cudaSuccess) check_cuda_quietly(cudaFree(claim));
-      check_cuda(status, "cudaMemsetAsync", call);
-      slot.claim = static_cast<unsigned*>(claim);
-    }
+    if (slot.claim == nullptr) slot.claim = make_zero_word(native_of(stream), call).release();
     return slot;
   }
 
@@ -121,12 +119,25 @@ class GpuDevice {
     FaultSlot faults;
   };
 
+  static std::map<int, GpuDevice>& devices() {
+    static auto* const all = new std::map<int, GpuDevice>;
+    return *all;
+  }
+
+  static bool next_ordinal(int& ordinal) {
+    const std::lock_guard lock(devices_mutex_);
+    const auto next = devices().upper_bound(ordinal);
+    if (next != devices().end()) ordinal = next->first;
+    return next != devices().end();
+  }
+
   int attribute(cudaDeviceAttr which, const Call& call) const {
     int value = 0;
     check_cuda(cudaDeviceGetAttribute(&value, which, ordinal_), "cudaDeviceGetAttribute", call);
     return value;
   }
 
+  static inline std::mutex devices_mutex_;
   int ordinal_;
   int multiprocessors_;
   int shared_bytes_;

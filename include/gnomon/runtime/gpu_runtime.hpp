@@ -1,14 +1,32 @@
 #pragma once
 
-#include <gnomon/runtime/gpu_device.hpp>
-#include <gnomon/runtime/settings.hpp>
+#include <gnomon/runtime/environment.hpp>
+#include <gnomon/runtime/gpu_memory.hpp>
+#include <gnomon/runtime/interrupts.hpp>
 
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
+/// Waits for an event or a stream. An interrupt ends the wait, and the work goes on.
+template <class Query, class Wait>
+void wait_interruptibly(const Query& query, const Wait& wait, const Call& call) {
+  refuse_during_capture(call);
+  constexpr const char* kWhat = "work queued before this wait failed";
+  if (!can_be_interrupted()) return check_cuda(wait(), kWhat, call);
+  // No signal ends a blocking CUDA call.
+  const std::int64_t patient_from = steady_nanoseconds() + 2'000'000;
+  cudaError_t status = query();
+  for (; is_pending(status); status = query()) {
+    deliver_interrupt(call);
+    if (steady_nanoseconds() > patient_from) nap(50);
+  }
+  check_cuda(status, kWhat, call);
+  deliver_interrupt(call);
+}
+
 /// Every function but `resolved` takes a stream whose device is known.
 template <>
-struct Runtime<gpu> {
+struct Runtime<gpu> : GpuMemory {
   static StreamRef resolved(StreamRef stream, const Call& call) {
     if (stream.native == cudaStreamLegacy) stream.native = nullptr;
     if (stream.device >= 0) return stream;
@@ -18,18 +36,16 @@ struct Runtime<gpu> {
       return stream;
     }
 #endif
-    check_cuda(cudaGetDevice(&stream.device), "no usable CUDA device", call);
-    return stream;
+    return {stream.native, device_or_current(-1, call)};
   }
 
   static StreamRef create_stream(int device, const std::shared_ptr<void>& owner, const Call& call) {
-    StreamRef stream = resolved({nullptr, device}, call);
-    const DeviceGuard guard(stream.device, call);
-    GpuDevice& card = GpuDevice::get(stream.device, call);
-    check_cuda(cudaStreamCreateWithFlags(&stream.native, cudaStreamNonBlocking), "cudaStreamCreate",
-               call);
-    card.add_stream(stream.native, owner);
-    return stream;
+    device = device_or_current(device, call);
+    const DeviceGuard guard(device, call);
+    GpuDevice& card = GpuDevice::get(device, call);
+    auto stream = make_stream(call);
+    card.add_stream(stream.get(), owner);
+    return {stream.release(), device};
   }
 
   static void destroy_stream(StreamRef stream) noexcept {
@@ -47,8 +63,16 @@ struct Runtime<gpu> {
 
   static void wait(StreamRef stream, const Call& call) {
     const DeviceGuard guard(stream.device, call);
-    check_cuda(cudaStreamSynchronize(native_of(stream)), "work queued before this wait failed",
-               call);
+    const index_t mark = LaunchJournal::get().mark();
+    wait_interruptibly([&] { return cudaStreamQuery(native_of(stream)); },
+                       [&] { return cudaStreamSynchronize(native_of(stream)); }, call);
+    after_wait(stream, mark, call);
+  }
+
+  /// A wait has covered the stream's launches up to the journal's `mark`.
+  static void after_wait(StreamRef stream, index_t mark, const Call& call) {
+    LaunchJournal::get().settle(stream, false, mark);
+    if (RunningProfiles::any()) RunningProfiles::collect(false);
     check(stream, call);
   }
 
@@ -65,18 +89,22 @@ struct Runtime<gpu> {
   /// Work queued on `then` from now on starts after the work now queued on `first`.
   static void order(StreamRef first, StreamRef then, const Call& call) {
     if (first == then) return;
-    const auto destroy = [](cudaEvent_t event) { check_cuda_quietly(cudaEventDestroy(event)); };
-    const DeviceGuard recording(first.device, call);
-    cudaEvent_t made = nullptr;
-    check_cuda(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "cudaEventCreate", call);
-    const std::unique_ptr<CUevent_st, decltype(destroy)> event(made, destroy);
-    check_cuda(cudaEventRecord(made, native_of(first)), "cudaEventRecord", call);
-    const DeviceGuard waiting(then.device, call);
-    check_cuda(cudaStreamWaitEvent(native_of(then), made, 0), "cudaStreamWaitEvent", call);
+    if (Recording* const recording = this_thread.recording) {
+      // A replay is ordered with every stream that its capture has met.
+      recording->check_device(true, call);
+      if (recording->enter(first, call) == recording->enter(then, call)) return;
+    }
+    const DeviceGuard on_first(first.device, call);
+    const EventHandle event = make_event(cudaEventDisableTiming, call);
+    record_event(event.get(), native_of(first), call);
+    const DeviceGuard on_then(then.device, call);
+    check_cuda(cudaStreamWaitEvent(native_of(then), event.get(), 0), "cudaStreamWaitEvent", call);
   }
 
-  static void copy_bytes(void* to, const void* from, index_t bytes, StreamRef stream,
+  static void queue_copy(void* to, const void* from, index_t bytes, StreamRef stream,
                          const Call& call) {
+    refuse_during_capture(call);
+    deliver_interrupt(call);
     if (bytes == 0) return;
     const DeviceGuard guard(stream.device, call);
     check_cuda(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault,
@@ -84,9 +112,20 @@ struct Runtime<gpu> {
                "cudaMemcpyAsync", call);
   }
 
+  /// To or from the host, whose memory is not in use any more when this returns or throws.
+  static void copy_and_wait(void* to, const void* from, index_t bytes, StreamRef stream,
+                            const Call& call) {
+    if (can_be_interrupted()) wait(stream, call);
+    const InsideAssignment holds_interrupts;
+    queue_copy(to, from, bytes, stream, call);
+    wait(stream, call);
+  }
+
   /// Runs on the stream of `to`.
   static void copy_between_devices(void* to, StreamRef to_stream, const void* from,
                                    StreamRef from_stream, index_t bytes, const Call& call) {
+    refuse_during_capture(call);
+    deliver_interrupt(call);
     if (bytes == 0) return;
     order(from_stream, to_stream, call);
     const DeviceGuard guard(to_stream.device, call);
@@ -94,60 +133,6 @@ struct Runtime<gpu> {
                                    static_cast<std::size_t>(bytes), native_of(to_stream)),
                "cudaMemcpyPeerAsync", call);
     order(to_stream, from_stream, call);
-  }
-
-  static Memory allocate(index_t bytes, StreamRef stream, const Call& call) {
-    if (bytes == 0) return {};
-    ++activity.allocations;
-    const DeviceGuard guard(stream.device, call);
-    const cudaMemPool_t pool = GpuDevice::get(stream.device, call).pool();
-    void* memory = nullptr;
-    const auto attempt = [&] {
-      const auto size = static_cast<std::size_t>(bytes);
-      const cudaError_t status =
-          pool != nullptr ? cudaMallocFromPoolAsync(&memory, size, pool, native_of(stream))
-                          : cudaMalloc(&memory, size);
-      if (status != cudaErrorMemoryAllocation) check_cuda(status, "allocating", call);
-      check_cuda_quietly(status);
-      return status == cudaSuccess;
-    };
-    if (!attempt()) {
-      // A trim only sees the frees that have finished.
-      check_cuda(cudaDeviceSynchronize(), "work queued before this allocation failed", call);
-      if (pool != nullptr) check_cuda(cudaMemPoolTrimTo(pool, 0), "cudaMemPoolTrimTo", call);
-      if (!attempt()) raise_out_of_memory(bytes, stream.device, pool, call);
-    }
-    return {memory, Release{pool != nullptr ? release_to_pool : release_to_driver, stream, bytes}};
-  }
-
-  static Memory scratch(index_t bytes, StreamRef stream, const Call& call) {
-    return allocate(bytes, stream, call);
-  }
-
- private:
-  static void release_to_pool(void* memory, const Release& release) noexcept {
-    const DeviceGuard guard(release.stream.device);
-    check_cuda_quietly(cudaFreeAsync(memory, native_of(release.stream)));
-  }
-
-  static void release_to_driver(void* memory, const Release& release) noexcept {
-    const DeviceGuard guard(release.stream.device);
-    check_cuda_quietly(cudaStreamSynchronize(native_of(release.stream)));
-    check_cuda_quietly(cudaFree(memory));
-  }
-
-  [[noreturn]] static void raise_out_of_memory(index_t bytes, int device, cudaMemPool_t pool,
-                                               const Call& call) {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    check_cuda(cudaMemGetInfo(&free, &total), "cudaMemGetInfo", call);
-    std::uint64_t held = total - free;
-    if (pool != nullptr) {
-      check_cuda(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &held),
-                 "cudaMemPoolGetAttribute", call);
-    }
-    call.fail<OutOfMemory>(bytes, " bytes were asked of device ", device, ", where ", held,
-                           " are held and ", free, " are free");
   }
 };
 

@@ -11,6 +11,7 @@ namespace detail {
 /// What an IndexError says about the indices that an operator reads.
 struct IndexSite {
   Call call;
+  /// Null for a value that should have been finite.
   const char* noun = "index";
   int rank = 1;
   index_t shape[kMaxRank] = {};
@@ -45,6 +46,10 @@ struct IndexFault {
       rest /= site.shape[axis];
     }
     coordinates[0] = rest;
+    if (site.noun == nullptr) {
+      site.call.fail<Error>("stored ", real, " at ", NumberList{coordinates, site.rank}, " of shape ",
+                            NumberList{site.shape, site.rank}, ", and GNOMON_CHECK_FINITE is set");
+    }
     site.call.fail<IndexError>(site.noun, " ", is_real ? TextPart(real) : TextPart(whole), " at ",
                                NumberList{coordinates, site.rank}, " is not ", site.rule, " in [",
                                low, ", ", end, ")");

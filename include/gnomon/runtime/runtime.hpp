@@ -2,32 +2,48 @@
 
 #include <memory>
 
-#include <gnomon/core/error.hpp>
-
-struct CUstream_st;  // What `cudaStream_t` points to.
+#include <gnomon/runtime/memory_ledger.hpp>
+#include <gnomon/runtime/recording.hpp>
+#include <gnomon/runtime/settings.hpp>
 
 namespace gnomon::detail {
-
-/// A borrowed stream, the same under every compiler. The CPU ignores it.
-struct StreamRef {
-  /// Null is CUDA's default stream.
-  CUstream_st* native = nullptr;
-  /// Below 0: the stream's own device, looked up when needed.
-  int device = -1;
-
-  bool operator==(const StreamRef&) const = default;
-};
 
 /// Memory that returns to its pool, in the order of its stream, when the handle goes.
 struct Release {
   void (*function)(void* memory, const Release& release) noexcept = nullptr;
   StreamRef stream;
   index_t bytes = 0;
+  MemoryLedger* ledger = nullptr;
 
-  void operator()(void* memory) const noexcept { function(memory, *this); }
+  __attribute__((noinline)) void operator()(void* memory) const noexcept {
+    if (this_thread.recording != nullptr && this_thread.recording->keep(memory, *this)) return;
+    ledger->give_back(bytes);
+    function(memory, *this);
+  }
 };
 
 using Memory = std::unique_ptr<void, Release>;
+
+/// Books `release.bytes`, and then calls `allocate`, which throws if it cannot.
+template <class Allocate>
+Memory booked(const Release& release, const Call& call, const Allocate& allocate) {
+  if (release.bytes == 0) return {};
+  ++activity.allocations;
+  if (!release.ledger->claim(release.bytes)) {
+    const MemoryStats stats = release.ledger->stats();
+    call.fail<OutOfMemory>(release.bytes, " bytes were asked, where ", stats.in_use,
+                           " are held and the limit of ", stats.limit, " leaves ",
+                           greater<index_t>(stats.limit - stats.in_use, 0), " free");
+  }
+  try {
+    Memory memory(allocate(), release);
+    release.ledger->confirm();
+    return memory;
+  } catch (...) {
+    release.ledger->give_back(release.bytes);
+    throw;
+  }
+}
 
 /// Memory, streams and waits of one device. Only nvcc sees the GPU's.
 template <class xpu>

@@ -94,8 +94,17 @@ class Stream {
     detail::Runtime<xpu>::check(resolved(call), call);
   }
 
+  /// While a Graph is captured, this is the stream being captured.
   CUstream_st* native(SourceLocation caller = SourceLocation::current()) const {
-    return detail::StreamAccess::borrow(*this, {"native", caller}).native;
+    const detail::Call call{"native", caller};
+    if constexpr (std::is_same_v<xpu, gpu>) {
+      if (detail::Recording* const recording = detail::this_thread.recording) {
+        recording->check_device(true, call);
+        recording->has_foreign_work = true;
+        return recording->enter(resolved(call), call);
+      }
+    }
+    return detail::StreamAccess::borrow(*this, call).native;
   }
 
   /// A checker for a kernel on this stream. `name` must outlive the kernel.

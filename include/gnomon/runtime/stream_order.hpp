@@ -27,9 +27,10 @@ void ordered_with(Span<StreamRef> others, StreamRef stream, const Call& call, co
   for_each_distinct([&](StreamRef other) { Runtime<xpu>::order(other, stream, call); });
   try {
     body();
-  } catch (const OutOfMemory&) {
+  } catch (const Error& error) {
     // Launches that came before the failure still read the operands.
-    release();
+    const auto* const from_cuda = dynamic_cast<const CudaError*>(&error);
+    if (from_cuda == nullptr || from_cuda->recoverable()) release();
     throw;
   }
   release();

@@ -12,7 +12,17 @@ struct ContainerAccess {
   static bool has_shape(const auto& container) { return container.has_shape_; }
 };
 
+using Allocator = Memory (*)(index_t bytes, StreamRef stream, const Call& call);
+
+template <class xpu>
+struct PinnedFor {};
+
 }  // namespace detail
+
+/// Asks for host memory that a device can copy to and from while the host goes on. For the `cpu`
+/// that is ordinary memory.
+template <class xpu>
+inline constexpr detail::PinnedFor<xpu> pinned{};
 
 /// A contiguous tensor that owns its memory. It copies deeply and moves cheaply.
 template <class xpu, int N, class T = float>
@@ -34,6 +44,15 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
   explicit TensorContainer(Shape<N> shape, detail::StreamArgument<xpu> stream = nullptr,
                            SourceLocation caller = SourceLocation::current()) {
     allocate(shape, stream.stream, {"TensorContainer", caller});
+  }
+
+  /// It stays pinned through `resize`, and a copy of it is not.
+  template <class Device>
+    requires std::is_same_v<xpu, cpu>
+  TensorContainer(Shape<N> shape, detail::PinnedFor<Device> /*pinned*/,
+                  SourceLocation caller = SourceLocation::current())
+      : allocator_(detail::Runtime<Device>::allocate_pinned) {
+    allocate(shape, {}, {"TensorContainer", caller});
   }
 
   template <detail::Number Value>
@@ -112,7 +131,9 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
     if (has_shape_ && shape.size() == this->size()) {
       View::rebind(View(this->data(), shape, stream, caller));
     } else {
-      TensorContainer fresh(shape, stream, caller);
+      TensorContainer fresh;
+      fresh.allocator_ = allocator_;
+      fresh.allocate(shape, stream, call);
       swap(*this, fresh);
     }
   }
@@ -125,6 +146,7 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
     b.View::rebind(first);
     std::swap(a.stream_, b.stream_);
     std::swap(a.memory_, b.memory_);
+    std::swap(a.allocator_, b.allocator_);
     std::swap(a.has_shape_, b.has_shape_);
   }
 
@@ -141,7 +163,8 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
     detail::check_extents(shape, call);
     stream = detail::Runtime<xpu>::resolved(stream, call);
     stream_ = detail::StreamAccess::share<xpu>(stream, call);
-    memory_ = detail::Runtime<xpu>::allocate(shape.size() * detail::kSizeOf<T>, stream, call);
+    const auto allocator = allocator_ != nullptr ? allocator_ : detail::Runtime<xpu>::allocate;
+    memory_ = allocator(shape.size() * detail::kSizeOf<T>, stream, call);
     View::rebind(View(static_cast<T*>(memory_.get()), shape, stream, call.caller));
     has_shape_ = true;
   }
@@ -160,6 +183,7 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
   // Declared before the memory, which is freed on it.
   Stream<xpu> stream_{nullptr};
   detail::Memory memory_;
+  detail::Allocator allocator_ = nullptr;
   bool has_shape_ = false;
 };
 

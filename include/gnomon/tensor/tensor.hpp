@@ -246,13 +246,13 @@ class Tensor {
     if (size() != 1) call.fail("shape ", shape_, " does not hold exactly one element");
     if (data_ == nullptr) call.fail("the tensor has no memory yet");
     if constexpr (std::is_same_v<xpu, cpu>) {
+      detail::Runtime<cpu>::wait(stream_, call);
       return *data_;
     } else {
       using Runtime = detail::Runtime<xpu>;
       const detail::StreamRef stream = Runtime::resolved(stream_, call);
       value_type value{};
-      Runtime::copy_bytes(&value, data_, sizeof value, stream, call);
-      Runtime::wait(stream, call);
+      Runtime::copy_and_wait(&value, data_, sizeof value, stream, call);
       return value;
     }
   }

@@ -18,6 +18,7 @@ std::mutex mutex;
 std::atomic<uint64_t> lock_requests{0};
 std::atomic<uint64_t> lock_grants{0};
 std::atomic<bool> is_initialised{false};
+std::atomic<bool> is_unloaded{false};
 std::atomic<bool> is_forked_child{false};
 thread_local int thread_device = 0;
 thread_local cudaError_t thread_error = cudaSuccess;
@@ -86,8 +87,11 @@ cudaError_t run_call(Needs needs, void (*run)(const void*), const void* body) {
   try {
     // Before the lock, which a thread that the child lacks may hold.
     check(!is_forked_child, cudaErrorInitializationError);
+    check(!is_unloaded, cudaErrorCudartUnloading);
     const Lock lock;
     if (!is_initialised.exchange(true)) {
+      // So, as with the real runtime, objects from before the first call outlive it.
+      std::atexit([] { is_unloaded = true; });
       pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
     }
     check(context().machine.device_count > 0, cudaErrorNoDevice);

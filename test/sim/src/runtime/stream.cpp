@@ -155,7 +155,6 @@ void wait_for(const Point& point) {
 }
 
 void wait_for_device(int device) {
-  check_no_capture_on(device);
   for (const Point& end : busy_ends()) {
     if (end.stream->device == device) reach(end);
   }

@@ -116,6 +116,7 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 
 cudaError_t cudaDeviceSynchronize() {
   return api_call([] {
+    check_no_capture_on(current_device());
     wait_for_device(current_device());
     release_pools_to_threshold();
   });

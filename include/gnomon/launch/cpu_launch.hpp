@@ -1,0 +1,130 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+
+#include <gnomon/launch/cpu_threads.hpp>
+#include <gnomon/launch/whole_assignment.hpp>
+#include <gnomon/runtime/recording.hpp>
+#include <gnomon/runtime/settings.hpp>
+
+// A CPU launch that is long, or that something watches. None of it depends on the kernel.
+namespace gnomon::detail {
+
+struct CpuWork {
+  LaunchSite site;
+  index_t count;
+  int threads;
+  void (*run)(const void* context, index_t begin, index_t end);
+  const void* context;
+
+  template <class Body>
+  static CpuWork of(const LaunchSite& site, index_t count, int threads, const Body& body) {
+    const auto run = [](const void* erased, index_t begin, index_t end) {
+      (*static_cast<const Body*>(erased))(begin, end);
+    };
+    return {site, count, threads, run, &body};
+  }
+};
+
+/// Lets `Map` poll the launching thread's interrupts, and keeps a launch inside it from throwing them.
+class Polling {
+ public:
+  explicit Polling(Interrupts* polled)
+      : interrupts_(std::exchange(this_thread.interrupts, nullptr)),
+        polled_(std::exchange(this_thread.polled, polled)) {}
+  Polling(const Polling&) = delete;
+  Polling& operator=(const Polling&) = delete;
+  ~Polling() {
+    this_thread.interrupts = interrupts_;
+    this_thread.polled = polled_;
+  }
+
+ private:
+  Interrupts* interrupts_;
+  Interrupts* polled_;
+};
+
+/// Looks for a stop between pieces, which grow until they take some microseconds.
+inline void run_until_stopped(const CpuWork& work, index_t begin, index_t end) {
+  index_t piece = 1;
+  while (true) {
+    const index_t next = begin + lesser(piece, end - begin);
+    const std::int64_t start = next < end ? steady_nanoseconds() : 0;
+    work.run(work.context, begin, next);
+    if (next == end || stop_requested()) return;
+    if (steady_nanoseconds() - start < 20'000) piece *= 4;
+    begin = next;
+  }
+}
+
+__attribute__((noinline)) inline void run_on_cpu(const CpuWork& work) {
+  ++activity.launches;
+  const index_t bytes = std::exchange(this_thread.coming_bytes, 0);
+  Interrupts* const polled = this_thread.polled;
+  Interrupts* const own = polled != nullptr ? this_thread.interrupts : nullptr;
+  if (own != nullptr) own->stopped_a_loop = false;
+  const std::int64_t start = RunningProfiles::any() ? steady_nanoseconds() : 0;
+  for_each_share(work.count, work.threads, [&](index_t begin, index_t end) {
+    if (polled == nullptr) return work.run(work.context, begin, end);
+    const Polling polling(polled);
+    run_until_stopped(work, begin, end);
+  });
+  if (start != 0) {
+    RunningProfiles::add({work.site, bytes, -1, static_cast<std::uintptr_t>(thread_number()), start,
+                          steady_nanoseconds() - start});
+  }
+  if (own != nullptr && own->stopped_a_loop) own->deliver({"Launch", work.site.caller}, &work.site);
+}
+
+/// What a recorded launch holds in place of an argument. A type that points into its caller's stack
+/// names one, as `Kept`, that converts back to it.
+template <class T>
+struct KeptFor {
+  using type = std::decay_t<T>;
+};
+
+template <class T>
+  requires requires { typename std::decay_t<T>::Kept; }
+struct KeptFor<T> {
+  using type = typename std::decay_t<T>::Kept;
+};
+
+template <class T>
+  requires requires { typename std::decay_t<T>::View; }
+struct KeptFor<T> {
+  using type = typename std::decay_t<T>::View;
+};
+
+template <class T>
+using Kept = typename KeptFor<T>::type;
+
+/// A stand-in turns back into what it stands for, so that a replay needs no second copy of `Map`.
+template <class T>
+decltype(auto) kept_argument(const Kept<T>& kept) {
+  if constexpr (requires { typename std::decay_t<T>::Kept; }) {
+    return static_cast<const T&>(kept);
+  } else {
+    return kept;
+  }
+}
+
+template <class OP, class... Args>
+concept CanRepeat =
+    (std::is_constructible_v<Kept<Args>, Args&> && ...) &&
+    requires(index_t i, const Kept<Args>&... kept) { OP::Map(i, kept_argument<Args>(kept)...); };
+
+/// The bytes of the tensors among a launch's arguments.
+template <class... Args>
+index_t bytes_of_tensors(const Args&... args) {
+  [[maybe_unused]] const auto bytes_of = []<class T>(const T& argument) -> index_t {
+    if constexpr (requires { typename T::device_type; argument.data(); }) {
+      return argument.size() * kSizeOf<typename T::value_type>;
+    } else {
+      return 0;
+    }
+  };
+  return (index_t{0} + ... + bytes_of(args));
+}
+
+}  // namespace gnomon::detail

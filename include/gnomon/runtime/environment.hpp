@@ -1,0 +1,79 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+#include <gnomon/runtime/profile_log.hpp>
+
+namespace gnomon::detail {
+
+/// A failure leaves an existing file whole.
+__attribute__((cold)) inline void save_text(const std::string& path, const std::string& text,
+                                            const Call& call) {
+  const std::string partial = text_of(path, ".", getpid(), ".", thread_number(), ".partial");
+  std::FILE* const file = std::fopen(partial.c_str(), "we");
+  bool saved = file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (file != nullptr) saved &= std::fclose(file) == 0;
+  if (saved && std::rename(partial.c_str(), path.c_str()) == 0) return;
+  const int cause = errno;
+  std::remove(partial.c_str());
+  call.fail<IoError>("cannot write ", path, ": ", std::strerror(cause));
+}
+
+/// The profile that GNOMON_PROFILE asks for. It is never destroyed.
+class ProfileOfProcess {
+ public:
+  /// Writes an empty trace at once, since a failure at exit could not be reported.
+  __attribute__((cold)) static void start(const char* path, SourceLocation caller) {
+    auto profile = std::make_unique<ProfileOfProcess>();
+    char folder[4096];
+    // The program may change its directory.
+    const bool is_relative = path[0] != '/' && getcwd(folder, sizeof folder) != nullptr;
+    profile->path_ = is_relative ? text_of(+folder, "/", path) : path;
+    profile->save({"GNOMON_PROFILE", caller});
+    only_ = profile.release();
+    RunningProfiles::set(only_->log_, true);
+    if (std::atexit(finish) != 0) Call{"GNOMON_PROFILE", caller}.fail<Error>("atexit failed");
+  }
+
+ private:
+  void save(const Call& call) { save_text(path_, log_.trace(), call); }
+
+  __attribute__((cold)) static void finish() noexcept {
+    if (getpid() != only_->process_) return;
+    try {
+      only_->save({"GNOMON_PROFILE", {}});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
+    }
+  }
+
+  static inline ProfileOfProcess* only_ = nullptr;
+  ProfileLog log_;
+  std::string path_;
+  pid_t process_ = getpid();
+};
+
+/// The first launch or wait does this.
+__attribute__((noinline)) inline void read_environment(SourceLocation caller) {
+  static constinit std::mutex mutex;
+  static constinit std::atomic<bool> is_read{false};
+  if (is_read) return;
+  const std::lock_guard lock(mutex);
+  if (is_read) return;
+  const auto is_on = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return value != nullptr && std::strcmp(value, "1") == 0;
+  };
+  checks = {is_on("GNOMON_SYNC"), is_on("GNOMON_CHECK_FINITE")};
+  const char* const profile = std::getenv("GNOMON_PROFILE");
+  if (profile != nullptr && profile[0] != '\0') ProfileOfProcess::start(profile, caller);
+  is_read = true;
+  if (!checks.waits_after_launch && !checks.finite) --watchers;
+}
+
+}  // namespace gnomon::detail

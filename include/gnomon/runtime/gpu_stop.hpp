@@ -1,0 +1,240 @@
+#pragma once
+
+#include <gnomon/runtime/device_wait.hpp>
+#include <gnomon/runtime/gpu_handles.hpp>
+#include <gnomon/runtime/interrupts.hpp>
+
+#if defined(__CUDACC__)
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+// CUDA cannot cancel a kernel, so each one looks at a word of device memory when it starts. A signal
+// handler may not call CUDA, and the launching thread may be inside a call that blocks, so a thread
+// of our own sets that word.
+namespace gnomon::detail {
+
+/// A StopFlag with the means to raise it. Kernels that outlive their scope still read the word, so
+/// it is reused and never freed; each use has a ticket of its own.
+class StopSwitch {
+ public:
+  StopSwitch(int device, const Call& call) : parts_(take_idle(device)) {
+    try {
+      make_missing_parts(call);
+    } catch (...) {
+      put_back();
+      throw;
+    }
+    static constinit std::atomic<unsigned> tickets{0};
+    do {
+      *parts_.ticket = ++tickets;
+    } while (*parts_.ticket == 0);
+  }
+
+  StopSwitch(const StopSwitch&) = delete;
+  StopSwitch& operator=(const StopSwitch&) = delete;
+  ~StopSwitch() { put_back(); }
+
+  int device() const { return parts_.device; }
+  StopFlag flag() const { return {parts_.word, *parts_.ticket}; }
+
+  /// Raises it once the work before each event is done. A copy needs no free multiprocessor.
+  template <class Events>
+  void raise_after(const Events& events, const Call& call) const {
+    const DeviceGuard guard(parts_.device, call);
+    for (const auto& event : events) {
+      check_cuda(cudaStreamWaitEvent(parts_.stream, event.get(), 0), "cudaStreamWaitEvent", call);
+    }
+    check_cuda(cudaMemcpyAsync(parts_.word, parts_.ticket, sizeof(unsigned), cudaMemcpyHostToDevice,
+                               parts_.stream),
+               "cudaMemcpyAsync", call);
+    check_cuda(cudaStreamSynchronize(parts_.stream), "stopping the queued work", call);
+  }
+
+  void lower(const Call& call) const {
+    const DeviceGuard guard(parts_.device, call);
+    check_cuda(cudaMemsetAsync(parts_.word, 0, sizeof(unsigned), parts_.stream), "cudaMemsetAsync",
+               call);
+    check_cuda(cudaStreamSynchronize(parts_.stream), "cudaStreamSynchronize", call);
+  }
+
+ private:
+  struct Parts {
+    int device;
+    cudaStream_t stream = nullptr;
+    unsigned* ticket = nullptr;
+    unsigned* word = nullptr;
+  };
+
+  static std::vector<Parts>& idle() {
+    static auto* const parts = new std::vector<Parts>;
+    return *parts;
+  }
+
+  static Parts take_idle(int device) {
+    const std::lock_guard lock(mutex_);
+    for (Parts& parts : idle()) {
+      if (parts.device != device) continue;
+      const Parts taken = std::exchange(parts, idle().back());
+      idle().pop_back();
+      return taken;
+    }
+    return {device};
+  }
+
+  void put_back() const {
+    const std::lock_guard lock(mutex_);
+    idle().push_back(parts_);
+  }
+
+  void make_missing_parts(const Call& call) {
+    const DeviceGuard guard(parts_.device, call);
+    if (parts_.stream == nullptr) parts_.stream = make_stream(call).release();
+    if (parts_.ticket == nullptr) {
+      parts_.ticket = static_cast<unsigned*>(lock_host_memory(sizeof(unsigned), call));
+    }
+    if (parts_.word != nullptr) return;
+    auto word = make_zero_word(parts_.stream, call);
+    check_cuda(cudaStreamSynchronize(parts_.stream), "cudaStreamSynchronize", call);
+    parts_.word = word.release();
+  }
+
+  static inline std::mutex mutex_;
+  Parts parts_;
+};
+
+class QueuedGpuWork final : public QueuedWork {
+ public:
+  /// Null outside an InterruptScope.
+  static QueuedGpuWork* of_this_thread(const Call& call) {
+    Interrupts* const interrupts = this_thread.interrupts;
+    if (interrupts == nullptr || this_thread.polled == nullptr) return nullptr;
+    if (interrupts->queued == nullptr) {
+      interrupts->queued = std::make_unique<QueuedGpuWork>(*interrupts, call);
+    }
+    return static_cast<QueuedGpuWork*>(interrupts->queued.get());
+  }
+
+  QueuedGpuWork(const Interrupts& interrupts, const Call& call) : interrupts_(interrupts) {
+    const auto run = [](void* self) -> void* {
+      static_cast<QueuedGpuWork*>(self)->watch();
+      return nullptr;
+    };
+    if (const int error = pthread_create(&watcher_, nullptr, run, this); error != 0) {
+      call.fail<Error>("the InterruptScope cannot start its thread: ", std::strerror(error));
+    }
+  }
+
+  ~QueuedGpuWork() override {
+    is_ending_ = true;
+    if (getpid() == process_) pthread_join(watcher_, nullptr);
+    if (is_stopping_) --LaunchJournal::get().stops_under_way;
+  }
+
+  /// The flag for this thread's kernels on a device.
+  StopFlag flag_on(int device, const Call& call) {
+    for (const auto& own : own_) {
+      if (own->device() == device) return own->flag();
+    }
+    const auto made = std::make_shared<const StopSwitch>(device, call);
+    include(made, call);
+    own_.push_back(made);
+    return made->flag();
+  }
+
+  /// Makes a stop raise this switch too.
+  void include(const std::shared_ptr<const StopSwitch>& added, const Call& call) {
+    for (const auto& known : switches_) {
+      if (known == added) return;
+    }
+    const std::lock_guard lock(mutex_);
+    // A loop that captures graph after graph must not gather a switch for each.
+    if (switches_.size() >= kManySwitches) {
+      const auto recent = switches_.end() - kManySwitches / 2;
+      const auto is_orphan = [](const auto& known) { return known.use_count() == 1; };
+      switches_.erase(std::remove_if(switches_.begin(), recent, is_orphan), recent);
+    }
+    switches_.push_back(added);
+    if (is_stopping_) added->raise_after(protected_, call);
+  }
+
+  /// No stop takes effect before the work now queued on the stream is done. Its device is current.
+  void protect(StreamRef stream, const Call& call) {
+    const std::lock_guard lock(mutex_);
+    std::size_t index = 0;
+    while (index < protected_.size() && protected_[index].stream != stream) ++index;
+    if (index == protected_.size()) {
+      protected_.push_back({make_event(cudaEventDisableTiming, call), stream});
+    }
+    record_event(protected_[index].get(), native_of(stream), call);
+  }
+
+  /// Under the lock, so that a NoInterruptScope either sees the stop or holds it back.
+  bool is_stopping() override {
+    const std::lock_guard lock(mutex_);
+    return is_stopping_;
+  }
+
+  std::string stop(const Call& call) override {
+    const std::lock_guard lock(mutex_);
+    begin_stopping();
+    for (const auto& each : switches_) each->raise_after(protected_, call);
+    for (const auto& each : switches_) {
+      const DeviceGuard guard(each->device(), call);
+      check_cuda(wait_for_device(), "work queued before the interrupt failed", call);
+    }
+    return LaunchJournal::get().text(thread_number());
+  }
+
+  void resume(const Call& call) override {
+    const std::lock_guard lock(mutex_);
+    for (const auto& each : switches_) each->lower(call);
+    is_stopping_ = false;
+    --LaunchJournal::get().stops_under_way;
+    LaunchJournal::get().forget_stoppable_of(thread_number());
+  }
+
+ private:
+  struct Protected : EventHandle {
+    StreamRef stream;
+  };
+
+  static constexpr int kManySwitches = 64;
+
+  void begin_stopping() {
+    if (!is_stopping_.exchange(true)) ++LaunchJournal::get().stops_under_way;
+  }
+
+  void watch() {
+    for (bool has_failed = false; !is_ending_; nap(1000)) {
+      if (!interrupts_.wants_stop() || (is_stopping_ && !has_failed)) continue;
+      const std::lock_guard lock(mutex_);
+      if (!interrupts_.wants_stop()) continue;
+      begin_stopping();
+      try {
+        for (const auto& each : switches_) each->raise_after(protected_, {"stop", {}});
+        has_failed = false;
+      } catch (const Error&) {
+        // It tries again, and so does `stop`, which can report.
+        has_failed = true;
+      }
+    }
+  }
+
+  const Interrupts& interrupts_;
+  /// Only the launching thread changes the lists, so it reads them without the lock.
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<const StopSwitch>> switches_;
+  std::vector<std::shared_ptr<const StopSwitch>> own_;
+  std::vector<Protected> protected_;
+  std::atomic<bool> is_stopping_{false};
+  std::atomic<bool> is_ending_{false};
+  pid_t process_ = getpid();
+  pthread_t watcher_{};
+};
+
+}  // namespace gnomon::detail
+#endif

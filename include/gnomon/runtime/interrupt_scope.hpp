@@ -1,0 +1,209 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include <gnomon/runtime/interrupts.hpp>
+#include <gnomon/runtime/recording.hpp>
+#include <gnomon/runtime/signals.hpp>
+
+namespace gnomon {
+namespace detail {
+
+inline constexpr std::int64_t kNoDeadline = INT64_MAX;
+
+/// The deadline of one InterruptScope.
+struct Deadline {
+  std::int64_t at = kNoDeadline;
+  Deadline* outer = nullptr;
+};
+
+/// Lives from a thread's outermost InterruptScope until it has nothing left to report.
+class ScopedInterrupts final : public Interrupts {
+ public:
+  static ScopedInterrupts& enter(Deadline& deadline) {
+    if (this_thread.interrupts == nullptr) this_thread.interrupts = new ScopedInterrupts;
+    auto& self = static_cast<ScopedInterrupts&>(*this_thread.interrupts);
+    if (self.innermost_ == nullptr) self.mark_signals_seen();
+    deadline.outer = std::exchange(self.innermost_, &deadline);
+    self.find_earliest_deadline();
+    this_thread.polled = &self;
+    return self;
+  }
+
+  void leave() noexcept {
+    innermost_ = innermost_->outer;
+    find_earliest_deadline();
+    if (innermost_ == nullptr) listens_ = false;
+    if (this_thread.recording == nullptr && is_stopping()) {
+      // A destructor cannot throw, so the next launch or wait reports the work that was cut short.
+      try {
+        const Call call{"InterruptScope", {}};
+        stop_queued_work(call);
+        queued->resume(call);
+      } catch (const Error& error) {
+        incomplete_ += text_of("\n  any, since stopping them failed: ", error.what());
+      }
+    }
+    if (innermost_ != nullptr) return;
+    this_thread.polled = nullptr;
+    queued.reset();
+    if (incomplete_.empty()) end();
+  }
+
+  bool wants_stop() const override {
+    return listens_ && holds_ == 0 && (SignalWatch::stops() != seen_stops_ || is_overdue());
+  }
+
+  void deliver(const Call& call, const LaunchSite* cut_short) override {
+    const bool stops = wants_stop() || is_stopping();
+    const bool signalled = has_signal();
+    if (!stops && !signalled && cut_short == nullptr && incomplete_.empty()) return;
+    if (cut_short != nullptr) incomplete_ += "\n  " + text_of_site(*cut_short);
+    if (signalled) cause_ = SignalWatch::last_signal();
+    if (stops && queued != nullptr) {
+      try {
+        stop_queued_work(call);
+      } catch (const CudaError& error) {
+        // The device is lost, but the CPU must be able to go on.
+        if (!error.recoverable()) queued.reset();
+        throw;
+      }
+    }
+    mark_seen(stops);
+    if (stops && queued != nullptr) queued->resume(call);
+    const int signal = std::exchange(cause_, 0);
+    const std::string incomplete = std::exchange(incomplete_, {});
+    if (innermost_ == nullptr) end();
+    throw Interrupted(text_of(call.name, ": interrupted by ", name_of_cause(signal),
+                              incomplete.empty() ? "; every assignment is whole"
+                                                 : "; these launches may be incomplete:",
+                              incomplete),
+                      signal, incomplete.empty(), call.caller);
+  }
+
+  bool has_lost_work() const { return is_stopping() || !incomplete_.empty(); }
+
+ private:
+  ScopedInterrupts() = default;
+
+  void end() {
+    this_thread.interrupts = nullptr;
+    delete this;
+  }
+
+  static const char* name_of_cause(int signal) {
+    if (signal == 0) return "the deadline";
+    return signal == SIGINT ? "SIGINT" : (signal == SIGTERM ? "SIGTERM" : "SIGUSR1");
+  }
+
+  bool is_stopping() const { return queued != nullptr && queued->is_stopping(); }
+
+  bool has_signal() const {
+    return listens_ &&
+           (SignalWatch::requests() != seen_requests_ || SignalWatch::stops() != seen_stops_);
+  }
+
+  bool is_overdue() const {
+    const std::int64_t earliest = earliest_;
+    return earliest != kNoDeadline && steady_nanoseconds() >= earliest;
+  }
+
+  void find_earliest_deadline() {
+    std::int64_t earliest = kNoDeadline;
+    for (const Deadline* deadline = innermost_; deadline != nullptr; deadline = deadline->outer) {
+      earliest = lesser(earliest, deadline->at);
+    }
+    earliest_ = earliest;
+  }
+
+  void mark_signals_seen() {
+    seen_stops_ = SignalWatch::stops();
+    seen_requests_ = SignalWatch::requests();
+    listens_ = true;
+  }
+
+  /// Spends the signals and, after a stop, the innermost deadline that has passed.
+  void mark_seen(bool has_stopped) {
+    seen_requests_ = SignalWatch::requests();
+    if (!has_stopped) return;
+    seen_stops_ = SignalWatch::stops();
+    const std::int64_t now = steady_nanoseconds();
+    for (Deadline* deadline = innermost_; deadline != nullptr; deadline = deadline->outer) {
+      if (deadline->at > now) continue;
+      deadline->at = kNoDeadline;
+      break;
+    }
+    find_earliest_deadline();
+  }
+
+  void stop_queued_work(const Call& call) {
+    if (SignalWatch::stops() != seen_stops_) cause_ = SIGINT;
+    incomplete_ += queued->stop(call);
+  }
+
+  Watching watching_;
+  const std::atomic<int>& holds_ = this_thread.holds;
+  std::atomic<bool> listens_{false};
+  std::atomic<unsigned> seen_stops_{0};
+  std::atomic<std::int64_t> earliest_{kNoDeadline};
+  unsigned seen_requests_ = 0;
+  Deadline* innermost_ = nullptr;
+  int cause_ = 0;
+  std::string incomplete_;
+};
+
+}  // namespace detail
+
+/// While one is alive, SIGINT, SIGTERM and SIGUSR1 make the calling thread's next launch or wait
+/// throw Interrupted. A second SIGINT stops running work too, and a third gets the default action.
+class InterruptScope {
+ public:
+  InterruptScope() : interrupts_(detail::ScopedInterrupts::enter(deadline_)) {}
+
+  /// Once `limit`, a `std::chrono::duration`, has passed, it acts as on a second SIGINT.
+  template <class Duration>
+    requires requires { typename Duration::period; }
+  explicit InterruptScope(Duration limit)
+      : deadline_{after(static_cast<double>(limit.count()) * Duration::period::num /
+                        Duration::period::den)},
+        interrupts_(detail::ScopedInterrupts::enter(deadline_)) {}
+
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope() { interrupts_.leave(); }
+
+ private:
+  static std::int64_t after(double seconds) {
+    constexpr double kCentury = 3.2e9;
+    if (!(seconds < kCentury)) return detail::kNoDeadline;
+    return detail::steady_nanoseconds() +
+           static_cast<std::int64_t>(detail::greater(seconds, 0.0) * 1e9);
+  }
+
+  detail::SignalWatch signals_;
+  detail::Deadline deadline_;
+  detail::ScopedInterrupts& interrupts_;
+};
+
+/// Makes a group of assignments run whole: an interrupt waits for the first launch or wait after it.
+class NoInterruptScope {
+ public:
+  /// Throws Interrupted if queued work, which the group may depend on, is being stopped already.
+  explicit NoInterruptScope(SourceLocation caller = SourceLocation::current()) {
+    detail::ThreadState& thread = detail::this_thread;
+    if (thread.recording != nullptr) thread.recording->holds_interrupts = true;
+    const bool interruptible = detail::can_be_interrupted();
+    ++thread.holds;
+    if (interruptible && static_cast<detail::ScopedInterrupts*>(thread.interrupts)->has_lost_work()) {
+      --thread.holds;
+      detail::deliver_interrupt({"NoInterruptScope", caller});
+    }
+  }
+
+  NoInterruptScope(const NoInterruptScope&) = delete;
+  NoInterruptScope& operator=(const NoInterruptScope&) = delete;
+  ~NoInterruptScope() { --detail::this_thread.holds; }
+};
+
+}  // namespace gnomon

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include <gnomon/runtime/environment.hpp>
+
+namespace gnomon {
+
+/// Measures the launches of all threads, from its construction on. Any thread may call any member at
+/// any time. Those that report wait for the GPU work that has been measured.
+class Profiler {
+ public:
+  Profiler() { start(); }
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  ~Profiler() { stop(); }
+
+  void start() { detail::RunningProfiles::set(log_, true); }
+  void stop() { detail::RunningProfiles::set(log_, false); }
+
+  /// The longest time first.
+  std::vector<ProfileRow> rows() const {
+    std::vector<ProfileRow> all;
+    log_.for_each_row([&](const ProfileRow& row) { all.push_back(row); });
+    return all;
+  }
+
+  std::string table() const {
+    std::string text = line("count", "ms", "bytes", "GB/s", "device", "OP and line");
+    log_.for_each_row([&](const ProfileRow& row) {
+      using detail::text_of;
+      text += line(text_of(row.count), detail::thousandths(row.nanoseconds / 1000),
+                   row.bytes > 0 ? text_of(row.bytes) : "-",
+                   row.bytes > 0 ? detail::ProfileLog::gigabytes_per_second(row) : "-",
+                   row.on_gpu ? "gpu" : "cpu", text_of(row.op, ", ", detail::text_of_line(row.where)));
+    });
+    return text;
+  }
+
+  /// For Perfetto or chrome://tracing.
+  void save_trace(const std::string& path, SourceLocation caller = SourceLocation::current()) const {
+    detail::save_text(path, log_.trace(), {"save_trace", caller});
+  }
+
+ private:
+  static std::string line(const std::string& count, const std::string& time,
+                          const std::string& bytes, const std::string& rate, const char* device,
+                          const std::string& what) {
+    char columns[128];
+    std::snprintf(columns, sizeof columns, "%9s %12s %14s %10s  %-6s  ", count.c_str(), time.c_str(),
+                  bytes.c_str(), rate.c_str(), device);
+    return columns + what + "\n";
+  }
+
+  mutable detail::ProfileLog log_;
+};
+
+}  // namespace gnomon

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <gnomon/runtime/index_check.hpp>
+#include <gnomon/runtime/stream_ref.hpp>
+#include <gnomon/runtime/watch.hpp>
+
+// The hook for capture. While a thread has a Recording, its launches go there and do not run.
+namespace gnomon::detail {
+
+struct Release;
+
+/// A launch with copies of its arguments.
+class RecordedLaunch {
+ public:
+  RecordedLaunch(const RecordedLaunch&) = delete;
+  RecordedLaunch& operator=(const RecordedLaunch&) = delete;
+  virtual ~RecordedLaunch() = default;
+
+  virtual void repeat(StreamRef stream) const = 0;
+
+ protected:
+  RecordedLaunch() = default;
+
+ private:
+  friend class Recording;
+
+  index_t bytes_ = std::exchange(this_thread.coming_bytes, 0);
+  std::unique_ptr<RecordedLaunch> next_;
+};
+
+/// As it stands it only puts launches off, and their memory must outlive it.
+class Recording {
+ public:
+  explicit Recording(bool on_gpu) : on_gpu_(on_gpu) {}
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  virtual ~Recording() {
+    while (first_ != nullptr) first_ = std::move(first_->next_);
+  }
+
+  void add(std::unique_ptr<RecordedLaunch> launch) {
+    *end_ = std::move(launch);
+    end_ = &(*end_)->next_;
+  }
+
+  void repeat_each(StreamRef stream) const {
+    for (const RecordedLaunch* launch = first_.get(); launch != nullptr;
+         launch = launch->next_.get()) {
+      this_thread.coming_bytes = launch->bytes_;
+      launch->repeat(stream);
+    }
+  }
+
+  /// Throws unless this records work for the device.
+  void check_device(bool is_gpu, const Call& call) const {
+    if (is_gpu == on_gpu_) return;
+    call.fail<Error>("a Graph<", on_gpu_ ? "gpu" : "cpu", "> cannot capture work on the ",
+                     is_gpu ? "gpu" : "cpu", "; do it before or after the replay");
+  }
+
+  /// Notes that the recorded work belongs on `stream`. Returns the stream that CUDA captures, if any.
+  virtual CUstream_st* enter(StreamRef /*stream*/, const Call& /*call*/) { return nullptr; }
+  /// Takes over memory that the recorded launches may still use. False if it is to be freed now.
+  virtual bool keep(void* /*memory*/, const Release& /*release*/) noexcept { return false; }
+
+  /// The block has queued work that only CUDA knows of.
+  bool has_foreign_work = false;
+  /// The block has a NoInterruptScope.
+  bool holds_interrupts = false;
+  /// For the CPU's launches, which may be repeated by another thread.
+  HostFaults faults;
+  StopFlag stop_flag;
+
+ private:
+  bool on_gpu_;
+  std::unique_ptr<RecordedLaunch> first_;
+  std::unique_ptr<RecordedLaunch>* end_ = &first_;
+};
+
+/// Sends the thread's launches to a recording while it lives.
+class RecordingScope {
+ public:
+  explicit RecordingScope(Recording& recording)
+      : previous_(std::exchange(this_thread.recording, &recording)) {}
+  RecordingScope(const RecordingScope&) = delete;
+  RecordingScope& operator=(const RecordingScope&) = delete;
+  ~RecordingScope() { this_thread.recording = previous_; }
+
+ private:
+  Watching watching_;
+  Recording* previous_;
+};
+
+/// Nothing runs during a capture, so nothing can be waited for.
+inline void refuse_during_capture(const Call& call) {
+  if (this_thread.recording == nullptr) return;
+  call.fail<Error>("nothing can be waited for, read or copied between devices while a Graph is "
+                   "captured; do it before or after the replay");
+}
+
+}  // namespace gnomon::detail

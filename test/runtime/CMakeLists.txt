@@ -1,0 +1,27 @@
+# The runtime's tests. They are one translation unit, because they share their few kernels.
+
+set(sources interrupt_test.cu memory_test.cu profiler_test.cu graph_test.cu thread_test.cu)
+set(suites interrupts memory profiler graphs threads)
+if(on_simulator)
+  list(APPEND sources failure_test.cu)
+  list(APPEND suites failures)
+endif()
+join_sources(joined runtime_tests.cu ${sources})
+
+# ThreadSanitizer cannot join another sanitizer, nor see into a real driver.
+include(CheckCXXSourceRuns)
+set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+check_cxx_source_runs("int main() {}" GNOMON_HAS_THREAD_SANITIZER)
+unset(CMAKE_REQUIRED_FLAGS)
+
+gnomon_test(gnomon_runtime SOURCES ${joined} SUITES ${suites})
+set_tests_properties(${suites} PROPERTIES TIMEOUT 300)
+if(GNOMON_HAS_THREAD_SANITIZER AND NOT gnomon_has_gpu)
+  message(STATUS "gnomon: the runtime's tests run under ThreadSanitizer")
+  target_compile_options(gnomon_runtime PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=thread;-O0>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fsanitize=thread,-O0>")
+  target_link_options(gnomon_runtime PRIVATE -fsanitize=thread)
+  # It cannot see how OpenMP's and OpenBLAS's own threads wait for each other.
+  set_tests_properties(${suites} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1")
+endif()
