@@ -78,15 +78,19 @@ BOOST_AUTO_TEST_CASE(a_late_fault_lists_the_launches_of_all_threads_since_the_la
   const int line = __LINE__ + 1;
   y += 1;
   y.stream().synchronize();
-  std::thread([&] { Kernel<store_past_the_end, gpu>::Launch(other.stream(), 1, other.data()); }).join();
+  std::thread([&] {
+    Kernel<store_past_the_end, gpu>::Launch(other.stream(), 1, other.data());
+  }).join();
   for (int i = 0; i < 600; ++i) y += 1;
   const auto error = thrown_by<CudaError>([&] { other.stream().synchronize(); });
   gnomon_sim::clear_fault();
   BOOST_TEST(!error.recoverable());
   BOOST_TEST(mentions("its memory are lost")(error));
   BOOST_TEST(!contains(error.what(), at_line(line)));
-  BOOST_TEST(mentions(at_line(line + 2) + "failure_ops::store_past_the_end (1 launch on stream")(error));
-  BOOST_TEST(mentions(at_line(line + 3) + "gnomon's map kernel (600 launches on the default")(error));
+  BOOST_TEST(
+      mentions(at_line(line + 2) + "failure_ops::store_past_the_end (1 launch on stream")(error));
+  BOOST_TEST(
+      mentions(at_line(line + 3) + "gnomon's map kernel (600 launches on the default")(error));
 }
 
 BOOST_AUTO_TEST_CASE(a_sync_scope_names_the_kernel_inside_a_graph) {

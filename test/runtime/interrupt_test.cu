@@ -80,7 +80,9 @@ BOOST_AUTO_TEST_CASE(only_a_scope_touches_the_handlers_and_it_restores_them) {
   BOOST_TEST(own_handler_calls == 1);
   {
     const InterruptScope outer;
-    { const InterruptScope inner; }
+    {
+      const InterruptScope inner;
+    }
     std::raise(SIGTERM);
     BOOST_TEST(own_handler_calls == 1);
   }

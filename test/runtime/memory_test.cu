@@ -102,7 +102,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(asynchronous_copies_end_at_their_event, xpu, Devic
   const auto pageable = vector_of<cpu>({0, 0, 0});
   const Event unused = copy_async(pageable, there);
   BOOST_TEST(pageable[2] == 3);
-  BOOST_CHECK_EXCEPTION((void)copy_async(host.slice(0, 0, 2), there), ShapeError, names_this_line());
+  BOOST_CHECK_EXCEPTION((void)copy_async(host.slice(0, 0, 2), there), ShapeError,
+                        names_this_line());
 #if defined(__CUDACC__)
   cudaPointerAttributes attributes{};
   BOOST_TEST(cudaPointerGetAttributes(&attributes, host.data()) == cudaSuccess);

@@ -73,10 +73,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(any_order_of_calls_from_any_thread_is_safe, xpu, D
   const auto meddle = [&](unsigned choice) {
     for (; !done; choice = choice * 1103515245 + 12345) {
       switch ((choice >> 16) % 4) {
-        case 0: shared.start(); break;
-        case 1: shared.stop(); break;
-        case 2: (void)shared.table(); break;
-        default: (void)Profiler().rows();
+        case 0:
+          shared.start();
+          break;
+        case 1:
+          shared.stop();
+          break;
+        case 2:
+          (void)shared.table();
+          break;
+        default:
+          (void)Profiler().rows();
       }
     }
   };

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <initializer_list>
 #include <string>
 #include <type_traits>
 
@@ -70,6 +71,11 @@ class TextPart {
     long long whole_;
   };
 };
+
+__attribute__((noinline, cold)) inline void append(std::string& text,
+                                                   std::initializer_list<TextPart> parts) {
+  for (const TextPart& part : parts) part.append_to(text);
+}
 
 __attribute__((noinline, cold)) inline std::string joined_text(const TextPart* parts, int count) {
   std::string text;

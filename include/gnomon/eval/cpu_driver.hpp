@@ -262,7 +262,8 @@ inline void launch_on_cpu(Statement& statement) {
   const index_t wanted = lesser(schedule.tasks, 2 * work / thresholds.parallel_work);
   index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
   // An interrupt can stop a thread between two shares, so none may be long.
-  shares *= clamped<index_t>(wanted / shares / 256, 1, greater<index_t>(schedule.tasks / shares, 1));
+  shares *=
+      clamped<index_t>(wanted / shares / 256, 1, greater<index_t>(schedule.tasks / shares, 1));
   Kernel<CpuDriver, cpu>::Launch({statement.stream, statement.call.caller}, shares, shares,
                                  statement);
 }

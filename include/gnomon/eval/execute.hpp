@@ -69,7 +69,11 @@ class Execution {
   explicit Execution(const Call& call, const Stores&... stores)
       : program_{{}, tuple_of(stores...)},
         statement_(room_, kCounts,
-                   {{AnyProgram::cost}, job_.schedule, span_of(job_.tracks), span_of(job_.steps), span_of(job_.staging),
+                   {{AnyProgram::cost},
+                    job_.schedule,
+                    span_of(job_.tracks),
+                    span_of(job_.steps),
+                    span_of(job_.staging),
                     &program_},
                    call) {}
 
@@ -85,12 +89,13 @@ class Execution {
     statement_.has_pads = AnyProgram::has_pads;
     describe_results<kAdds>(Indices<AnyProgram::results>{});
     choose_kernels<kAdds>(statement_.job);
+    typename Planner<xpu>::Extras extras;
     if constexpr (kStatistics > 0) {
       describe_statistics();
-      Planner<xpu>::run(statement_, &Planner<xpu>::run_with_statistics);
-    } else {
-      Planner<xpu>::run(statement_, nullptr);
+      extras.with_statistics = &Planner<xpu>::run_with_statistics;
     }
+    if constexpr (AnyProgram::results > 1) extras.several_results = &Planner<xpu>::run_several;
+    Planner<xpu>::run(statement_, extras);
   }
 
  private:
@@ -101,9 +106,7 @@ class Execution {
   void choose_kernels(JobView& job) {
     if constexpr (std::is_same_v<xpu, cpu>) {
       job.launch = launch_on_cpu;
-      job.copy_program =
-          copy_program<std::conditional_t<std::is_trivially_copyable_v<AnyProgram>, void, AnyProgram>>;
-      job.program_bytes = sizeof program_;
+      job.program_type = &kProgramType<AnyProgram>;
       job.store = vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>();
       if constexpr (AnyProgram::has_pads && kStatistics == 0) job.cut = cut_into_pieces<AnyProgram>;
     } else {
@@ -137,7 +140,9 @@ class Execution {
     plan.accumulate = accumulates;
     for (int slot = 0; I > 0 && slot < store.slots; ++slot) slots()[Start::slot + slot].result = I;
     int slot = Start::slot;
-    ((next->copy = copy_elements<xpu, T>, next->exponent_bits = kExponentBits<T>, next->slot = slot++, ++next), ...);
+    ((next->copy = copy_elements<xpu, T>, next->exponent_bits = kExponentBits<T>,
+      next->slot = slot++, ++next),
+     ...);
   }
 
   void describe_statistics() {

@@ -62,7 +62,8 @@ __attribute__((noinline, cold)) void check_finite(index_t origin, int rank, cons
   for (int axis = 0; axis < rank; ++axis) count *= stored.site.shape[axis] = extent[axis];
   stored.faults = Runtime<xpu>::fault_slot(stream, call);
   Kernel<StoredElements, xpu>::Launch({stream, call.caller}, count, stored);
-  if (std::is_same_v<xpu, gpu> && this_thread.recording == nullptr) Runtime<xpu>::wait(stream, call);
+  if (std::is_same_v<xpu, gpu> && this_thread.recording == nullptr)
+    Runtime<xpu>::wait(stream, call);
 }
 
 }  // namespace gnomon::detail

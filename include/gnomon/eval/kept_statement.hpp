@@ -5,6 +5,34 @@
 
 namespace gnomon::detail {
 
+class ProgramCopy : public ByteCopy {
+ public:
+  ProgramCopy(const void* program, const ProgramType& type)
+      : ByteCopy(program, type.bytes), destroy_(type.destroy) {
+    if (type.copy != nullptr) type.copy(data(), program);
+  }
+  ProgramCopy(const ProgramCopy&) = delete;
+  ProgramCopy& operator=(const ProgramCopy&) = delete;
+  ~ProgramCopy() {
+    if (destroy_ != nullptr) destroy_(data());
+  }
+
+ private:
+  void (*destroy_)(void*);
+};
+
+template <class AnyProgram>
+inline constexpr ProgramType kProgramType = [] {
+  ProgramType type{sizeof(AnyProgram)};
+  if constexpr (!std::is_trivially_destructible_v<AnyProgram>) {
+    type.copy = [](void* to, const void* from) {
+      ::new (to) AnyProgram(*static_cast<const AnyProgram*>(from));
+    };
+    type.destroy = [](void* copy) { static_cast<AnyProgram*>(copy)->~AnyProgram(); };
+  }
+  return type;
+}();
+
 /// What the CPU's driver reads of a statement, for a launch that outlives it.
 class KeptStatement {
  public:
@@ -13,12 +41,13 @@ class KeptStatement {
         tracks_(from.job.tracks.first, bytes_of(from.job.tracks)),
         steps_(from.job.steps.first, bytes_of(from.job.steps)),
         staging_(from.job.staging.first, bytes_of(from.job.staging)),
-        program_(from.job.copy_program(from.job.program, from.job.program_bytes)),
+        program_(from.job.program, *from.job.program_type),
         room_(static_cast<std::size_t>(from.counts().bytes())),
-        statement_(static_cast<char*>(room_.data()), from.counts(),
-                   {from.job, schedule_, like(from.job.tracks, tracks_), like(from.job.steps, steps_),
-                    like(from.job.staging, staging_), program_.get()},
-                   from.call) {
+        statement_(
+            static_cast<char*>(room_.data()), from.counts(),
+            {from.job, schedule_, like(from.job.tracks, tracks_), like(from.job.steps, steps_),
+             like(from.job.staging, staging_), program_.data()},
+            from.call) {
     for (int i = 0; i < from.slots.size; ++i) {
       static_cast<SlotLayout&>(statement_.slots[i]) = from.slots[i];
     }
@@ -27,7 +56,7 @@ class KeptStatement {
       statement_.destinations[i] = from.destinations[i];
     }
     const auto move_to_copy = [&](const void*& part) {
-      part = static_cast<const char*>(program_.get()) +
+      part = static_cast<const char*>(program_.data()) +
              (static_cast<const char*>(part) - static_cast<const char*>(from.job.program));
     };
     for (int i = 0; i < from.statistics.size; ++i) {
@@ -39,7 +68,7 @@ class KeptStatement {
     }
   }
 
-  explicit operator const Statement&() const { return statement_; }
+  operator Statement&() { return statement_; }
 
  private:
   template <class T>
@@ -60,16 +89,5 @@ class KeptStatement {
   ByteCopy room_;
   Statement statement_;
 };
-
-/// A user's callable may own something, and else the bytes are enough.
-template <class AnyProgram>
-__attribute__((cold)) ProgramCopy copy_program(const void* program, std::size_t bytes) {
-  if constexpr (std::is_void_v<AnyProgram>) {
-    return {ByteCopy(program, bytes).release(), ByteCopy::free};
-  } else {
-    return {new AnyProgram(*static_cast<const AnyProgram*>(program)),
-            [](void* copy) { delete static_cast<AnyProgram*>(copy); }};
-  }
-}
 
 }  // namespace gnomon::detail

@@ -13,7 +13,8 @@ inline index_t bytes_visited(const Statement& statement, int slot) {
   auto bytes = static_cast<double>(operand.element_bytes);
   const auto count_axes = [&](int rank, const Extents& extent, const Extents& stride) {
     for (int axis = 0; axis < rank; ++axis) {
-      if (roams || stride[axis] != 0) bytes *= static_cast<double>(greater<index_t>(extent[axis], 1));
+      if (roams || stride[axis] != 0)
+        bytes *= static_cast<double>(greater<index_t>(extent[axis], 1));
     }
   };
   const ResultPlan& result = statement.results[plan.result];
@@ -27,7 +28,8 @@ inline index_t bytes_visited(const Statement& statement, int slot) {
   return static_cast<index_t>(lesser(bytes, static_cast<double>(range)));
 }
 
-/// What a statement must read and write, for the profiler. A tensor that it names twice counts once.
+/// What a statement must read and write, for the profiler. A tensor that it names twice counts
+/// once.
 __attribute__((noinline, cold)) inline index_t least_traffic(const Statement& statement) {
   index_t total = 0;
   for (int slot = 0; slot < statement.slots.size; ++slot) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <gnomon/eval/finite_check.hpp>
-#include <gnomon/eval/least_traffic.hpp>
 #include <gnomon/eval/fusion_planner.hpp>
+#include <gnomon/eval/least_traffic.hpp>
 #include <gnomon/eval/overlap.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/runtime/stream_order.hpp>
@@ -14,12 +14,14 @@ namespace gnomon::detail {
 template <class xpu>
 class Planner {
  public:
-  using WithStatistics = void (Planner::*)(Space&, unsigned, unsigned, unsigned);
+  /// The parts that only some statements need, so that a file without those does not compile them.
+  struct Extras {
+    void (Planner::*with_statistics)(Space&, unsigned, unsigned, unsigned) = nullptr;
+    void (Planner::*several_results)(unsigned) = nullptr;
+  };
 
-  /// `with_statistics` is `run_with_statistics` if
-  /// there are any, so that a file without them does not compile it.
-  __attribute__((noinline)) static void run(Statement& statement, WithStatistics with_statistics) {
-    Planner planner(statement, with_statistics);
+  __attribute__((noinline)) static void run(Statement& statement, const Extras& extras) {
+    Planner planner(statement, extras);
     const unsigned pending = planner.check_destinations();
     if (pending == 0) return;
     const WholeAssignment whole(statement.call);
@@ -53,9 +55,21 @@ class Planner {
         .reduce(0, statement_.statistics.size);
   }
 
+  /// Of results in several launches, none is stored until the last has its scratch memory.
+  void run_several(unsigned pending) {
+    if (this_thread.recording != nullptr || next_group(pending).members() == pending) {
+      return run_groups(pending);
+    }
+    Recording launches(std::is_same_v<xpu, gpu>);
+    {
+      const RecordingScope scope(launches);
+      run_groups(pending);
+    }
+    launches.repeat_each(statement_.stream);
+  }
+
  private:
-  Planner(Statement& statement, WithStatistics with_statistics)
-      : statement_(statement), with_statistics_(with_statistics) {}
+  Planner(Statement& statement, const Extras& extras) : statement_(statement), extras_(extras) {}
 
   static bool has(unsigned results, int index) { return ((results >> index) & 1U) != 0; }
 
@@ -103,7 +117,8 @@ class Planner {
       if (slot.operand.producer != nullptr) produce(slot);
     }
     this_thread.coming_bytes = traffic;
-    has_several_shapes(pending) ? plan_all_first(pending) : run_groups(pending);
+    extras_.several_results != nullptr ? (this->*extras_.several_results)(pending)
+                                       : run_groups(pending);
     if (checks.finite) check_stored_values();
   }
 
@@ -114,21 +129,6 @@ class Planner {
         destination.copy(destination.pending, statement_.stream, statement_.call);
       }
     }
-  }
-
-  bool has_several_shapes(unsigned pending) const {
-    return (pending & (pending - 1)) != 0 && next_group(pending).members() != pending;
-  }
-
-  /// No result is stored until the later ones have their scratch memory.
-  __attribute__((noinline, cold)) void plan_all_first(unsigned pending) {
-    if (this_thread.recording != nullptr) return run_groups(pending);
-    Recording launches(std::is_same_v<xpu, gpu>);
-    {
-      const RecordingScope scope(launches);
-      run_groups(pending);
-    }
-    launches.repeat_each(statement_.stream);
   }
 
   __attribute__((noinline, cold)) void check_stored_values() const {
@@ -201,7 +201,7 @@ class Planner {
       if (!has(pending, index)) continue;
       if (result.rank == main->rank && same_extents(result, *main, main->rank)) {
         full |= 1U << index;
-      } else if (with_statistics_ != nullptr && is_per_row(result, *main)) {
+      } else if (extras_.with_statistics != nullptr && is_per_row(result, *main)) {
         per_row |= 1U << index;
       }
     }
@@ -218,8 +218,8 @@ class Planner {
       space.of_slot(slot) = has(full | per_row, plan.result) ? plan.stride : Extents{};
     }
     space.simplify(&space.of_slot(main->slot));
-    if (with_statistics_ != nullptr) {
-      (this->*with_statistics_)(space, full, per_row, pending);
+    if (extras_.with_statistics != nullptr) {
+      (this->*extras_.with_statistics)(space, full, per_row, pending);
     } else {
       avoid_hazards(space, full, 0, pending);
       LaunchPlanner<xpu>(statement_, space, full, 0).map();
@@ -279,7 +279,7 @@ class Planner {
   }
 
   Statement& statement_;
-  WithStatistics with_statistics_;
+  const Extras& extras_;
 };
 
 }  // namespace gnomon::detail

@@ -83,7 +83,12 @@ struct Statement;
 
 class KeptStatement;
 
-using ProgramCopy = std::unique_ptr<void, void (*)(void*)>;
+/// How to copy a program. Its bytes are enough, unless a user's callable owns something.
+struct ProgramType {
+  std::size_t bytes;
+  void (*copy)(void* to, const void* from) = nullptr;
+  void (*destroy)(void* copy) = nullptr;
+};
 
 /// The means to launch a job.
 struct JobMeans {
@@ -96,8 +101,7 @@ struct JobMeans {
 
   StoreKernel store = nullptr;
   PieceCutter cut = nullptr;
-  ProgramCopy (*copy_program)(const void* program, std::size_t bytes) = nullptr;
-  std::size_t program_bytes = 0;
+  const ProgramType* program_type = nullptr;
 };
 
 /// A Job of any size.

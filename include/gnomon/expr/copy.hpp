@@ -16,8 +16,8 @@ void transfer(const Tensor<To, N, T>& destination, const Tensor<From, N, U>& sou
   if constexpr (std::is_same_v<To, From>) {
     Gpu::copy_between_devices(destination.data(), to, source.data(), from, bytes, call);
   } else {
-    Gpu::copy_and_wait(destination.data(), source.data(), bytes, std::is_same_v<To, cpu> ? from : to,
-                       call);
+    Gpu::copy_and_wait(destination.data(), source.data(), bytes,
+                       std::is_same_v<To, cpu> ? from : to, call);
   }
 }
 

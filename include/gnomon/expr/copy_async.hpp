@@ -100,9 +100,11 @@ inline Event queue_copy_with_event(void* to, const void* from, index_t bytes, St
 #endif
 
 /// Queues a copy between a GPU and pinned host memory, on the GPU tensor's stream. Leave the host's
-/// elements alone until the event is reached. With other host memory, or none on a GPU, it is `copy`.
+/// elements alone until the event is reached. With other host memory, or none on a GPU, it is
+/// `copy`.
 template <class To, class From, int N, class T, class U>
-[[nodiscard]] Event copy_async(const Tensor<To, N, T>& destination, const Tensor<From, N, U>& source,
+[[nodiscard]] Event copy_async(const Tensor<To, N, T>& destination,
+                               const Tensor<From, N, U>& source,
                                SourceLocation caller = SourceLocation::current()) {
   static_assert(std::is_same_v<T, std::remove_const_t<U>>,
                 "gnomon: copy_async needs a writable destination of the source's element type");
@@ -111,9 +113,9 @@ template <class To, class From, int N, class T, class U>
   const detail::Call call{"copy_async", caller};
   if (destination.shape() != source.shape() || !destination.is_contiguous() ||
       !source.is_contiguous()) {
-    call.fail("both tensors must be contiguous and of one shape, and these are ", destination.shape(),
-              " with strides ", detail::TensorAccess::strides(destination), " and ", source.shape(),
-              " with strides ", detail::TensorAccess::strides(source));
+    call.fail("both tensors must be contiguous and of one shape, and these are ",
+              destination.shape(), " with strides ", detail::TensorAccess::strides(destination),
+              " and ", source.shape(), " with strides ", detail::TensorAccess::strides(source));
   }
 #if defined(__CUDACC__)
   if constexpr (!std::is_same_v<To, From>) {

@@ -13,10 +13,14 @@ struct ShortMap {
   static constexpr const char* name = "gnomon's evaluator";
   static constexpr index_t parallel_from = 2;
 
-  static void Map(index_t /*only*/, StoreKernel kernel, const void* program,
-                  const CpuSheet& sheet) {
-    kernel(program, sheet);
-  }
+  /// It points into the stack. `Map` takes no constant one, so a Graph cannot keep a copy.
+  struct Work {
+    StoreKernel kernel;
+    const void* program;
+    const CpuSheet& sheet;
+  };
+
+  static void Map(index_t /*only*/, Work& work) { work.kernel(work.program, work.sheet); }
 };
 
 /// `lines` is room for the destination and each slot. False if the assignment needs a plan.
@@ -50,7 +54,8 @@ bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, S
     }
     lines[slot] = {operand.origin, operand.element_bytes, 0, 0};
   }
-  Kernel<ShortMap, cpu>::Launch({StreamRef{}, caller}, 1, kernel, program, sheet);
+  ShortMap::Work work{kernel, program, sheet};
+  Kernel<ShortMap, cpu>::Launch({StreamRef{}, caller}, 1, work);
   return true;
 }
 

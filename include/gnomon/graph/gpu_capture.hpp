@@ -31,7 +31,8 @@ class Capture<gpu> final : public Recording {
                        streams_[0].device, " and on device ", stream.device);
     }
     if (!turn_) begin(stream.device, call);
-    if (stream.native != captured_.get() && std::find(streams_.begin(), streams_.end(), stream) == streams_.end()) {
+    if (stream.native != captured_.get() &&
+        std::find(streams_.begin(), streams_.end(), stream) == streams_.end()) {
       owners_.push_back(Runtime<gpu>::owner_of(stream, call));
       streams_.push_back(stream);
     }
@@ -75,7 +76,7 @@ class Capture<gpu> final : public Recording {
         return repeat_each(stream);
       }
       if (auto* const queued = QueuedGpuWork::of_this_thread(call)) queued->include(switch_, call);
-      const auto name = [] { return std::string("Graph::replay"); };
+      const auto name = [] { return "Graph::replay"; };
       launch_on_gpu({{name, call.caller}, stream, issue, executable_.get(), 0});
     });
     for (std::size_t i = 0; checks.finite && i < streams_.size(); ++i) {
@@ -91,7 +92,8 @@ class Capture<gpu> final : public Recording {
     captured_ = make_stream(call);
     turn_.emplace(Turn::capture);
     // Relaxed, so that this thread and others may allocate meanwhile.
-    const cudaError_t status = cudaStreamBeginCapture(captured_.get(), cudaStreamCaptureModeRelaxed);
+    const cudaError_t status =
+        cudaStreamBeginCapture(captured_.get(), cudaStreamCaptureModeRelaxed);
     if (status != cudaSuccess) turn_.reset();
     check_cuda(status, "cudaStreamBeginCapture", call);
   }

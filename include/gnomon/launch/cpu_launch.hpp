@@ -27,7 +27,8 @@ struct CpuWork {
   }
 };
 
-/// Lets `Map` poll the launching thread's interrupts, and keeps a launch inside it from throwing them.
+/// Lets `Map` poll the launching thread's interrupts, and keeps a launch inside it from throwing
+/// them.
 class Polling {
  public:
   explicit Polling(Interrupts* polled)
@@ -99,26 +100,25 @@ struct KeptFor<T> {
 template <class T>
 using Kept = typename KeptFor<T>::type;
 
-/// A stand-in turns back into what it stands for, so that a replay needs no second copy of `Map`.
+/// What a recorded launch passes: the first type again if it can, so that `Map` is compiled once.
 template <class T>
-decltype(auto) kept_argument(const Kept<T>& kept) {
-  if constexpr (requires { typename std::decay_t<T>::Kept; }) {
-    return static_cast<const T&>(kept);
-  } else {
-    return kept;
-  }
-}
+using Repeated = std::conditional_t<requires {
+  typename std::decay_t<T>::View;
+} || std::is_array_v<T> || std::is_function_v<T>, Kept<T>, T>;
 
+/// A `Map` that changes an argument would change the copy.
 template <class OP, class... Args>
-concept CanRepeat =
-    (std::is_constructible_v<Kept<Args>, Args&> && ...) &&
-    requires(index_t i, const Kept<Args>&... kept) { OP::Map(i, kept_argument<Args>(kept)...); };
+concept CanRepeat = (std::is_constructible_v<Kept<Args>, Args&> && ...) &&
+                    requires(index_t i, const Repeated<Args>&... kept) { OP::Map(i, kept...); };
 
 /// The bytes of the tensors among a launch's arguments.
 template <class... Args>
 index_t bytes_of_tensors(const Args&... args) {
   [[maybe_unused]] const auto bytes_of = []<class T>(const T& argument) -> index_t {
-    if constexpr (requires { typename T::device_type; argument.data(); }) {
+    if constexpr (requires {
+                    typename T::device_type;
+                    argument.data();
+                  }) {
       return argument.size() * kSizeOf<typename T::value_type>;
     } else {
       return 0;

@@ -21,7 +21,7 @@ class RecordedGpuLaunch final : public RecordedLaunch {
     launch_.arguments = arguments_.data();
   }
 
-  void repeat(StreamRef stream) const override {
+  void repeat(StreamRef stream) override {
     LaunchRecord launch = launch_;
     launch.stream = stream;
     launch_on_gpu(launch);
@@ -39,7 +39,7 @@ __attribute__((cold)) inline void record_on_gpu(LaunchRecord& launch, const Call
   launch.native = recording.enter(launch.stream, call);
   launch.stop = recording.stop_flag;
   if (launch.native != nullptr) launch.issue(launch);
-  recording.add(std::move(recorded));
+  recording.add(recorded.release());
 }
 
 __attribute__((noinline)) inline void issue_watched(LaunchRecord& launch, const Call& call) {

@@ -29,15 +29,22 @@ struct Dim3 {
   bool fits_unsigned() const { return ((x | y | z) >> 32) == 0; }
 };
 
+/// Compilers spell it `... [with OP = axpy; ...]` or `... [OP = axpy]`. The result is never freed.
+__attribute__((noinline, cold)) inline const char* name_in_signature(std::string_view text) {
+  text.remove_prefix(lesser(text.find("OP = ") + 5, text.size()));
+  const std::size_t length = lesser(lesser(text.find(';'), text.rfind(']')), text.size());
+  char* const name = new char[length + 1]{};
+  text.copy(name, length);
+  return name;
+}
+
 template <class OP>
-std::string name_of() {
+const char* name_of() {
   if constexpr (requires { OP::name; }) {
     return OP::name;
   } else {
-    // Compilers spell it `... [with OP = axpy; ...]` or `... [OP = axpy]`.
-    std::string_view text = __PRETTY_FUNCTION__;
-    text.remove_prefix(lesser(text.find("OP = ") + 5, text.size()));
-    return std::string(text.substr(0, lesser(text.find(';'), text.rfind(']'))));
+    static const char* const name = name_in_signature(__PRETTY_FUNCTION__);
+    return name;
   }
 }
 
@@ -92,14 +99,16 @@ struct Kernel<OP, cpu> {
     Recorded(SourceLocation caller, index_t count, Args&... args)
         : caller_(caller), count_(count), arguments_{{detail::Kept<Args>(args)}...} {}
 
-    void repeat(detail::StreamRef /*stream*/) const override {
+    void repeat(detail::StreamRef /*stream*/) override {
       repeat(detail::Indices<sizeof...(Args)>{});
     }
 
    private:
     template <int... I>
-    void repeat(std::integer_sequence<int, I...> /*each*/) const {
-      start(caller_, count_, detail::kept_argument<Args>(detail::item<I>(arguments_))...);
+    void repeat(std::integer_sequence<int, I...> /*each*/) {
+      start(caller_, count_,
+            static_cast<detail::Repeated<Args>&>(
+                static_cast<detail::TupleItem<I, detail::Kept<Args>>&>(arguments_).value)...);
     }
 
     SourceLocation caller_;
@@ -126,10 +135,10 @@ struct Kernel<OP, cpu> {
     const detail::Call call{"Launch", caller};
     detail::this_thread.recording->check_device(false, call);
     if constexpr (detail::CanRepeat<OP, Args...>) {
-      detail::this_thread.recording->add(std::make_unique<Recorded<Args...>>(caller, count, args...));
+      detail::this_thread.recording->add(new Recorded<Args...>(caller, count, args...));
     } else {
-      call.fail<Error>("a Graph keeps constant copies of the arguments, which ", detail::name_of<OP>(),
-                       " cannot take; pass a pointer");
+      call.fail<Error>("a Graph keeps constant copies of the arguments, which ",
+                       detail::name_of<OP>(), " cannot take; pass a pointer");
     }
   }
 
@@ -238,8 +247,8 @@ struct Kernel<OP, gpu> {
   /// Allows all that the card has, so that launches from several threads cannot lower each other's.
   /// It takes the kernel from the function that launches, since each file may have its own copy.
   template <class Body, class Arguments>
-  static void allow_shared_memory(void (*kernel)(Arguments, detail::StopFlag), std::size_t bytes, int device,
-                                  const detail::Call& call) {
+  static void allow_shared_memory(void (*kernel)(Arguments, detail::StopFlag), std::size_t bytes,
+                                  int device, const detail::Call& call) {
     static const std::size_t fixed_bytes = [&] {
       cudaFuncAttributes attributes{};
       detail::check_cuda(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes", call);
@@ -258,8 +267,11 @@ struct Kernel<OP, gpu> {
                     const Args&... args) {
     using Arguments = detail::Tuple<std::decay_t<const Args>...>;
     const Arguments arguments{{args}...};
-    detail::launch_kernel({{detail::name_of<OP>, given.caller}, given.stream, issue<Body, Arguments>,
-                           &arguments, sizeof arguments},
+    detail::launch_kernel({{detail::name_of<OP>, given.caller},
+                           given.stream,
+                           issue<Body, Arguments>,
+                           &arguments,
+                           sizeof arguments},
                           config, detail::bytes_of_tensors(args...));
   }
 
@@ -269,8 +281,9 @@ struct Kernel<OP, gpu> {
       allow_shared_memory<Body, Arguments>(detail::run_kernel<Body, Arguments>, launch.shared_bytes,
                                            launch.stream.device, {"Launch", launch.site.caller});
     }
-    detail::run_kernel<Body, Arguments><<<launch.grid, launch.block, launch.shared_bytes, launch.native>>>(
-        *static_cast<const Arguments*>(launch.arguments), launch.stop);
+    detail::run_kernel<Body, Arguments>
+        <<<launch.grid, launch.block, launch.shared_bytes, launch.native>>>(
+            *static_cast<const Arguments*>(launch.arguments), launch.stop);
     CUDA_POST_KERNEL_CHECK(launch);
   }
 };

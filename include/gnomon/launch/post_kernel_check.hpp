@@ -61,7 +61,8 @@ inline void check_before_launch(const LaunchSite& site) {
   cudaError_t status = cudaPeekAtLastError();
   if (status == cudaSuccess && waits_after_each_launch()) status = wait_for_device();
   if (status == cudaSuccess) return;
-  raise_cuda(status, "an error from earlier than the launch of " + site.name() + " was pending",
+  raise_cuda(status,
+             text_of("an error from earlier than the launch of ", site.name(), " was pending"),
              {"Launch", site.caller});
 }
 

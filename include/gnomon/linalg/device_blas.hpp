@@ -108,7 +108,7 @@ void issue_gemm(const LaunchRecord& launch) {
 template <class T>
 void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
   expect_bytes(gemm.bytes());
-  const auto name = [] { return std::string("dot"); };
+  const auto name = [] { return "dot"; };
   launch_on_gpu({{name, call.caller}, stream, issue_gemm<T>, &gemm, sizeof gemm});
 }
 

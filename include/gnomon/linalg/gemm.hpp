@@ -61,7 +61,9 @@ struct Gemm {
   int m() const { return static_cast<int>(c.layout.rows); }
   int n() const { return static_cast<int>(c.layout.columns); }
   int k() const { return static_cast<int>(a.layout.columns); }
-  index_t bytes() const { return a.bytes(batch) + b.bytes(batch) + c.bytes(batch) * (accumulate ? 2 : 1); }
+  index_t bytes() const {
+    return a.bytes(batch) + b.bytes(batch) + c.bytes(batch) * (accumulate ? 2 : 1);
+  }
 };
 
 }  // namespace gnomon::detail

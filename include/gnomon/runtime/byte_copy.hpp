@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <new>
-#include <utility>
 
 namespace gnomon::detail {
 
@@ -16,11 +15,9 @@ class ByteCopy {
   }
   ByteCopy(const ByteCopy&) = delete;
   ByteCopy& operator=(const ByteCopy&) = delete;
-  ~ByteCopy() { free(bytes_); }
+  ~ByteCopy() { ::operator delete(bytes_, kAlignment); }
 
   void* data() const { return bytes_; }
-  void* release() { return std::exchange(bytes_, nullptr); }
-  static void free(void* released) { ::operator delete(released, kAlignment); }
 
  private:
   static constexpr std::align_val_t kAlignment{128};

@@ -95,14 +95,17 @@ struct Runtime<cpu> {
   }
   static void order(StreamRef /*first*/, StreamRef /*then*/, const Call& /*call*/) {}
 
-  __attribute__((noinline)) static Memory allocate(index_t bytes, StreamRef /*stream*/, const Call& call) {
+  __attribute__((noinline)) static Memory allocate(index_t bytes, StreamRef /*stream*/,
+                                                   const Call& call) {
     const auto release = [](void* memory, const Release& /*release*/) noexcept {
       std::free(memory);
     };
-    return booked({release, {}, bytes, &host_ledger}, call, [&] { return fresh_block(bytes, call); });
+    return booked({release, {}, bytes, &host_ledger}, call,
+                  [&] { return fresh_block(bytes, call); });
   }
 
-  __attribute__((noinline)) static Memory scratch(index_t bytes, StreamRef /*stream*/, const Call& call) {
+  __attribute__((noinline)) static Memory scratch(index_t bytes, StreamRef /*stream*/,
+                                                  const Call& call) {
     const auto release = [](void* memory, const Release& block) noexcept {
       ScratchCache* cache = ScratchCache::of_this_thread();
       cache != nullptr ? cache->keep(memory, block.bytes) : std::free(memory);

@@ -25,12 +25,13 @@ inline std::string advice_on(cudaError_t status) {
   }
   if (!is_sticky(status)) return "";
   const std::string suspects = LaunchJournal::get().text();
-  return text_of("; the CUDA context and its memory are lost, and only a new process can use the "
-                 "device. ",
-                 suspects.empty() ? "The library has launched nothing since its last good wait"
-                                  : "GNOMON_SYNC=1 names the exact one of these launches since the "
-                                    "last good wait:",
-                 suspects);
+  return text_of(
+      "; the CUDA context and its memory are lost, and only a new process can use the "
+      "device. ",
+      suspects.empty() ? "The library has launched nothing since its last good wait"
+                       : "GNOMON_SYNC=1 names the exact one of these launches since the "
+                         "last good wait:",
+      suspects);
 }
 
 [[noreturn]] __attribute__((noinline, cold)) inline void raise_cuda(cudaError_t status,

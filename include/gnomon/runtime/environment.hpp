@@ -13,13 +13,14 @@
 namespace gnomon::detail {
 
 /// A failure leaves an existing file whole.
-__attribute__((cold)) inline void save_text(const std::string& path, const std::string& text,
+__attribute__((cold)) inline void save_text(const char* path, const std::string& text,
                                             const Call& call) {
-  const std::string partial = text_of(path, ".", getpid(), ".", thread_number(), ".partial");
+  std::string partial;
+  append(partial, {path, ".", getpid(), ".", thread_number(), ".partial"});
   std::FILE* const file = std::fopen(partial.c_str(), "we");
   bool saved = file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
   if (file != nullptr) saved &= std::fclose(file) == 0;
-  if (saved && std::rename(partial.c_str(), path.c_str()) == 0) return;
+  if (saved && std::rename(partial.c_str(), path) == 0) return;
   const int cause = errno;
   std::remove(partial.c_str());
   call.fail<IoError>("cannot write ", path, ": ", std::strerror(cause));
@@ -30,19 +31,22 @@ class ProfileOfProcess {
  public:
   /// Writes an empty trace at once, since a failure at exit could not be reported.
   __attribute__((cold)) static void start(const char* path, SourceLocation caller) {
-    auto profile = std::make_unique<ProfileOfProcess>();
+    if (only_ == nullptr) only_ = new ProfileOfProcess;
     char folder[4096];
     // The program may change its directory.
     const bool is_relative = path[0] != '/' && getcwd(folder, sizeof folder) != nullptr;
-    profile->path_ = is_relative ? text_of(+folder, "/", path) : path;
-    profile->save({"GNOMON_PROFILE", caller});
-    only_ = profile.release();
+    only_->path_.clear();
+    append(only_->path_, {is_relative ? +folder : "", is_relative ? "/" : "", path});
+    only_->save({"GNOMON_PROFILE", caller});
     RunningProfiles::set(only_->log_, true);
-    if (std::atexit(finish) != 0) Call{"GNOMON_PROFILE", caller}.fail<Error>("atexit failed");
+    if (std::atexit(finish) != 0)
+      Call{"GNOMON_PROFILE", caller}.fail<IoError>("cannot write ", path, ": ", "atexit failed");
   }
 
  private:
-  void save(const Call& call) { save_text(path_, log_.trace(), call); }
+  __attribute__((noinline, cold)) void save(const Call& call) {
+    save_text(path_.c_str(), log_.trace(), call);
+  }
 
   __attribute__((cold)) static void finish() noexcept {
     if (getpid() != only_->process_) return;

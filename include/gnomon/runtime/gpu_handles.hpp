@@ -50,7 +50,8 @@ inline void check_allocation(cudaError_t status, const std::string& what, const 
 /// Page-locked memory that every device can reach. `cudaFreeHost` frees it.
 inline void* lock_host_memory(std::size_t bytes, const Call& call) {
   void* memory = nullptr;
-  check_allocation(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable), text_of(bytes, " pinned bytes"), call);
+  check_allocation(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable),
+                   text_of(bytes, " pinned bytes"), call);
   return memory;
 }
 

@@ -8,7 +8,8 @@ namespace gnomon::detail {
 
 /// The part of `Runtime<gpu>` that allocates.
 struct GpuMemory {
-  __attribute__((noinline)) static Memory allocate(index_t bytes, StreamRef stream, const Call& call) {
+  __attribute__((noinline)) static Memory allocate(index_t bytes, StreamRef stream,
+                                                   const Call& call) {
     if (bytes == 0) return {};
     const DeviceGuard guard(stream.device, call);
     GpuDevice& card = GpuDevice::get(stream.device, call);
@@ -21,8 +22,8 @@ struct GpuMemory {
       std::size_t total = 0;
       check_cuda(cudaMemGetInfo(&free, &total), "cudaMemGetInfo", call);
       call.fail<OutOfMemory>(bytes, " bytes were asked of device ", stream.device, ", where ",
-                             card.ledger.stats().in_use - bytes, " are held and ", free, " of ", total,
-                             " are free");
+                             card.ledger.stats().in_use - bytes, " are held and ", free, " of ",
+                             total, " are free");
     });
   }
 
@@ -66,7 +67,8 @@ struct GpuMemory {
   static void* try_to_allocate(index_t bytes, cudaMemPool_t pool, StreamRef stream,
                                const Call& call) {
     // A failure would empty CUDA's error slot of another error.
-    check_cuda(cudaPeekAtLastError(), "an error from earlier than this allocation was pending", call);
+    check_cuda(cudaPeekAtLastError(), "an error from earlier than this allocation was pending",
+               call);
     void* memory = nullptr;
     const auto size = static_cast<std::size_t>(bytes);
     const cudaError_t status = pool != nullptr

@@ -12,9 +12,9 @@
 #include <mutex>
 #include <vector>
 
-// CUDA cannot cancel a kernel, so each one looks at a word of device memory when it starts. A signal
-// handler may not call CUDA, and the launching thread may be inside a call that blocks, so a thread
-// of our own sets that word.
+// CUDA cannot cancel a kernel, so each one looks at a word of device memory when it starts. A
+// signal handler may not call CUDA, and the launching thread may be inside a call that blocks, so a
+// thread of our own sets that word.
 namespace gnomon::detail {
 
 /// A StopFlag with the means to raise it. Kernels that outlive their scope still read the word, so

@@ -39,7 +39,8 @@ void measure_on_gpu(const LaunchSite& site, index_t bytes, StreamRef stream, con
     Range& operator=(const Range&) = delete;
     ~Range() { nvtxRangePop(); }
   };
-  const auto interval = std::make_shared<const GpuInterval>(call);
+  const auto drop = [](const GpuInterval* held) { held->drop(); };
+  const std::unique_ptr<const GpuInterval, decltype(drop)> interval(new GpuInterval(call), drop);
   const std::int64_t start = steady_nanoseconds();
   {
     const Range range(text_of_site(site));
@@ -48,12 +49,13 @@ void measure_on_gpu(const LaunchSite& site, index_t bytes, StreamRef stream, con
     record_event(interval->end.get(), native_of(stream), call);
   }
   RunningProfiles::add({site, bytes, stream.device, reinterpret_cast<std::uintptr_t>(stream.native),
-                        start, 0, interval});
+                        start, 0, interval.get()});
 }
 
 /// CUDA is up by now, so this handler runs before it shuts down.
 inline void collect_times_at_exit() {
-  [[maybe_unused]] static const int registered = std::atexit([] { RunningProfiles::collect(true); });
+  [[maybe_unused]] static const int registered =
+      std::atexit([] { RunningProfiles::collect(true); });
 }
 
 }  // namespace gnomon::detail

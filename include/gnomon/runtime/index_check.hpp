@@ -47,8 +47,9 @@ struct IndexFault {
     }
     coordinates[0] = rest;
     if (site.noun == nullptr) {
-      site.call.fail<Error>("stored ", real, " at ", NumberList{coordinates, site.rank}, " of shape ",
-                            NumberList{site.shape, site.rank}, ", and GNOMON_CHECK_FINITE is set");
+      site.call.fail<Error>("stored ", real, " at ", NumberList{coordinates, site.rank},
+                            " of shape ", NumberList{site.shape, site.rank},
+                            ", and GNOMON_CHECK_FINITE is set");
     }
     site.call.fail<IndexError>(site.noun, " ", is_real ? TextPart(real) : TextPart(whole), " at ",
                                NumberList{coordinates, site.rank}, " is not ", site.rule, " in [",

@@ -186,7 +186,8 @@ class InterruptScope {
   detail::ScopedInterrupts& interrupts_;
 };
 
-/// Makes a group of assignments run whole: an interrupt waits for the first launch or wait after it.
+/// Makes a group of assignments run whole: an interrupt waits for the first launch or wait after
+/// it.
 class NoInterruptScope {
  public:
   /// Throws Interrupted if queued work, which the group may depend on, is being stopped already.
@@ -195,7 +196,8 @@ class NoInterruptScope {
     if (thread.recording != nullptr) thread.recording->holds_interrupts = true;
     const bool interruptible = detail::can_be_interrupted();
     ++thread.holds;
-    if (interruptible && static_cast<detail::ScopedInterrupts*>(thread.interrupts)->has_lost_work()) {
+    if (interruptible &&
+        static_cast<detail::ScopedInterrupts*>(thread.interrupts)->has_lost_work()) {
       --thread.holds;
       detail::deliver_interrupt({"NoInterruptScope", caller});
     }

@@ -73,8 +73,8 @@ GNOMON_DETAIL_DEVICE StopFlag& stop_flag_of_warp() {
 
 }  // namespace detail
 
-/// For the `Map` of a long kernel: true once a second SIGINT or a deadline asks running work to end.
-/// On the GPU, threads may see that at different times.
+/// For the `Map` of a long kernel: true once a second SIGINT or a deadline asks running work to
+/// end. On the GPU, threads may see that at different times.
 GNOMON_XINLINE bool stop_requested() {
 #if defined(__CUDA_ARCH__)
   const detail::StopFlag flag = detail::stop_flag_of_warp();

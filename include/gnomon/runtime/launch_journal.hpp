@@ -70,10 +70,11 @@ class LaunchJournal {
     const std::lock_guard lock(mutex_);
     std::string text = has_forgotten_ ? "\n  older ones, which are no longer known" : "";
     for (const Entry& entry : entries_) {
-      if (only_stoppable_of != 0 && (entry.thread != only_stoppable_of || !entry.stoppable)) continue;
+      if (only_stoppable_of != 0 && (entry.thread != only_stoppable_of || !entry.stoppable))
+        continue;
       text += text_of("\n  ", text_of_site(entry.site), entry.spelling, " (", entry.count,
-                      entry.count == 1 ? " launch on " : " launches on ", text_of_stream(entry.stream),
-                      ", by thread ", entry.thread, ")");
+                      entry.count == 1 ? " launch on " : " launches on ",
+                      text_of_stream(entry.stream), ", by thread ", entry.thread, ")");
     }
     return text;
   }

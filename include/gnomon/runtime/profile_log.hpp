@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdio>
-#include <memory>
+#include <cstring>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include <gnomon/runtime/watch.hpp>
 
@@ -35,8 +36,16 @@ class PendingTime {
 
   virtual std::int64_t nanoseconds(bool wait) const = 0;
 
+  void hold() const { ++holders_; }
+  void drop() const {
+    if (--holders_ == 0) delete this;
+  }
+
  protected:
   PendingTime() = default;
+
+ private:
+  mutable std::atomic<int> holders_{1};
 };
 
 struct Measurement {
@@ -48,27 +57,44 @@ struct Measurement {
   std::uintptr_t lane = 0;
   std::int64_t start = 0;
   std::int64_t nanoseconds = 0;
-  std::shared_ptr<const PendingTime> pending{};
+  /// Each log that waits for it holds it.
+  const PendingTime* pending = nullptr;
 };
 
 /// Not through printf's `%f`, whose decimal point follows the locale.
-__attribute__((cold)) inline std::string thousandths(std::int64_t value) {
+struct Thousandths {
+  __attribute__((noinline, cold)) explicit Thousandths(std::int64_t value) {
+    std::snprintf(text, sizeof text, "%lld.%03lld", static_cast<long long>(value / 1000),
+                  static_cast<long long>(value % 1000));
+  }
+
   char text[32];
-  std::snprintf(text, sizeof text, "%lld.%03lld", static_cast<long long>(value / 1000),
-                static_cast<long long>(value % 1000));
-  return text;
+};
+
+inline Thousandths gigabytes_per_second(const ProfileRow& row) {
+  const double rate = static_cast<double>(row.bytes) /
+                      static_cast<double>(greater<std::int64_t>(row.nanoseconds, 1));
+  return Thousandths(static_cast<std::int64_t>(1000 * lesser(rate, 1e12)));
 }
 
-__attribute__((cold)) inline std::string json_string(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    char escaped[8] = {letter};
-    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ') {
-      std::snprintf(escaped, sizeof escaped, "\\u%04x", letter);
+/// Appends the members that name a row, up to the end of `"where"`.
+__attribute__((noinline, cold)) inline void append_json_names(std::string& json,
+                                                              const ProfileRow& row,
+                                                              const char* between) {
+  const auto append_escaped = [&](const char* text) {
+    for (; text != nullptr && *text != '\0'; ++text) {
+      char escaped[8] = {*text};
+      if (*text == '"' || *text == '\\' || static_cast<unsigned char>(*text) < ' ') {
+        std::snprintf(escaped, sizeof escaped, "\\u%04x", *text);
+      }
+      append(json, {+escaped});
     }
-    quoted += escaped;
-  }
-  return quoted += '"';
+  };
+  append(json, {"\"name\":\""});
+  append_escaped(row.op.c_str());
+  append(json, {"\",", between, "\"where\":\""});
+  append_escaped(row.where.file_name());
+  append(json, {":", row.where.line(), "\""});
 }
 
 /// What one profiler has measured. Any thread may use it.
@@ -78,6 +104,7 @@ class ProfileLog {
     const std::lock_guard lock(mutex_);
     if (measurement.pending == nullptr) return enter(measurement, measurement.nanoseconds);
     *waiting_end_ = new Waiting{measurement};
+    measurement.pending->hold();
     waiting_end_ = &(*waiting_end_)->next;
     // Each holds two CUDA events.
     constexpr int kMostWaiting = 4096;
@@ -101,23 +128,19 @@ class ProfileLog {
 
   /// In Chrome's trace format, with the rows under `table`.
   __attribute__((cold)) std::string trace() {
-    std::string table;
+    std::string json = "{\"table\":[";
+    const char* separator = "\n{";
     for_each_row([&](const ProfileRow& row) {
-      table += text_of(table.empty() ? "\n" : ",\n", "{\"op\":", json_string(row.op), ",\"where\":",
-                       json_string(text_of_line(row.where)), ",\"device\":\"",
-                       row.on_gpu ? "gpu" : "cpu", "\",\"count\":", row.count, ",\"nanoseconds\":",
-                       row.nanoseconds, ",\"bytes\":", row.bytes, ",\"gb_per_second\":",
-                       gigabytes_per_second(row), "}");
+      append(json, {std::exchange(separator, ",\n{")});
+      append_json_names(json, row, "");
+      append(json, {",\"device\":\"", row.on_gpu ? "gpu" : "cpu", "\",\"count\":", row.count,
+                    ",\"nanoseconds\":", row.nanoseconds, ",\"bytes\":", row.bytes,
+                    ",\"gb_per_second\":", +gigabytes_per_second(row).text, "}"});
     });
     const std::lock_guard lock(mutex_);
-    return text_of("{\"table\":[", table, "],\n\"eventsLeftOut\":", events_left_out_,
-                   ",\n\"traceEvents\":[", events_, "]}\n");
-  }
-
-  static std::string gigabytes_per_second(const ProfileRow& row) {
-    const double rate = static_cast<double>(row.bytes) /
-                        static_cast<double>(greater<std::int64_t>(row.nanoseconds, 1));
-    return thousandths(static_cast<std::int64_t>(1000 * lesser(rate, 1e12)));
+    append(json,
+           {"],\n\"eventsLeftOut\":", events_left_out_, ",\n\"traceEvents\":[", events_, "]}\n"});
+    return json;
   }
 
   ProfileLog() = default;
@@ -137,6 +160,8 @@ class ProfileLog {
   struct Waiting {
     Measurement measurement;
     Waiting* next = nullptr;
+
+    ~Waiting() { measurement.pending->drop(); }
   };
 
   struct Row {
@@ -176,12 +201,14 @@ class ProfileLog {
     }
     // A kernel starts when it has been queued and the one before it has ended.
     Lane& lane = lane_of(measurement);
-    const std::int64_t start = row.on_gpu ? greater(measurement.start, lane.free_from) : measurement.start;
+    const std::int64_t start =
+        row.on_gpu ? greater(measurement.start, lane.free_from) : measurement.start;
     lane.free_from = start + nanoseconds;
-    events_ += text_of(",\n{\"ph\":\"X\",\"name\":", json_string(row.op), ",\"pid\":", lane.device + 1,
-                       ",\"tid\":", lane.number, ",\"ts\":", thousandths(start), ",\"dur\":",
-                       thousandths(nanoseconds), ",\"args\":{\"where\":",
-                       json_string(text_of_line(row.where)), ",\"bytes\":", measurement.bytes, "}}");
+    append(events_, {",\n{\"ph\":\"X\",\"pid\":", lane.device + 1, ",\"tid\":", lane.number,
+                     ",\"ts\":", +Thousandths(start).text,
+                     ",\"dur\":", +Thousandths(nanoseconds).text, ","});
+    append_json_names(events_, row, "\"args\":{");
+    append(events_, {",\"bytes\":", measurement.bytes, "}}"});
   }
 
   /// One kernel name can stand for several kernels.
@@ -192,7 +219,8 @@ class ProfileLog {
       const ProfileRow& row = known->row;
       if (row.on_gpu != on_gpu || row.where.line() != site.caller.line()) continue;
       if (known->site == site ||
-          (row.op == site.name() && text_of_line(row.where) == text_of_line(site.caller))) {
+          (std::strcmp(row.op.c_str(), site.name()) == 0 &&
+           std::strcmp(row.where.file_name(), site.caller.file_name()) == 0)) {
         return known->row;
       }
     }
@@ -205,10 +233,12 @@ class ProfileLog {
     for (Lane* lane = lanes_; lane != nullptr; lane = lane->next) {
       if (lane->device == device && lane->id == measurement.lane) return *lane;
     }
-    events_ += text_of(events_.empty() ? "\n" : ",\n", "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":",
-                       device + 1, ",\"args\":{\"name\":\"", device < 0 ? "cpu" : "gpu ",
-                       device < 0 ? TextPart("") : TextPart(device), "\"}}");
-    lanes_ = new Lane{device, measurement.lane, lanes_ != nullptr ? lanes_->number + 1 : 1, 0, lanes_};
+    append(events_, {events_.empty() ? "\n" : ",\n",
+                     "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":", device + 1,
+                     ",\"args\":{\"name\":\"", device < 0 ? "cpu" : "gpu ",
+                     device < 0 ? TextPart("") : TextPart(device), "\"}}"});
+    lanes_ =
+        new Lane{device, measurement.lane, lanes_ != nullptr ? lanes_->number + 1 : 1, 0, lanes_};
     return *lanes_;
   }
 

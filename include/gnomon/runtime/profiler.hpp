@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -8,8 +9,8 @@
 
 namespace gnomon {
 
-/// Measures the launches of all threads, from its construction on. Any thread may call any member at
-/// any time. Those that report wait for the GPU work that has been measured.
+/// Measures the launches of all threads, from its construction on. Any thread may call any member
+/// at any time. Those that report wait for the GPU work that has been measured.
 class Profiler {
  public:
   Profiler() { start(); }
@@ -20,10 +21,11 @@ class Profiler {
   void start() { detail::RunningProfiles::set(log_, true); }
   void stop() { detail::RunningProfiles::set(log_, false); }
 
-  /// The longest time first.
-  std::vector<ProfileRow> rows() const {
-    std::vector<ProfileRow> all;
-    log_.for_each_row([&](const ProfileRow& row) { all.push_back(row); });
+  /// The longest time first. As a template it costs nothing in a file that does not call it.
+  template <std::same_as<ProfileRow> Row = ProfileRow>
+  std::vector<Row> rows() const {
+    std::vector<Row> all;
+    log_.for_each_row([&](const Row& row) { all.push_back(row); });
     return all;
   }
 
@@ -31,17 +33,19 @@ class Profiler {
     std::string text = line("count", "ms", "bytes", "GB/s", "device", "OP and line");
     log_.for_each_row([&](const ProfileRow& row) {
       using detail::text_of;
-      text += line(text_of(row.count), detail::thousandths(row.nanoseconds / 1000),
-                   row.bytes > 0 ? text_of(row.bytes) : "-",
-                   row.bytes > 0 ? detail::ProfileLog::gigabytes_per_second(row) : "-",
-                   row.on_gpu ? "gpu" : "cpu", text_of(row.op, ", ", detail::text_of_line(row.where)));
+      text +=
+          line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
+               row.bytes > 0 ? text_of(row.bytes) : "-",
+               row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-",
+               row.on_gpu ? "gpu" : "cpu", text_of(row.op, ", ", detail::text_of_line(row.where)));
     });
     return text;
   }
 
   /// For Perfetto or chrome://tracing.
-  void save_trace(const std::string& path, SourceLocation caller = SourceLocation::current()) const {
-    detail::save_text(path, log_.trace(), {"save_trace", caller});
+  void save_trace(const std::string& path,
+                  SourceLocation caller = SourceLocation::current()) const {
+    detail::save_text(path.c_str(), log_.trace(), {"save_trace", caller});
   }
 
  private:
@@ -49,8 +53,8 @@ class Profiler {
                           const std::string& bytes, const std::string& rate, const char* device,
                           const std::string& what) {
     char columns[128];
-    std::snprintf(columns, sizeof columns, "%9s %12s %14s %10s  %-6s  ", count.c_str(), time.c_str(),
-                  bytes.c_str(), rate.c_str(), device);
+    std::snprintf(columns, sizeof columns, "%9s %12s %14s %10s  %-6s  ", count.c_str(),
+                  time.c_str(), bytes.c_str(), rate.c_str(), device);
     return columns + what + "\n";
   }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <utility>
 
 #include <gnomon/runtime/index_check.hpp>
@@ -19,7 +18,7 @@ class RecordedLaunch {
   RecordedLaunch& operator=(const RecordedLaunch&) = delete;
   virtual ~RecordedLaunch() = default;
 
-  virtual void repeat(StreamRef stream) const = 0;
+  virtual void repeat(StreamRef stream) = 0;
 
  protected:
   RecordedLaunch() = default;
@@ -28,7 +27,7 @@ class RecordedLaunch {
   friend class Recording;
 
   index_t bytes_ = std::exchange(this_thread.coming_bytes, 0);
-  std::unique_ptr<RecordedLaunch> next_;
+  RecordedLaunch* next_ = nullptr;
 };
 
 /// As it stands it only puts launches off, and their memory must outlive it.
@@ -38,17 +37,14 @@ class Recording {
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   virtual ~Recording() {
-    while (first_ != nullptr) first_ = std::move(first_->next_);
+    while (first_ != nullptr) delete std::exchange(first_, first_->next_);
   }
 
-  void add(std::unique_ptr<RecordedLaunch> launch) {
-    *end_ = std::move(launch);
-    end_ = &(*end_)->next_;
-  }
+  /// Takes ownership.
+  void add(RecordedLaunch* launch) noexcept { *std::exchange(end_, &launch->next_) = launch; }
 
   void repeat_each(StreamRef stream) const {
-    for (const RecordedLaunch* launch = first_.get(); launch != nullptr;
-         launch = launch->next_.get()) {
+    for (RecordedLaunch* launch = first_; launch != nullptr; launch = launch->next_) {
       this_thread.coming_bytes = launch->bytes_;
       launch->repeat(stream);
     }
@@ -57,11 +53,13 @@ class Recording {
   /// Throws unless this records work for the device.
   void check_device(bool is_gpu, const Call& call) const {
     if (is_gpu == on_gpu_) return;
-    call.fail<Error>("a Graph<", on_gpu_ ? "gpu" : "cpu", "> cannot capture work on the ",
-                     is_gpu ? "gpu" : "cpu", "; do it before or after the replay");
+    call.fail<Error>(is_gpu ? "a Graph<cpu> cannot capture work on the gpu"
+                            : "a Graph<gpu> cannot capture work on the cpu",
+                     "; do it before or after the replay");
   }
 
-  /// Notes that the recorded work belongs on `stream`. Returns the stream that CUDA captures, if any.
+  /// Notes that the recorded work belongs on `stream`. Returns the stream that CUDA captures, if
+  /// any.
   virtual CUstream_st* enter(StreamRef /*stream*/, const Call& /*call*/) { return nullptr; }
   /// Takes over memory that the recorded launches may still use. False if it is to be freed now.
   virtual bool keep(void* /*memory*/, const Release& /*release*/) noexcept { return false; }
@@ -76,8 +74,8 @@ class Recording {
 
  private:
   bool on_gpu_;
-  std::unique_ptr<RecordedLaunch> first_;
-  std::unique_ptr<RecordedLaunch>* end_ = &first_;
+  RecordedLaunch* first_ = nullptr;
+  RecordedLaunch** end_ = &first_;
 };
 
 /// Sends the thread's launches to a recording while it lives.
@@ -97,8 +95,9 @@ class RecordingScope {
 /// Nothing runs during a capture, so nothing can be waited for.
 inline void refuse_during_capture(const Call& call) {
   if (this_thread.recording == nullptr) return;
-  call.fail<Error>("nothing can be waited for, read or copied between devices while a Graph is "
-                   "captured; do it before or after the replay");
+  call.fail<Error>(
+      "nothing can be waited for, read or copied between devices while a Graph is "
+      "captured; do it before or after the replay");
 }
 
 }  // namespace gnomon::detail

@@ -89,7 +89,7 @@ inline void nap(long microseconds) {
 
 /// A launch's OP and the user's line.
 struct LaunchSite {
-  std::string (*name)() = nullptr;
+  const char* (*name)() = nullptr;
   SourceLocation caller;
 
   bool operator==(const LaunchSite& other) const {
