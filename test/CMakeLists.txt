@@ -61,9 +61,10 @@ gnomon_test(gnomon_suite
   SOURCES suite/loss_test.cu suite/gather_test.cu suite/reduce_test.cu suite/extreme_cases_test.cu
     suite/sum_cases_test.cu suite/moment_cases_test.cu suite/map_test.cu suite/dot_test.cu
     suite/fusion_test.cu suite/layout_test.cu suite/roi_test.cu suite/tensor_test.cu
-    suite/launch_test.cu
+    suite/launch_test.cu suite/io_test.cu
   SUITES sum_cases moment_cases extreme_cases
-    losses gathers reductions fusions maps layouts products regions tensors launches)
+    losses gathers reductions fusions maps layouts products regions tensors launches files)
+target_compile_definitions(gnomon_suite PRIVATE GNOMON_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/npy")
 gnomon_test(gnomon_simd DISPATCH SOURCES suite/simd_test.cpp SUITES simd)
 if(on_simulator)
   target_sources(gnomon_suite PRIVATE suite/simulated_test.cu suite/traffic_test.cu)
