@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 
 #include <gnomon/io.hpp>
 
@@ -15,6 +16,12 @@
 
 #if !defined(GNOMON_TEST_FILES)
 #define GNOMON_TEST_FILES "test/npy"
+#endif
+
+// Optimising the cases themselves only costs compile time. The library above keeps its flags.
+#if defined(__NVCC__) && !defined(__clang__)
+#pragma nv_diag_suppress 1675
+#pragma GCC optimize("O0")
 #endif
 
 using namespace gnomon;
@@ -102,22 +109,34 @@ std::string bytes_of(const TensorContainer<xpu, N, T>& tensor) {
   return result;
 }
 
-template <class xpu, int N, class T>
-bool holds(const TensorContainer<xpu, N, T>& tensor, Shape<N> shape, const Values& wanted) {
-  const std::string elements = bytes_of(tensor);
-  Values got(elements.size() / sizeof(T));
-  for (std::size_t i = 0; i < got.size(); ++i) {
+// Boost's macros are slow to compile, so the common checks expand them once, here.
+void check_same(const std::string& got, const std::string& wanted,
+                SourceLocation here = SourceLocation::current()) {
+  BOOST_TEST_CONTEXT("at line " << here.line()) { BOOST_TEST(got == wanted); }
+}
+
+template <class T>
+Values decoded(const std::string& elements) {
+  Values result(elements.size() / sizeof(T));
+  for (std::size_t i = 0; i < result.size(); ++i) {
     T value{};
     std::memcpy(static_cast<void*>(&value), &elements[i * sizeof(T)], sizeof value);
-    got[i] = static_cast<double>(value);
+    result[i] = static_cast<double>(value);
   }
-  BOOST_TEST(difference(got, wanted) == "");
-  return tensor.shape() == shape && difference(got, wanted).empty();
+  return result;
+}
+
+template <class xpu, int N, class T>
+void check_holds(const TensorContainer<xpu, N, T>& tensor, Shape<N> shape, const Values& wanted,
+                 SourceLocation here = SourceLocation::current()) {
+  check_same(to_string(tensor.shape()), to_string(shape), here);
+  check_same(difference(decoded<T>(bytes_of(tensor)), wanted), "", here);
 }
 
 template <class xpu, class T, int N>
-bool loads(const std::string& path, Shape<N> shape, const Values& wanted) {
-  return holds(load_npy<xpu, N, T>(path), shape, wanted);
+void check_loads(const std::string& path, Shape<N> shape, const Values& wanted,
+                 SourceLocation here = SourceLocation::current()) {
+  check_holds(load_npy<xpu, N, T>(path), shape, wanted, here);
 }
 
 std::string npy_file(const std::string& dictionary, const std::string& data = "") {
@@ -135,15 +154,26 @@ std::string safetensors_file(const std::string& json, const std::string& data = 
 }
 
 auto blames(const std::string& path, const std::string& cause) {
-  return
-      [=](const IoError& error) { return mentions(path + ": ")(error) && mentions(cause)(error); };
+  return [=](const Error& error) { return mentions(path + ": ")(error) && mentions(cause)(error); };
+}
+
+template <class Failure = IoError>
+void check_refused(const std::function<void()>& call, const std::string& path,
+                   const std::string& cause) {
+  BOOST_TEST_CONTEXT(cause) { BOOST_CHECK_EXCEPTION(call(), Failure, blames(path, cause)); }
 }
 
 template <class T = float>
 void check_npy_refused(const std::string& path, const std::string& cause) {
-  BOOST_TEST_CONTEXT(cause) {
-    BOOST_CHECK_EXCEPTION((void(load_npy<cpu, 1, T>(path))), IoError, blames(path, cause));
-  }
+  check_refused([&] { (void)load_npy<cpu, 1, T>(path); }, path, cause);
+}
+
+std::function<void()> loader(const std::string& path, const std::vector<NamedTensor>& tensors) {
+  return [=] { load_checkpoint(path, tensors); };
+}
+
+std::function<void()> saver(const std::string& path, const std::vector<NamedTensor>& tensors) {
+  return [=] { save_checkpoint(path, tensors); };
 }
 
 struct BadFile {
@@ -196,35 +226,34 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(numpy_files_of_every_version_order_and_rank_load, 
   for (const index_t piece_bytes : {8, 24, 4096}) {
     const Override pieces(detail::file_piece_bytes, piece_bytes);
     for (const char* name : {"float32.npy", "version2.npy", "version3.npy"}) {
-      BOOST_TEST((loads<xpu, float>(sample(name), Shape{2, 3}, counting(6))));
+      check_loads<xpu, float>(sample(name), Shape{2, 3}, counting(6));
     }
-    BOOST_TEST((loads<xpu, double>(sample("fortran.npy"), Shape{2, 3, 2}, counting(12))));
-    BOOST_TEST((loads<xpu, float>(sample("fortran.npy"), Shape{2, 3, 2}, counting(12))));
-    BOOST_TEST((loads<xpu, float>(sample("transposed.npy"), Shape{3, 2}, {0, 3, 1, 4, 2, 5})));
-    BOOST_TEST(
-        (loads<xpu, float>(sample("strided_view.npy"), Shape{2, 3}, {19, 21, 23, 7, 9, 11})));
-    BOOST_TEST((loads<xpu, float>(sample("big_float32.npy"), Shape{3}, {1.5, -2, 256})));
-    BOOST_TEST((loads<xpu, int32_t>(sample("big_fortran_int32.npy"), Shape{2, 3},
-                                    {1, -2, 3, 65536, 5, -2147483648.0})));
-    BOOST_TEST((loads<xpu, double>(sample("rank0.npy"), Shape{}, {2.5})));
-    BOOST_TEST((loads<xpu, float>(sample("rank6.npy"), Shape{1, 2, 1, 2, 1, 2}, counting(8))));
-    BOOST_TEST((loads<xpu, float>(sample("empty.npy"), Shape{0}, {})));
-    BOOST_TEST((loads<xpu, float>(sample("empty_middle.npy"), Shape{2, 0, 3}, {})));
+    check_loads<xpu, double>(sample("fortran.npy"), Shape{2, 3, 2}, counting(12));
+    check_loads<xpu, float>(sample("fortran.npy"), Shape{2, 3, 2}, counting(12));
+    check_loads<xpu, float>(sample("transposed.npy"), Shape{3, 2}, {0, 3, 1, 4, 2, 5});
+    check_loads<xpu, float>(sample("strided_view.npy"), Shape{2, 3}, {19, 21, 23, 7, 9, 11});
+    check_loads<xpu, float>(sample("big_float32.npy"), Shape{3}, {1.5, -2, 256});
+    check_loads<xpu, int32_t>(sample("big_fortran_int32.npy"), Shape{2, 3},
+                              {1, -2, 3, 65536, 5, -2147483648.0});
+    check_loads<xpu, double>(sample("rank0.npy"), Shape{}, {2.5});
+    check_loads<xpu, float>(sample("rank6.npy"), Shape{1, 2, 1, 2, 1, 2}, counting(8));
+    check_loads<xpu, float>(sample("empty.npy"), Shape{0}, {});
+    check_loads<xpu, float>(sample("empty_middle.npy"), Shape{2, 0, 3}, {});
   }
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(numpy_files_of_every_type_load, xpu, Devices) {
-  BOOST_TEST((loads<xpu, float16>(sample("float16.npy"), Shape{6},
-                                  {1, -0.5, 65504, 5.960464477539063e-08, kInf, kNan})));
+  check_loads<xpu, float16>(sample("float16.npy"), Shape{6},
+                            {1, -0.5, 65504, 5.960464477539063e-08, kInf, kNan});
   const auto reals = load_npy<xpu, 1, double>(sample("float64.npy"));
-  BOOST_TEST(holds(reals, Shape{6}, {0.1, 0, 1e308, 5e-324, -kInf, kNan}));
-  BOOST_TEST(bytes_of(reals).substr(8, 8) == bytes({-0.0}));
-  BOOST_TEST((loads<xpu, int8_t>(sample("int8.npy"), Shape{4}, {-128, -1, 0, 127})));
-  BOOST_TEST((loads<xpu, uint8_t>(sample("uint8.npy"), Shape{2, 2}, {0, 1, 128, 255})));
-  BOOST_TEST((loads<xpu, int32_t>(sample("int32.npy"), Shape{3}, {-2147483648.0, 0, 2147483647})));
-  BOOST_TEST(bytes_of(load_npy<xpu, 1, int64_t>(sample("int64.npy"))) ==
+  check_holds(reals, Shape{6}, {0.1, 0, 1e308, 5e-324, -kInf, kNan});
+  check_same(bytes_of(reals).substr(8, 8), bytes({-0.0}));
+  check_loads<xpu, int8_t>(sample("int8.npy"), Shape{4}, {-128, -1, 0, 127});
+  check_loads<xpu, uint8_t>(sample("uint8.npy"), Shape{2, 2}, {0, 1, 128, 255});
+  check_loads<xpu, int32_t>(sample("int32.npy"), Shape{3}, {-2147483648.0, 0, 2147483647});
+  check_same(bytes_of(load_npy<xpu, 1, int64_t>(sample("int64.npy"))),
              bytes<int64_t>({INT64_MIN, 9007199254740993, INT64_MAX}));
-  BOOST_TEST((loads<xpu, bool>(sample("bool.npy"), Shape{2, 3}, {1, 0, 1, 0, 0, 1})));
+  check_loads<xpu, bool>(sample("bool.npy"), Shape{2, 3}, {1, 0, 1, 0, 0, 1});
 }
 
 BOOST_AUTO_TEST_CASE(files_that_no_tensor_can_hold_are_refused_with_the_cause) {
@@ -253,22 +282,21 @@ BOOST_AUTO_TEST_CASE(another_type_is_converted_if_it_only_rounds) {
     return folder.file_with(npy_array(type, "(2,)", data));
   };
   const Shape two{2};
-  BOOST_TEST((loads<cpu, float>(pair("<f8", bytes({0.1, 5e-324})), two, {0.1F, 0})));
-  BOOST_TEST((loads<cpu, float>(pair("<f8", bytes({-kInf, kNan})), two, {-kInf, kNan})));
-  BOOST_TEST((loads<cpu, float>(sample("int64.npy"), Shape{3}, {-0x1p63, 0x1p53, 0x1p63})));
-  BOOST_TEST((loads<cpu, int32_t>(pair("<i8", bytes<int64_t>({INT32_MIN, INT32_MAX})), two,
-                                  {INT32_MIN, INT32_MAX})));
-  BOOST_TEST((loads<cpu, uint8_t>(pair("<f4", bytes({-0.0F, 255.0F})), two, {0, 255})));
-  BOOST_TEST((loads<cpu, int32_t>(pair(">i2", "\xFF\xFE\x01\x02"), two, {-2, 258})));
-  BOOST_TEST((loads<cpu, int32_t>(pair("<u2", "\xFE\xFF\x02\x01"), two, {65534, 258})));
-  BOOST_TEST((loads<cpu, double>(pair("<u4", bytes({1U, ~0U})), two, {1, 4294967295})));
-  BOOST_TEST(
-      (loads<cpu, float>(pair(">f8", "\x40\4\0\0\0\0\0\0\xBF\xF0\0\0\0\0\0\0"s), two, {2.5, -1})));
-  BOOST_TEST(bytes_of(load_npy<cpu, 1, int64_t>(pair("<u8", bytes<int64_t>({1, INT64_MAX})))) ==
+  check_loads<cpu, float>(pair("<f8", bytes({0.1, 5e-324})), two, {0.1F, 0});
+  check_loads<cpu, float>(pair("<f8", bytes({-kInf, kNan})), two, {-kInf, kNan});
+  check_loads<cpu, float>(sample("int64.npy"), Shape{3}, {-0x1p63, 0x1p53, 0x1p63});
+  check_loads<cpu, int32_t>(pair("<i8", bytes<int64_t>({INT32_MIN, INT32_MAX})), two,
+                            {INT32_MIN, INT32_MAX});
+  check_loads<cpu, uint8_t>(pair("<f4", bytes({-0.0F, 255.0F})), two, {0, 255});
+  check_loads<cpu, int32_t>(pair(">i2", "\xFF\xFE\x01\x02"), two, {-2, 258});
+  check_loads<cpu, int32_t>(pair("<u2", "\xFE\xFF\x02\x01"), two, {65534, 258});
+  check_loads<cpu, double>(pair("<u4", bytes({1U, ~0U})), two, {1, 4294967295});
+  check_loads<cpu, float>(pair(">f8", "\x40\4\0\0\0\0\0\0\xBF\xF0\0\0\0\0\0\0"s), two, {2.5, -1});
+  check_same(bytes_of(load_npy<cpu, 1, int64_t>(pair("<u8", bytes<int64_t>({1, INT64_MAX})))),
              bytes<int64_t>({1, INT64_MAX}));
   // Through the nearest float, the first would become a tie and the second would overflow.
-  BOOST_TEST((loads<cpu, float16>(pair("<f8", bytes({1 + 0x1p-11 + 0x1p-40, 65519.9999})), two,
-                                  {1 + 0x1p-10, 65504})));
+  check_loads<cpu, float16>(pair("<f8", bytes({1 + 0x1p-11 + 0x1p-40, 65519.9999})), two,
+                            {1 + 0x1p-10, 65504});
 
   check_npy_refused(sample("float64.npy"), "element 2 is 1e+308, which float cannot hold");
   check_npy_refused<float16>(pair("<f4", bytes({0.0F, 65520.0F})), "element 1 is 65520");
@@ -289,13 +317,13 @@ BOOST_AUTO_TEST_CASE(another_type_is_converted_if_it_only_rounds) {
 BOOST_AUTO_TEST_CASE_TEMPLATE(any_bool_byte_but_zero_becomes_one, xpu, Devices) {
   const Folder folder;
   const std::string path = folder.file_with(npy_array("|b1", "(3,)", "\2\0\xFF"s));
-  BOOST_TEST(bytes_of(load_npy<xpu, 1, bool>(path)) == "\1\0\1"s);
-  BOOST_TEST((loads<xpu, float>(path, Shape{3}, {1, 0, 1})));
+  check_same(bytes_of(load_npy<xpu, 1, bool>(path)), "\1\0\1"s);
+  check_loads<xpu, float>(path, Shape{3}, {1, 0, 1});
   folder.file_with(
       safetensors_file(R"({"m":{"dtype":"BOOL","shape":[3],"data_offsets":[0,3]}})", "\2\0\xFF"s));
   TensorContainer<xpu, 1, bool> mask;
   load_checkpoint(path, {{"m", mask}});
-  BOOST_TEST(bytes_of(mask) == "\1\0\1"s);
+  check_same(bytes_of(mask), "\1\0\1"s);
 }
 
 BOOST_AUTO_TEST_CASE(npy_headers_of_other_writers_load) {
@@ -304,10 +332,10 @@ BOOST_AUTO_TEST_CASE(npy_headers_of_other_writers_load) {
   for (const char* dictionary :
        {R"({"shape":(2,),"fortran_order":True,"descr":"=f4"})",
         " { 'descr' : 'f4' ,\t'fortran_order' : False ,\r\n'shape' : ( 2L , ) , } \n"}) {
-    BOOST_TEST((loads<cpu, float>(folder.file_with(npy_file(dictionary, data)), Shape{2}, {1, 2})));
+    check_loads<cpu, float>(folder.file_with(npy_file(dictionary, data)), Shape{2}, {1, 2});
   }
   const std::string two_arrays = npy_array("<f4", "(2,)", data) + npy_array("|u1", "()", "x");
-  BOOST_TEST((loads<cpu, float>(folder.file_with(two_arrays), Shape{2}, {1, 2})));
+  check_loads<cpu, float>(folder.file_with(two_arrays), Shape{2}, {1, 2});
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(saved_npy_files_have_numpys_bytes, xpu, Devices) {
@@ -320,16 +348,16 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(saved_npy_files_have_numpys_bytes, xpu, Devices) {
   for (const index_t piece_bytes : {8, 4096}) {
     const Override pieces(detail::file_piece_bytes, piece_bytes);
     const auto a = counting_tensor<xpu>(Shape{4, 6});
-    BOOST_TEST(saved(a.slice(0, 3, 0, -2).slice(1, 1, 6, 2)) == numpys("strided_view.npy"));
-    BOOST_TEST(saved(counting_tensor<xpu>(Shape{2, 3}, 1) - 1) == numpys("float32.npy"));
-    BOOST_TEST(saved(counting_tensor<xpu, bfloat16>(Shape{2, 3})) == numpys("float32.npy"));
-    BOOST_TEST(saved(tensor_of<xpu, bool>(Shape{3, 2}, {1, 0, 0, 0, 1, 1}).transpose()) ==
+    check_same(saved(a.slice(0, 3, 0, -2).slice(1, 1, 6, 2)), numpys("strided_view.npy"));
+    check_same(saved(counting_tensor<xpu>(Shape{2, 3}, 1) - 1), numpys("float32.npy"));
+    check_same(saved(counting_tensor<xpu, bfloat16>(Shape{2, 3})), numpys("float32.npy"));
+    check_same(saved(tensor_of<xpu, bool>(Shape{3, 2}, {1, 0, 0, 0, 1, 1}).transpose()),
                numpys("bool.npy"));
   }
-  BOOST_TEST((loads<xpu, bfloat16>(sample("float32.npy"), Shape{2, 3}, counting(6))));
-  BOOST_TEST(saved(vector_of<xpu, int8_t>({-128, -1, 0, 127})) == numpys("int8.npy"));
-  BOOST_TEST(saved(tensor_of<xpu, double>(Shape{}, {2.5})) == numpys("rank0.npy"));
-  BOOST_TEST(saved(TensorContainer<xpu, 3>(Shape{2, 0, 3})) == numpys("empty_middle.npy"));
+  check_loads<xpu, bfloat16>(sample("float32.npy"), Shape{2, 3}, counting(6));
+  check_same(saved(vector_of<xpu, int8_t>({-128, -1, 0, 127})), numpys("int8.npy"));
+  check_same(saved(tensor_of<xpu, double>(Shape{}, {2.5})), numpys("rank0.npy"));
+  check_same(saved(TensorContainer<xpu, 3>(Shape{2, 0, 3})), numpys("empty_middle.npy"));
   BOOST_CHECK_THROW(saved(TensorContainer<xpu, 3>()), ShapeError);
   BOOST_TEST((folder.names() == Names{"a"}));
 }
@@ -349,7 +377,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_permuted_view_of_many_tiles_moves_both_ways, xpu
 
   const auto target = counting_tensor<xpu>(shape, -1e6);
   load_checkpoint(folder / "a", {{"x", target.transpose({2, 0, 1})}});
-  BOOST_TEST(holds(target, shape, counting(shape.size())));
+  check_holds(target, shape, counting(shape.size()));
 }
 
 BOOST_AUTO_TEST_CASE(a_file_cut_at_any_length_is_refused) {
@@ -364,8 +392,7 @@ BOOST_AUTO_TEST_CASE(a_file_cut_at_any_length_is_refused) {
   int64_t step = 7;
   for (std::size_t length = 0; length < whole.size(); ++length) {
     const std::string path = folder.file_with(whole.substr(0, length));
-    BOOST_CHECK_EXCEPTION(load_checkpoint(path, {{"step", step}}), IoError,
-                          blames(path, "truncated"));
+    check_refused(loader(path, {{"step", step}}), path, "truncated");
   }
   BOOST_TEST(step == 7);
 }
@@ -439,13 +466,11 @@ BOOST_AUTO_TEST_CASE(a_lying_checkpoint_header_is_refused_before_any_allocation)
   TensorContainer<cpu, 1> x;
   for (const BadFile& bad : cases) {
     const std::string path = folder.file_with(bad.bytes);
-    const auto load = [&] {
-      BOOST_CHECK_EXCEPTION(load_checkpoint(path, {{"x", x}}), IoError, blames(path, bad.cause));
-    };
+    const auto load = [&] { check_refused(loader(path, {{"x", x}}), path, bad.cause); };
     BOOST_TEST_CONTEXT(bad.cause) { BOOST_TEST(activity_of(load).allocations == 0); }
   }
   load_checkpoint(folder.file_with(file(good)), {{"x", x}});
-  BOOST_TEST(holds(x, Shape{2}, {0, 0}));
+  check_holds(x, Shape{2}, {0, 0});
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(checkpoints_of_pytorch_and_numpy_load, xpu, Devices) {
@@ -459,9 +484,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(checkpoints_of_pytorch_and_numpy_load, xpu, Device
                    {"fc.bias", bias},
                    {"scale", scale},
                    {"step", step}});
-  BOOST_TEST(holds(wide, Shape{3, 4}, {100, 3, 102, 0, 104, 4, 106, 1, 108, 5, 110, 2}));
-  BOOST_TEST(holds(bias, Shape{2}, {1, -2.5}));
-  BOOST_TEST(holds(scale, Shape{2}, {0.5, 65504}));
+  check_holds(wide, Shape{3, 4}, {100, 3, 102, 0, 104, 4, 106, 1, 108, 5, 110, 2});
+  check_holds(bias, Shape{2}, {1, -2.5});
+  check_holds(scale, Shape{2}, {0.5, 65504});
   BOOST_TEST((scale.data() == scale_data));
   BOOST_TEST(step == 1200);
 
@@ -475,12 +500,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(checkpoints_of_pytorch_and_numpy_load, xpu, Device
   list.emplace_back("größe", size);
   list.emplace_back("empty", empty);
   load_checkpoint(sample("from_numpy.safetensors"), list);
-  BOOST_TEST(holds(x, Shape{2}, {0.1, -kInf}));
-  BOOST_TEST(holds(mask, Shape{3}, {1, 0, 1}));
-  BOOST_TEST(holds(pixels, Shape{1, 2}, {0, 255}));
-  BOOST_TEST(holds(q, Shape{2}, {-128, 127}));
-  BOOST_TEST(holds(size, Shape{1}, {7}));
-  BOOST_TEST(holds(empty, Shape{0, 3}, {}));
+  check_holds(x, Shape{2}, {0.1, -kInf});
+  check_holds(mask, Shape{3}, {1, 0, 1});
+  check_holds(pixels, Shape{1, 2}, {0, 255});
+  check_holds(q, Shape{2}, {-128, 127});
+  check_holds(size, Shape{1}, {7});
+  check_holds(empty, Shape{0, 3}, {});
 }
 
 BOOST_AUTO_TEST_CASE(what_a_load_does_not_ask_for_may_be_anything) {
@@ -514,7 +539,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_saved_checkpoint_has_these_bytes, xpu, Devices) 
   while (json.size() % 8 != 0) json += ' ';
   const std::string data =
       bytes<int64_t>({9}) + bytes<float>({0, 2, 1, 3}) + "\x80\x3F\x20\xC0" + "\xFF";
-  BOOST_TEST(read_file(folder / "a") == safetensors_file(json, data));
+  check_same(read_file(folder / "a"), safetensors_file(json, data));
 }
 
 BOOST_AUTO_TEST_CASE(a_checkpoint_that_cannot_be_saved_leaves_the_old_one) {
@@ -522,12 +547,11 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_that_cannot_be_saved_leaves_the_old_one) {
   const std::string path = folder.file_with("old");
   float x = 0;
   const TensorContainer<cpu, 1> unshaped;
-  BOOST_CHECK_EXCEPTION(save_checkpoint(path, {{"x", x}, {"x", 1.0}}), IoError, mentions("twice"));
-  BOOST_CHECK_EXCEPTION(save_checkpoint(path, {{"__metadata__", x}}), IoError,
-                        mentions("reserved"));
-  BOOST_CHECK_EXCEPTION(save_checkpoint(path, {{"\xF6", x}}), IoError, mentions("UTF-8"));
-  BOOST_CHECK_EXCEPTION(save_checkpoint(path, {{"x", unshaped}}), ShapeError, mentions("no shape"));
-  BOOST_TEST(read_file(path) == "old");
+  check_refused(saver(path, {{"x", x}, {"x", 1.0}}), path, "twice");
+  check_refused(saver(path, {{"__metadata__", x}}), path, "reserved");
+  check_refused(saver(path, {{"\xF6", x}}), path, "UTF-8");
+  check_refused<ShapeError>(saver(path, {{"x", unshaped}}), path, "no shape");
+  check_same(read_file(path), "old");
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_mismatch_leaves_every_tensor_as_it_was, xpu, Devices) {
@@ -535,23 +559,22 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_mismatch_leaves_every_tensor_as_it_was, xpu, Dev
   auto weight = counting_tensor<xpu>(Shape{2, 3}, 10);
   TensorContainer<xpu, 1, bfloat16> bias;
   const auto load_with = [&](const NamedTensor& last) {
-    load_checkpoint(path, {{"fc.weight", weight}, {"fc.bias", bias}, last});
+    return loader(path, {{"fc.weight", weight}, {"fc.bias", bias}, last});
   };
   auto floats = vector_of<xpu>({1, 2});
   TensorContainer<xpu, 1> vector;
   const int64_t constant = 0;
   const Tensor<xpu, 2> repeating(weight.data(), Shape{2, 3}, Shape{0, 1});
-  BOOST_CHECK_EXCEPTION(load_with({"absent", floats}), IoError, blames(path, "named \"absent\""));
-  BOOST_CHECK_EXCEPTION(load_with({"scale", floats}), IoError, blames(path, "type \"F16\""));
-  BOOST_CHECK_EXCEPTION(load_with({"fc.weight", weight.transpose()}), IoError,
-                        blames(path, "shape (2, 3) in the file, and the tensor has (3, 2)"));
-  BOOST_CHECK_EXCEPTION(load_with({"fc.weight", vector}), IoError, blames(path, "rank 1"));
-  BOOST_CHECK_EXCEPTION(load_with({"step", constant}), IoError, blames(path, "const"));
-  BOOST_CHECK_EXCEPTION(load_with({"step", int64_t{0}}), IoError, blames(path, "temporary"));
-  BOOST_CHECK_EXCEPTION(load_with({"fc.weight", repeating}), ShapeError, mentions("repeat"));
-  BOOST_CHECK_EXCEPTION(load_with({"fc.weight", std::as_const(vector)}), ShapeError,
-                        mentions("no shape"));
-  BOOST_TEST(holds(weight, Shape{2, 3}, counting(6, 10)));
+  check_refused(load_with({"absent", floats}), path, "named \"absent\"");
+  check_refused(load_with({"scale", floats}), path, "type \"F16\"");
+  check_refused(load_with({"fc.weight", weight.transpose()}), path,
+                "shape (2, 3) in the file, and the tensor has (3, 2)");
+  check_refused(load_with({"fc.weight", vector}), path, "rank 1");
+  check_refused(load_with({"step", constant}), path, "const");
+  check_refused(load_with({"step", int64_t{0}}), path, "temporary");
+  check_refused<ShapeError>(load_with({"fc.weight", repeating}), path, "repeat");
+  check_refused<ShapeError>(load_with({"fc.weight", std::as_const(vector)}), path, "no shape");
+  check_holds(weight, Shape{2, 3}, counting(6, 10));
   BOOST_TEST(!detail::has_shape(bias));
 }
 
@@ -563,7 +586,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_save_waits_for_its_tensors_stream, xpu, Devices)
   TensorContainer<xpu, 2> result(Shape{2, 3});
   result = source - 1;
   save_npy(folder / "a", result);
-  BOOST_TEST(read_file(folder / "a") == read_file(sample("float32.npy")));
+  check_same(read_file(folder / "a"), read_file(sample("float32.npy")));
 }
 
 BOOST_AUTO_TEST_CASE(a_full_disk_leaves_the_old_file_and_no_other) {
@@ -580,7 +603,7 @@ BOOST_AUTO_TEST_CASE(a_full_disk_leaves_the_old_file_and_no_other) {
                fails_with("too large", [&] { save_checkpoint(path, {{"x", repeated(x, 1000)}}); });
       });
       BOOST_TEST(status_of(child) == 0);
-      BOOST_TEST(read_file(path) == "old");
+      check_same(read_file(path), "old");
       BOOST_TEST((folder.names() == Names{"given"}));
     }
   }
@@ -603,7 +626,7 @@ BOOST_AUTO_TEST_CASE(a_kill_in_mid_save_leaves_the_old_file) {
     });
     const int status = status_of(child);
     BOOST_TEST((WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
-    BOOST_TEST(read_file(path) == "old");
+    check_same(read_file(path), "old");
     if (!unnamed) BOOST_TEST(folder.names().size() == 2U);
     save_checkpoint(path, {});
     BOOST_CHECK_NO_THROW(load_checkpoint(path, {}));
@@ -646,7 +669,7 @@ BOOST_AUTO_TEST_CASE(a_save_keeps_permissions_and_links) {
     umask(mask);
     BOOST_TEST((mode_of(path) & 0777) == 0664U);
     BOOST_TEST((S_ISLNK(mode_of(folder / "relative")) && S_ISLNK(mode_of(folder / "absolute"))));
-    BOOST_TEST((loads<cpu, float>(path, Shape{2}, {1, 1})));
+    check_loads<cpu, float>(path, Shape{2}, {1, 1});
   }
 }
 
@@ -660,7 +683,7 @@ BOOST_AUTO_TEST_CASE(a_read_only_file_is_not_replaced) {
     return may_write_anything || fails_with("denied", [&] { save_checkpoint(path, {}); });
   });
   BOOST_TEST(status_of(child) == 0);
-  BOOST_TEST(read_file(path) == "old");
+  check_same(read_file(path), "old");
 }
 
 BOOST_AUTO_TEST_CASE(only_a_regular_file_is_read_or_replaced) {
@@ -675,7 +698,7 @@ BOOST_AUTO_TEST_CASE(only_a_regular_file_is_read_or_replaced) {
                                                        {"absent/a", "No such file"}};
   for (const auto& bad : cases) {
     const std::string path = folder / bad.first;
-    BOOST_CHECK_EXCEPTION(save_checkpoint(path, {}), IoError, blames(path, bad.second));
+    check_refused(saver(path, {}), path, bad.second);
     check_npy_refused(path, bad.second);
   }
   BOOST_CHECK_THROW(save_checkpoint(folder / "a\0b"s, {}), IoError);

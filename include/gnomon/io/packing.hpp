@@ -39,7 +39,7 @@ inline void copy_lines(const ByteView& to, const ByteView& from, int line_axis, 
 
 /// Halves the longest axis until a tile of each view fits in the cache. The rank is at least 1.
 inline void copy_on_host(const ByteView& to, const ByteView& from) {
-  constexpr index_t kTileElements = 4096;
+  constexpr index_t kTileElements = 1024;
   int longest = 0;
   for (int axis = 1; axis < to.rank; ++axis) {
     if (to.extent[axis] >= to.extent[longest]) longest = axis;
