@@ -1,4 +1,11 @@
 // .npy files and checkpoints. The expected values are in npy/README.md, or are literal bytes.
+
+// These tests wait for files, and optimising them would only cost compile time.
+#if defined(__NVCC__) && !defined(__clang__)
+#pragma nv_diag_suppress 1675
+#pragma GCC optimize("O0")
+#endif
+
 #include <dirent.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -16,12 +23,6 @@
 
 #if !defined(GNOMON_TEST_FILES)
 #define GNOMON_TEST_FILES "test/npy"
-#endif
-
-// Optimising the cases themselves only costs compile time. The library above keeps its flags.
-#if defined(__NVCC__) && !defined(__clang__)
-#pragma nv_diag_suppress 1675
-#pragma GCC optimize("O0")
 #endif
 
 using namespace gnomon;
