@@ -1,12 +1,16 @@
 // Trains a small classifier of handwritten digits, with a softmax head and with an SVM head.
+// Ctrl-C saves a checkpoint, from which the next run goes on.
 #include <charconv>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <numeric>
 #include <random>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include <gnomon/io.hpp>
 #include <gnomon/linalg.hpp>
 
 using namespace gnomon;
@@ -20,6 +24,7 @@ constexpr index_t kImages = 1797;
 constexpr index_t kTrainingImages = 1297;
 constexpr index_t kBatch = 32;
 constexpr int kEpochs = 30;
+constexpr int kStepsOfEpoch = (kTrainingImages + kBatch - 1) / kBatch;
 constexpr double kRate = 0.01;
 
 constexpr std::uint8_t kDigits[kImages * (kPixels + 1)] = {
@@ -48,6 +53,12 @@ struct Parameter {
     const double unbiased_rate =
         rate * std::sqrt(1 - std::pow(0.999, step)) / (1 - std::pow(0.9, step));
     tie(first, second, value) = std::tuple(m, v, value - unbiased_rate * m / (sqrt(v) + 1e-8));
+  }
+
+  void list_state(const std::string& name, std::vector<NamedTensor>& state) {
+    state.emplace_back(name, value);
+    state.emplace_back(name + ".first", first);
+    state.emplace_back(name + ".second", second);
   }
 };
 
@@ -85,6 +96,8 @@ class Network {
     w1_.gradient = dot(images.transpose(), d_hidden_);
     b1_.gradient = sum(d_hidden_, 0);
 
+    // A checkpoint must have all of a step's updates, or none.
+    const NoInterruptScope whole_step;
     ++steps_;
     for (auto* weights : {&w1_, &w2_}) weights->adam_step(rate, steps_);
     for (auto* biases : {&b1_, &b2_}) biases->adam_step(rate, steps_);
@@ -96,6 +109,14 @@ class Network {
   }
 
   int steps() const { return steps_; }
+
+  void list_state(const std::string& prefix, std::vector<NamedTensor>& state) {
+    w1_.list_state(prefix + "w1", state);
+    b1_.list_state(prefix + "b1", state);
+    w2_.list_state(prefix + "w2", state);
+    b2_.list_state(prefix + "b2", state);
+    state.emplace_back(prefix + "steps", steps_);
+  }
 
  private:
   void forward(Images images) {
@@ -114,56 +135,116 @@ class Network {
   int steps_ = 0;
 };
 
-/// With a `step_limit` above 0, prints the loss of each step and stops there.
+struct Options {
+  std::string_view device;
+  /// Above 0, each head prints the loss of each step and stops there.
+  int step_limit = 0;
+  std::string checkpoint = "digits-checkpoint.safetensors";
+  std::string output;
+};
+
 template <class xpu>
-void train_head(Head head, int step_limit) {
-  TensorContainer<xpu, 2, std::uint8_t> table;
-  copy(table, Tensor<cpu, 2, const std::uint8_t>(kDigits, Shape{kImages, kPixels + 1}));
-  const TensorContainer<xpu, 2> images = table.slice(1, 0, kPixels) / 16.0;
-  const TensorContainer<xpu, 1, std::int32_t> labels = table.transpose()[kPixels];
+struct Digits {
+  TensorContainer<xpu, 2> images;
+  TensorContainer<xpu, 1, std::int32_t> labels;
 
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): runs should repeat
-  Network<xpu> network(head, random);
-  std::vector<std::int32_t> shuffled(kTrainingImages);
-  std::iota(shuffled.begin(), shuffled.end(), 0);
-  TensorContainer<xpu, 1, std::int32_t> order, batch_labels;
-  TensorContainer<xpu, 2> batch_images;
-  const TensorContainer<xpu, 1> losses(Shape{kTrainingImages});
-
-  for (int epoch = 0; epoch < kEpochs; ++epoch) {
-    // By hand, because std::shuffle differs between standard libraries.
-    for (std::size_t i = shuffled.size(); i > 1; --i) {
-      std::swap(shuffled[i - 1], shuffled[random() % i]);
-    }
-    copy(order, Tensor<cpu, 1, std::int32_t>(shuffled.data(), Shape{kTrainingImages}));
-    for (index_t begin = 0; begin < kTrainingImages; begin += kBatch) {
-      const index_t end = std::min(begin + kBatch, kTrainingImages);
-      batch_images.resize({end - begin, kPixels});
-      batch_labels.resize({end - begin});
-      batch_images = take(images, order.slice(0, begin, end));
-      batch_labels = take(labels, order.slice(0, begin, end));
-      network.train(batch_images, batch_labels, losses.slice(0, begin, end),
-                    kRate * (kEpochs - epoch) / kEpochs);
-      if (step_limit == 0) continue;
-      std::printf("step %d loss %.6f\n", network.steps(), mean(losses.slice(0, begin, end)).item());
-      if (network.steps() == step_limit) return;
-    }
-    if (epoch == 0 || (epoch + 1) % 5 == 0) {
-      std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, kEpochs, mean(losses).item());
-      std::fflush(stdout);
-    }
+  Digits() {
+    TensorContainer<xpu, 2, std::uint8_t> table;
+    copy(table, Tensor<cpu, 2, const std::uint8_t>(kDigits, Shape{kImages, kPixels + 1}));
+    images = table.slice(1, 0, kPixels) / 16.0;
+    labels = table.transpose()[kPixels];
   }
-  const float accuracy = network.accuracy(images.slice(0, kTrainingImages, kImages),
-                                          labels.slice(0, kTrainingImages, kImages));
-  std::printf("test accuracy: %.1f%%\n", 100 * accuracy);
-}
+};
 
+/// The training of one head.
 template <class xpu>
-void train_both(const char* device, int step_limit) {
-  std::printf("softmax head on the %s\n", device);
-  train_head<xpu>(Head::softmax, step_limit);
-  std::printf("SVM head on the %s\n", device);
-  train_head<xpu>(Head::svm, step_limit);
+class Training {
+ public:
+  explicit Training(Head head) : network_(head, random_) {}
+
+  void list_state(const std::string& prefix, std::vector<NamedTensor>& state) {
+    network_.list_state(prefix, state);
+    state.emplace_back(prefix + "losses", losses_);
+  }
+
+  int steps() const { return network_.steps(); }
+
+  /// Goes on from the network's step. Earlier epochs only repeat their shuffles.
+  void run(const Digits<xpu>& digits, int step_limit) {
+    std::vector<std::int32_t> shuffled(kTrainingImages);
+    std::iota(shuffled.begin(), shuffled.end(), 0);
+    for (int epoch = 0; epoch < kEpochs; ++epoch) {
+      // By hand, because std::shuffle differs between standard libraries.
+      for (std::size_t i = shuffled.size(); i > 1; --i) {
+        std::swap(shuffled[i - 1], shuffled[random_() % i]);
+      }
+      if (steps() >= (epoch + 1) * kStepsOfEpoch) continue;
+      copy(order_, Tensor<cpu, 1, std::int32_t>(shuffled.data(), Shape{kTrainingImages}));
+      while (steps() < (epoch + 1) * kStepsOfEpoch) {
+        if (step_limit > 0 && steps() >= step_limit) return;
+        const auto losses = step(digits, kRate * (kEpochs - epoch) / kEpochs);
+        if (step_limit > 0) std::printf("step %d loss %.6f\n", steps(), mean(losses).item());
+      }
+      if (step_limit == 0 && (epoch == 0 || (epoch + 1) % 5 == 0)) {
+        std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, kEpochs, mean(losses_).item());
+      }
+    }
+    const float accuracy = network_.accuracy(digits.images.slice(0, kTrainingImages, kImages),
+                                             digits.labels.slice(0, kTrainingImages, kImages));
+    std::printf("test accuracy: %.1f%%\n", 100 * accuracy);
+  }
+
+ private:
+  /// Returns the batch's losses.
+  Tensor<xpu, 1> step(const Digits<xpu>& digits, double rate) {
+    const index_t begin = steps() % kStepsOfEpoch * kBatch;
+    const index_t end = std::min(begin + kBatch, kTrainingImages);
+    batch_images_.resize({end - begin, kPixels});
+    batch_labels_.resize({end - begin});
+    batch_images_ = take(digits.images, order_.slice(0, begin, end));
+    batch_labels_ = take(digits.labels, order_.slice(0, begin, end));
+    network_.train(batch_images_, batch_labels_, losses_.slice(0, begin, end), rate);
+    return losses_.slice(0, begin, end);
+  }
+
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): runs should repeat
+  Network<xpu> network_;
+  TensorContainer<xpu, 1, std::int32_t> order_, batch_labels_;
+  TensorContainer<xpu, 2> batch_images_;
+  TensorContainer<xpu, 1> losses_{Shape{kTrainingImages}, 0};
+};
+
+/// Returns the program's exit status.
+template <class xpu>
+int train_both(const char* device, const Options& options) {
+  const Digits<xpu> digits;
+  Training<xpu> with_softmax(Head::softmax);
+  Training<xpu> with_svm(Head::svm);
+  std::vector<NamedTensor> state;
+  with_softmax.list_state("softmax.", state);
+  with_svm.list_state("svm.", state);
+  const auto steps = [&] { return with_softmax.steps() + with_svm.steps(); };
+  const char* const checkpoint = options.checkpoint.c_str();
+  if (std::error_code unreadable; std::filesystem::exists(checkpoint, unreadable)) {
+    load_checkpoint(checkpoint, state);
+    std::printf("resuming after %d steps from %s\n", steps(), checkpoint);
+  }
+
+  const InterruptScope interrupts;
+  try {
+    std::printf("softmax head on the %s\n", device);
+    with_softmax.run(digits, options.step_limit);
+    std::printf("SVM head on the %s\n", device);
+    with_svm.run(digits, options.step_limit);
+  } catch (const Interrupted& interrupted) {
+    save_checkpoint(checkpoint, state);
+    std::printf("saved after %d steps to %s; run again to resume\n", steps(), checkpoint);
+    return 128 + interrupted.signal();
+  }
+  if (!options.output.empty()) save_checkpoint(options.output, state);
+  // A run that `--steps` cut short has not used the checkpoint up.
+  if (steps() == 2 * kEpochs * kStepsOfEpoch) std::remove(checkpoint);
+  return 0;
 }
 
 bool has_gpu() {
@@ -176,34 +257,36 @@ bool has_gpu() {
 }
 
 int usage(std::FILE* out, int status) {
-  std::fputs("usage: digits [--device cpu|gpu] [--steps N]\n", out);
+  std::fputs("usage: digits [--device cpu|gpu] [--steps N] [--checkpoint FILE] [--output FILE]\n", out);
   return status;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::string_view device;
-  int step_limit = 0;
+  Options options;
   for (int i = 1; i < argc; i += 2) {
     const std::string_view option = argv[i];
     const std::string_view value = i + 1 < argc ? argv[i + 1] : "";
     if (option == "--help") return usage(stdout, 0);
     if (option == "--device" && (value == "cpu" || value == "gpu")) {
-      device = value;
+      options.device = value;
+    } else if (option == "--checkpoint" && !value.empty()) {
+      options.checkpoint = value;
+    } else if (option == "--output" && !value.empty()) {
+      options.output = value;
     } else if (option != "--steps" ||
-               std::from_chars(value.begin(), value.end(), step_limit).ptr != value.end() ||
-               step_limit <= 0) {
+               std::from_chars(value.begin(), value.end(), options.step_limit).ptr != value.end() ||
+               options.step_limit <= 0) {
       return usage(stderr, 2);
     }
   }
-  if (device == "cpu" || (device.empty() && !has_gpu())) {
-    train_both<cpu>("cpu", step_limit);
-    return 0;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  if (options.device == "cpu" || (options.device.empty() && !has_gpu())) {
+    return train_both<cpu>("cpu", options);
   }
 #if defined(__CUDACC__)
-  train_both<gpu>("gpu", step_limit);
-  return 0;
+  return train_both<gpu>("gpu", options);
 #else
   std::fputs("digits: this program was built without nvcc, so it has only --device cpu\n", stderr);
   return 1;

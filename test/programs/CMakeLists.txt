@@ -12,6 +12,9 @@ foreach(objects lifetime_main lifetime_host)
   target_compile_options(${objects} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
 endforeach()
+if(on_simulator)
+  target_compile_definitions(lifetime_main PRIVATE GNOMON_TEST_ON_SIMULATOR)
+endif()
 function(lifetime_test first second)
   set(name lifetime_${first}_first)
   add_executable(${name} $<TARGET_OBJECTS:lifetime_${first}> $<TARGET_OBJECTS:lifetime_${second}>)
@@ -22,6 +25,28 @@ function(lifetime_test first second)
 endfunction()
 lifetime_test(main host)
 lifetime_test(host main)
+
+add_library(environment_objects OBJECT environment.cu)
+gnomon_program(environment_objects)
+target_compile_options(environment_objects PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+add_executable(environment)
+target_link_libraries(environment PRIVATE environment_objects)
+link_device(environment)
+foreach(device cpu gpu)
+  if(device STREQUAL cpu OR gnomon_has_cuda)
+    add_test(NAME environment.${device} COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:environment>
+      -DDEVICE=${device} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_environment.cmake)
+  endif()
+endforeach()
+if(gnomon_has_cuda)
+  # With the real runtime, which finds no driver or, where there is one, no device.
+  add_executable(no_driver)
+  target_link_libraries(no_driver PRIVATE environment_objects)
+  add_test(NAME no_driver COMMAND no_driver neither)
+  set_tests_properties(no_driver PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
+    PASS_REGULAR_EXPRESSION "environment.cu:[0-9]+: [^\n]*no usable CUDA device[^\n]*needs an NVIDIA GPU[^\n]*\ncpu: 6\n")
+endif()
 
 if(NOT GNOMON_BUILD_EXAMPLES)
   return()
@@ -50,3 +75,10 @@ example_test(pad_and_pool "pooled: 5 7 13 15\ngradient: 0 0 0 0 0 1 0 1 0 0 0 0 
 example_on_device(digits)
 add_test(NAME example.digits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_digits
   $<TARGET_FILE:${program}> cpu $<$<BOOL:${gnomon_has_cuda}>:gpu> COMMAND_EXPAND_LISTS)
+
+add_executable(interrupt_digits interrupt_digits.cpp)
+gnomon_program(interrupt_digits)
+add_test(NAME example.digits_interrupted.cpu COMMAND interrupt_digits $<TARGET_FILE:${program}> cpu 50 100)
+if(gnomon_has_cuda)
+  add_test(NAME example.digits_interrupted.gpu COMMAND interrupt_digits $<TARGET_FILE:${program}> gpu 10 45)
+endif()

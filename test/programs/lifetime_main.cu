@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include <gnomon/gnomon.hpp>
+#include <gnomon/graph.hpp>
 
 #include "lifetime_host.hpp"
 
@@ -21,9 +21,25 @@ using xpu = cpu;
 
 Stream<xpu> global_stream;
 TensorContainer<xpu, 1> global_container;
+TensorContainer<cpu, 1> global_pinned;
+Graph<xpu> global_graph;
+
+#if defined(GNOMON_TEST_ON_SIMULATOR)
+/// Shows that the runtime had unloaded when the global objects were destroyed.
+struct Witness {
+  ~Witness() {
+    if (cudaDeviceSynchronize() != cudaErrorCudartUnloading) {
+      std::puts("failed: the runtime outlived the global objects");
+    }
+  }
+} witness;
+#endif
 
 bool device_works() {
   global_container = TensorContainer<xpu, 1>(Shape{4}, 2, global_stream);
+  global_pinned = TensorContainer<cpu, 1>(Shape{4}, pinned<xpu>);
+  global_graph.capture([] { global_container = 2; });
+  global_graph.replay();
   return sum(global_container).item() == 8;
 }
 

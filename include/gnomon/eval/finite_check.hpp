@@ -16,7 +16,7 @@ inline constexpr std::uint64_t kExponentBits = std::is_same_v<T, double>     ? 0
                                                                              : 0;
 
 /// The elements that an assignment has stored.
-struct StoredElements {
+struct FiniteCheck {
   static constexpr const char* name = "GNOMON_CHECK_FINITE";
 
   index_t origin;
@@ -27,7 +27,7 @@ struct StoredElements {
   IndexSite site;
   FaultSlot faults{};
 
-  GNOMON_XINLINE static void Map(index_t position, const StoredElements& stored) {
+  GNOMON_XINLINE static void Map(index_t position, const FiniteCheck& stored) {
     index_t address = stored.origin;
     index_t rest = position;
     for (int axis = stored.site.rank - 1; axis >= 0; rest /= stored.site.shape[axis--]) {
@@ -57,11 +57,11 @@ __attribute__((noinline, cold)) void check_finite(index_t origin, int rank, cons
                                                   std::uint64_t exponent_bits, StreamRef stream,
                                                   const Call& call) {
   if (exponent_bits == 0 || !WholeAssignment::is_outermost()) return;
-  StoredElements stored{origin, stride, element_bytes, exponent_bits, {call, nullptr, rank}};
+  FiniteCheck stored{origin, stride, element_bytes, exponent_bits, {call, nullptr, rank}};
   index_t count = 1;
   for (int axis = 0; axis < rank; ++axis) count *= stored.site.shape[axis] = extent[axis];
   stored.faults = Runtime<xpu>::fault_slot(stream, call);
-  Kernel<StoredElements, xpu>::Launch({stream, call.caller}, count, stored);
+  Kernel<FiniteCheck, xpu>::Launch({stream, call.caller}, count, stored);
   if (std::is_same_v<xpu, gpu> && this_thread.recording == nullptr)
     Runtime<xpu>::wait(stream, call);
 }

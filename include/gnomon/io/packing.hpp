@@ -87,16 +87,16 @@ struct PackerOf {
     const Memory staging = Device::scratch(view.is_packed() ? 0 : view.bytes(), stream, call);
     const ByteView packed = staging ? view.packed_at(static_cast<char*>(staging.get())) : view;
     if (staging) launch_copy(packed, view, stream, call);
-    Device::copy_bytes(host, packed.data, view.bytes(), stream, call);
-    Device::wait(stream, call);
+    Device::copy_and_wait(host, packed.data, view.bytes(), stream, call);
   }
 
   static void unpack(const ByteView& view, char* host, StreamRef stream, const Call& call) {
     stream = Device::resolved(stream, call);
     const Memory staging = Device::scratch(view.is_packed() ? 0 : view.bytes(), stream, call);
     const ByteView packed = staging ? view.packed_at(static_cast<char*>(staging.get())) : view;
-    Device::copy_bytes(packed.data, host, view.bytes(), stream, call);
-    if (staging) launch_copy(view, packed, stream, call);
+    Device::copy_and_wait(packed.data, host, view.bytes(), stream, call);
+    if (!staging) return;
+    launch_copy(view, packed, stream, call);
     Device::wait(stream, call);
   }
 
