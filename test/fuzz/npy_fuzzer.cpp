@@ -1,5 +1,5 @@
 // Any input is an IoError, or a header that fits the file and survives being written again.
-#include <gnomon/io/npy.hpp>
+#include <gnomon/io.hpp>
 
 #include "fuzz.hpp"
 

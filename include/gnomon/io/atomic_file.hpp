@@ -163,4 +163,17 @@ class AtomicFile {
   rlim_t size_limit_ = RLIM_INFINITY;
 };
 
+/// Replaces the file with what `write(AtomicFile&)` writes.
+template <class Write>
+void replace_file(const FileCall& file, const Write& write) {
+  try {
+    AtomicFile output(file);
+    write(output);
+    output.commit();
+  } catch (...) {
+    // An exception that nobody catches runs no destructor, and would leave the temporary.
+    throw;
+  }
+}
+
 }  // namespace gnomon::detail

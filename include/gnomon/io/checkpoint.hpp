@@ -35,12 +35,12 @@ struct Checkpoint {
       }
     }
     const std::string header = safetensors_header_text(stored, file);
-    AtomicFile output(file);
-    output.write(header);
-    for (const ErasedTensor& tensor : in_file_order) {
-      write_elements(output, tensor, tensor.type, file.call);
-    }
-    output.commit();
+    replace_file(file, [&](AtomicFile& output) {
+      output.write(header);
+      for (const ErasedTensor& tensor : in_file_order) {
+        write_elements(output, tensor, tensor.type, file.call);
+      }
+    });
   }
 
   static void load(const std::vector<NamedTensor>& entries, const FileCall& file) {

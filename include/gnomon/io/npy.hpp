@@ -12,10 +12,10 @@ namespace detail {
 inline void write_npy(const ErasedTensor& tensor, const FileCall& file) {
   if (!tensor.has_shape) file.fail<ShapeError>("the tensor has no shape or values yet");
   const StoredType stored = tensor.type == StoredType::bf16 ? StoredType::f32 : tensor.type;
-  AtomicFile output(file);
-  output.write(npy_header_text(stored, tensor.shape()));
-  write_elements(output, tensor, stored, file.call);
-  output.commit();
+  replace_file(file, [&](AtomicFile& output) {
+    output.write(npy_header_text(stored, tensor.shape()));
+    write_elements(output, tensor, stored, file.call);
+  });
 }
 
 inline NpyHeader read_npy_header(const InputFile& input, int rank, const FileCall& file) {
