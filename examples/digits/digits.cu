@@ -257,7 +257,8 @@ bool has_gpu() {
 }
 
 int usage(std::FILE* out, int status) {
-  std::fputs("usage: digits [--device cpu|gpu] [--steps N] [--checkpoint FILE] [--output FILE]\n", out);
+  std::fputs("usage: digits [--device cpu|gpu] [--steps N] [--checkpoint FILE] [--output FILE]\n",
+             out);
   return status;
 }
 

@@ -5,7 +5,11 @@
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
-set(code "#include <gnomon/linalg.hpp>\n#include <gnomon/testing.hpp>\nusing namespace gnomon;\n")
+set(code "#include <chrono>\n")
+foreach(header graph io linalg testing)
+  string(APPEND code "#include <gnomon/${header}.hpp>\n")
+endforeach()
+string(APPEND code "using namespace gnomon;\n")
 if(on_simulator)
   string(APPEND code "#include <gnomon_sim/sim.hpp>\n")
 else()

@@ -1,6 +1,7 @@
 // A program that knows nothing of the GNOMON_* variables, for check_environment.cmake to set them.
 //   environment cpu|gpu [fault]    or    environment neither
 #include <cstdio>
+#include <limits>
 #include <string_view>
 
 #include <gnomon/graph.hpp>
@@ -15,26 +16,30 @@ struct store_at {
 
 /// Prints what a stage throws, after the line that it should name.
 template <class Stage>
-void attempt(const char* name, const Stage& stage, SourceLocation here = SourceLocation::current()) {
+void attempt(const char* name, const Stage& stage,
+             SourceLocation here = SourceLocation::current()) {
   try {
     stage();
   } catch (const Error& error) {
-    std::printf("%s, %s: %s\n", name, error.where().line() == here.line() ? "its line" : "elsewhere",
-                error.what());
+    std::printf("%s, %s: %s\n", name,
+                error.where().line() == here.line() ? "its line" : "elsewhere", error.what());
   }
 }
 
 template <class xpu, class T>
 void overflow() {
   const TensorContainer<xpu, 2, T> x(Shape{2, 3}, 1);
-  attempt("infinity", [&] { x.transpose().slice(0, 2, 3).slice(1, 1, 2) = -1 / 0.0; });
+  attempt("infinity", [&] {
+    x.transpose().slice(0, 2, 3).slice(1, 1, 2) = -std::numeric_limits<double>::infinity();
+  });
 }
 
 template <class xpu>
 void work(bool faults) {
   const TensorContainer<xpu, 1> y(Shape{4}, 0);
   if (faults) {
-    attempt("fault", [&] { Kernel<store_at, xpu>::Launch(nullptr, 1, y.data(), index_t{1} << 40); });
+    attempt("fault",
+            [&] { Kernel<store_at, xpu>::Launch(nullptr, 1, y.data(), index_t{1} << 40); });
     return attempt("wait", [&] { y.stream().synchronize(); });
   }
   for (int i = 0; i < 5; ++i) y += 1;
@@ -42,7 +47,7 @@ void work(bool faults) {
   overflow<xpu, double>();
   overflow<xpu, float16>();
   overflow<xpu, bfloat16>();
-  attempt("nan", [&] { y.slice(0, 3, 4) += 0 / 0.0; });
+  attempt("nan", [&] { y.slice(0, 3, 4) += std::numeric_limits<double>::quiet_NaN(); });
   y = 0;
   Graph<xpu> graph([&] { y += 3e38; });
   attempt("first replay", [&] { graph.replay(); });
@@ -55,7 +60,8 @@ int NVTX_API print_range(const char* name) { return std::printf("range %s\n", na
 
 /// Stands in for a tool such as Nsight Systems.
 int NVTX_API attach_to_nvtx(NvtxGetExportTableFunc_t exports) {
-  const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(exports(NVTX_ETID_CALLBACKS));
+  const auto* callbacks =
+      static_cast<const NvtxExportTableCallbacks*>(exports(NVTX_ETID_CALLBACKS));
   NvtxFunctionTable table = nullptr;
   unsigned size = 0;
   if (callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size) == 0) return 0;

@@ -44,7 +44,8 @@ class Run {
     if (child_ == 0) {
       dup2(ends[1], STDOUT_FILENO);
       execl(setting.program, setting.program, "--device", setting.device, "--steps", setting.steps,
-            "--checkpoint", setting.checkpoint.c_str(), "--output", setting.output.c_str(), nullptr);
+            "--checkpoint", setting.checkpoint.c_str(), "--output", setting.output.c_str(),
+            nullptr);
       _exit(127);
     }
     close(ends[1]);
@@ -59,7 +60,8 @@ class Run {
 
   int steps_printed() const {
     int count = 0;
-    for (auto at = printed_.find("\nstep "); at != std::string::npos; at = printed_.find("\nstep ", at + 1)) {
+    for (auto at = printed_.find("\nstep "); at != std::string::npos;
+         at = printed_.find("\nstep ", at + 1)) {
       ++count;
     }
     return count;
@@ -120,11 +122,13 @@ bool stops_and_resumes(const Setting& setting, int all_steps, const std::string&
   // The last step may be done, but for its printing.
   if (at_signal == all_steps || (at_signal == all_steps - 1 && status == 0)) return false;
 
-  require(status == 128 + SIGINT, "the status is " + std::to_string(status) + ":\n" + run.printed());
+  require(status == 128 + SIGINT,
+          "the status is " + std::to_string(status) + ":\n" + run.printed());
   const std::string saved = "saved after ";
   const int stopped = std::stoi(run.printed().substr(run.printed().rfind(saved) + saved.size()));
   require(stopped == at_signal || stopped == at_signal + 1,
-          "a signal after step " + std::to_string(at_signal) + " took until step " + std::to_string(stopped));
+          "a signal after step " + std::to_string(at_signal) + " took until step " +
+              std::to_string(stopped));
 
   std::remove(setting.output.c_str());
   Run resumed(setting);

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <thread>
 
+#include <gnomon/io.hpp>
+
 #include "runtime/support.hpp"
 
 using namespace std::chrono_literals;
@@ -164,6 +166,19 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_group_holds_back_signals_and_deadlines, xpu, Dev
   const auto error = thrown_by<Interrupted>([&] { y += 1; });
   BOOST_TEST(error.complete());
   CHECK_VALUES(y, {3, 4});
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_signal_waits_for_a_save_and_a_load, xpu, Devices) {
+  const auto saved = vector_of<xpu>({1, 2});
+  auto loaded = vector_of<xpu>({0, 0});
+  const InterruptScope scope;
+  std::raise(SIGINT);
+  std::raise(SIGINT);
+  save_checkpoint("interrupted.safetensors", {{"y", saved}});
+  load_checkpoint("interrupted.safetensors", {{"y", loaded}});
+  std::remove("interrupted.safetensors");
+  BOOST_CHECK_THROW(loaded += 1, Interrupted);
+  CHECK_VALUES(loaded, {1, 2});
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_deadline_stops_a_kernel_that_polls, xpu, Devices) {

@@ -134,14 +134,18 @@ struct Checkpoint {
 /// Saves tensors under their names in the safetensors format, atomically.
 inline void save_checkpoint(const std::string& path, const std::vector<NamedTensor>& tensors,
                             SourceLocation caller = SourceLocation::current()) {
-  detail::Checkpoint::save(tensors, {{"save_checkpoint", caller}, path});
+  const detail::FileCall file{{"save_checkpoint", caller}, path};
+  const detail::WholeFile whole(file);
+  detail::Checkpoint::save(tensors, file);
 }
 
 /// Fills each tensor from the one of its name in a safetensors file, whose type and shape must be
 /// the same. A container with no shape takes the file's. All is checked before anything is written.
 inline void load_checkpoint(const std::string& path, const std::vector<NamedTensor>& tensors,
                             SourceLocation caller = SourceLocation::current()) {
-  detail::Checkpoint::load(tensors, {{"load_checkpoint", caller}, path});
+  const detail::FileCall file{{"load_checkpoint", caller}, path};
+  const detail::WholeFile whole(file);
+  detail::Checkpoint::load(tensors, file);
 }
 
 }  // namespace gnomon

@@ -4,12 +4,20 @@
 #include <gnomon/io/conversion.hpp>
 #include <gnomon/io/erased_tensor.hpp>
 #include <gnomon/io/input_file.hpp>
+#include <gnomon/runtime/interrupt_scope.hpp>
 
 // Moves a tensor's elements to and from a file in row-major order, a piece at a time.
 namespace gnomon::detail {
 
 /// Tests lower it to cut small tensors too.
 inline index_t file_piece_bytes = index_t{4} << 20;
+
+/// An interrupt waits until a save, or a load into the user's tensors, is done.
+struct WholeFile : NoInterruptScope {
+  explicit WholeFile(const FileCall& file) : NoInterruptScope(file.call.caller) {
+    refuse_during_capture(file.call);
+  }
+};
 
 /// Host memory for one piece, taken when it is first needed.
 class PieceBuffer {

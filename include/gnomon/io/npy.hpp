@@ -42,6 +42,7 @@ template <Expression E>
 void save_npy(const std::string& path, const E& source,
               SourceLocation caller = SourceLocation::current()) {
   const detail::FileCall file{{"save_npy", caller}, path};
+  const detail::WholeFile whole(file);
   if constexpr (detail::TensorLike<E>) {
     detail::write_npy(detail::erased(source), file);
   } else {
