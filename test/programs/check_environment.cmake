@@ -20,7 +20,7 @@ run(GNOMON_CHECK_FINITE=0)
 expect("${output}" "^$")
 
 run(GNOMON_CHECK_FINITE=1)
-set(infinity "infinity, its line: [^\n]*stored -inf at .0, 0. of shape .1, 1.[^\n]*\n")
+set(infinity "infinity, its line: [^\n]*stored -inf at .[01], 0. of shape .2, 1.[^\n]*\n")
 expect("${output}" "^${infinity}${infinity}${infinity}${infinity}nan, its line: [^\n]*stored nan[^\n]*\n\
 second replay, elsewhere: [^\n]*stored inf at [^\n]*\n$")
 

@@ -29,17 +29,16 @@ void attempt(const char* name, const Stage& stage,
 template <class xpu, class T>
 void overflow() {
   const TensorContainer<xpu, 2, T> x(Shape{2, 3}, 1);
-  attempt("infinity", [&] {
-    x.transpose().slice(0, 2, 3).slice(1, 1, 2) = -std::numeric_limits<double>::infinity();
-  });
+  const auto column = x.slice(1, 2, 3);
+  attempt("infinity", [&] { column = -std::numeric_limits<double>::infinity(); });
 }
 
 template <class xpu>
 void work(bool faults) {
   const TensorContainer<xpu, 1> y(Shape{4}, 0);
   if (faults) {
-    attempt("fault",
-            [&] { Kernel<store_at, xpu>::Launch(nullptr, 1, y.data(), index_t{1} << 40); });
+    using Store = Kernel<store_at, xpu>;
+    attempt("fault", [&] { Store::Launch(nullptr, 1, y.data(), index_t{1} << 40); });
     return attempt("wait", [&] { y.stream().synchronize(); });
   }
   for (int i = 0; i < 5; ++i) y += 1;

@@ -29,8 +29,7 @@ inline std::string advice_on(cudaError_t status) {
       "; the CUDA context and its memory are lost, and only a new process can use the "
       "device. ",
       suspects.empty() ? "The library has launched nothing since its last good wait"
-                       : "GNOMON_SYNC=1 names the exact one of these launches since the "
-                         "last good wait:",
+                       : "Launched since the last good wait (GNOMON_SYNC=1 narrows this to one):",
       suspects);
 }
 
