@@ -1,4 +1,5 @@
 option(GNOMON_FULL_TESTS "Add the tests that are slow to build or run" OFF)
+option(GNOMON_JOIN_TESTS "Compile the suite in few files: less work in all, and more for one edit" OFF)
 option(GNOMON_USE_BOOST "Use Boost.Test if it is there, and not the minimal stand-in" ON)
 
 if(GNOMON_USE_BOOST)
@@ -65,20 +66,27 @@ function(join_sources result name)
   set(${result} ${CMAKE_CURRENT_BINARY_DIR}/${name} PARENT_SCOPE)
 endfunction()
 
-gnomon_test(gnomon_suite
-  SOURCES suite/loss_test.cu suite/gather_test.cu suite/reduce_test.cu suite/extreme_cases_test.cu
-    suite/sum_cases_test.cu suite/moment_cases_test.cu suite/map_test.cu suite/dot_test.cu
-    suite/fusion_test.cu suite/layout_test.cu suite/roi_test.cu suite/tensor_test.cu
-    suite/launch_test.cu suite/io_test.cu
-  SUITES sum_cases moment_cases extreme_cases
-    losses gathers reductions fusions maps layouts products regions tensors launches files)
+# The files of a group use many of the same kernels.
+set(reductions_group sum_cases moment_cases extreme_cases reduce fusion)
+set(operators_group loss gather roi)
+set(tensors_group map layout dot tensor launch)
+set(suites sum_cases moment_cases extreme_cases reductions fusions losses gathers regions
+  maps layouts products tensors launches files)
+if(on_simulator)
+  list(APPEND operators_group simulated traffic)
+  list(APPEND suites simulated traffic)
+endif()
+set(sources "")
+foreach(group reductions operators tensors)
+  list(TRANSFORM ${group}_group REPLACE ".+" "suite/\\0_test.cu" OUTPUT_VARIABLE files)
+  if(GNOMON_JOIN_TESTS)
+    join_sources(files ${group}_tests.cu ${files})
+  endif()
+  list(APPEND sources ${files})
+endforeach()
+gnomon_test(gnomon_suite SOURCES ${sources} suite/io_test.cu SUITES ${suites})
 target_compile_definitions(gnomon_suite PRIVATE GNOMON_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/npy")
 gnomon_test(gnomon_simd DISPATCH SOURCES suite/simd_test.cpp SUITES simd)
-if(on_simulator)
-  target_sources(gnomon_suite PRIVATE suite/simulated_test.cu suite/traffic_test.cu)
-  add_test(NAME simulated COMMAND gnomon_suite --run_test=simulated)
-  add_test(NAME traffic COMMAND gnomon_suite --run_test=traffic)
-endif()
 if(GNOMON_FULL_TESTS)
   gnomon_test(gnomon_huge SOURCES suite/huge_test.cu SUITES huge)
 endif()
