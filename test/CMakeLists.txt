@@ -55,6 +55,7 @@ function(gnomon_test target)
   link_device(${target})
   foreach(suite IN LISTS test_SUITES)
     add_test(NAME ${suite} COMMAND ${target} --run_test=${suite})
+    set_tests_properties(${suite} PROPERTIES LABELS ${target})
   endforeach()
 endfunction()
 

@@ -230,6 +230,7 @@ int train_both(const char* device, const Options& options) {
     std::printf("resuming after %d steps from %s\n", steps(), checkpoint);
   }
 
+  const int first_step = steps();
   const InterruptScope interrupts;
   try {
     std::printf("softmax head on the %s\n", device);
@@ -241,9 +242,13 @@ int train_both(const char* device, const Options& options) {
     std::printf("saved after %d steps to %s; run again to resume\n", steps(), checkpoint);
     return 128 + interrupted.signal();
   }
+  // A checkpoint that this run did not take to the end may be someone's model.
+  const bool has_finished = first_step < steps() && steps() == 2 * kEpochs * kStepsOfEpoch;
   if (!options.output.empty()) save_checkpoint(options.output, state);
-  // A run that `--steps` cut short has not used the checkpoint up.
-  if (steps() == 2 * kEpochs * kStepsOfEpoch) std::remove(checkpoint);
+  std::error_code missing;
+  if (has_finished && !std::filesystem::equivalent(checkpoint, options.output, missing)) {
+    std::remove(checkpoint);
+  }
   return 0;
 }
 

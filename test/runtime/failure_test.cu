@@ -75,12 +75,11 @@ BOOST_AUTO_TEST_CASE(a_late_fault_lists_the_launches_of_all_threads_since_the_la
   auto y = vector_of<gpu>({1});
   TensorContainer<gpu, 1> other(Shape{1}, Stream<gpu>());
   release_cached_memory();
+  using Store = Kernel<store_past_the_end, gpu>;
   const int line = __LINE__ + 1;
   y += 1;
   y.stream().synchronize();
-  std::thread([&] {
-    Kernel<store_past_the_end, gpu>::Launch(other.stream(), 1, other.data());
-  }).join();
+  std::thread([&] { Store::Launch(other.stream(), 1, other.data()); }).join();
   for (int i = 0; i < 600; ++i) y += 1;
   const auto error = thrown_by<CudaError>([&] { other.stream().synchronize(); });
   gnomon_sim::clear_fault();

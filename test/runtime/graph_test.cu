@@ -145,12 +145,19 @@ BOOST_AUTO_TEST_CASE(a_users_own_launch_is_captured_and_replayed_under_the_profi
     y += 1;
     graph_ops::double_first<<<1, 1, 0, y.stream().native()>>>(y.data());
     CUDA_POST_KERNEL_CHECK("double_first");
+    Kernel<add_to, gpu>::Launch(y.stream().native(), 1, y, 0.0F);
   });
   graph.replay();
   const Profiler profiler;
   graph.replay();
   BOOST_TEST(profiler.rows().at(0).op == "Graph::replay");
   CHECK_VALUES(y, {10});
+
+  const auto on_another_stream = [&] {
+    graph_ops::double_first<<<1, 1>>>(y.data());
+    CUDA_POST_KERNEL_CHECK("double_first");
+  };
+  BOOST_CHECK_EXCEPTION(graph.capture(on_another_stream), Error, mentions("is not in the Graph"));
 }
 
 BOOST_AUTO_TEST_CASE(a_launch_that_cuda_refuses_is_refused_by_the_capture) {

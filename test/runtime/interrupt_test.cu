@@ -130,7 +130,7 @@ BOOST_AUTO_TEST_CASE(a_second_sigint_stops_a_loop_that_does_not_poll) {
 BOOST_AUTO_TEST_CASE(a_second_sigint_stops_a_long_assignment) {
   const auto row = counting_tensor<cpu>(Shape{1 << 16});
   const TensorContainer<cpu, 1> sums(Shape{1 << 22}, -1);
-  const auto ones = vector_of<cpu>(Values(1 << 22, 1));
+  const TensorContainer<cpu, 1> ones(Shape{1 << 22}, 1);
   const InterruptScope scope;
   const LateSigints sigints;
   const auto error =
@@ -166,6 +166,37 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_group_holds_back_signals_and_deadlines, xpu, Dev
   const auto error = thrown_by<Interrupted>([&] { y += 1; });
   BOOST_TEST(error.complete());
   CHECK_VALUES(y, {3, 4});
+}
+
+BOOST_AUTO_TEST_CASE(a_loop_of_nothing_but_groups_is_interrupted) {
+  auto y = vector_of<cpu>({0});
+  const InterruptScope scope;
+  const auto train = [&] {
+    for (int step = 0; step < 10; ++step) {
+      const NoInterruptScope group;
+      y += 1;
+      if (step == 3) std::raise(SIGTERM);
+      y += 1;
+    }
+  };
+  BOOST_CHECK_THROW(train(), Interrupted);
+  CHECK_VALUES(y, {8});
+}
+
+BOOST_AUTO_TEST_CASE(a_deadline_can_be_renewed_before_the_old_one_ends) {
+  auto y = vector_of<cpu>({0});
+  auto scope = std::make_unique<InterruptScope>(1h);
+  scope = std::make_unique<InterruptScope>(0s);
+  BOOST_CHECK_THROW(y += 1, Interrupted);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(an_interrupted_first_assignment_gives_no_shape, xpu, Devices) {
+  const auto x = vector_of<xpu>({1, 2});
+  TensorContainer<xpu, 1> y;
+  const InterruptScope scope;
+  std::raise(SIGINT);
+  BOOST_CHECK_THROW(y = x * 2, Interrupted);
+  BOOST_TEST(y.data() == nullptr);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_signal_waits_for_a_save_and_a_load, xpu, Devices) {
@@ -224,6 +255,24 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_second_sigint_stops_a_replay, xpu, Devices) {
 }
 
 #if defined(__CUDACC__)
+BOOST_AUTO_TEST_CASE(a_stop_in_one_thread_spares_the_replays_of_another) {
+  auto y = vector_of<gpu>({0});
+  Graph<gpu> graph([&] { y += 1; });
+  const InterruptScope scope;
+  graph.replay();
+  y.stream().synchronize();
+  Kernel<endless, gpu>::Launch(nullptr, 1);
+  std::raise(SIGINT);
+  std::raise(SIGINT);
+  BOOST_TEST(cudaDeviceSynchronize() == cudaSuccess);
+  std::thread([&] {
+    graph.replay();
+    y.stream().synchronize();
+  }).join();
+  BOOST_CHECK_THROW(y += 1, Interrupted);
+  CHECK_VALUES(y, {2});
+}
+
 BOOST_AUTO_TEST_CASE(a_first_signal_ends_a_wait_and_the_work_goes_on) {
   const Stream<gpu> stream;
   const InterruptScope scope(1h);
@@ -255,6 +304,16 @@ BOOST_AUTO_TEST_CASE(a_stop_spares_a_queued_group_and_what_came_before_it) {
   std::raise(SIGINT);
   BOOST_CHECK_THROW(y.stream().synchronize(), Interrupted);
   CHECK_VALUES(y, {1111});
+
+  // This group stands for one with only the user's own launches.
+  const InterruptScope deadline(300ms);
+  y += 1;
+  {
+    const NoInterruptScope group;
+  }
+  std::this_thread::sleep_for(400ms);
+  BOOST_TEST(thrown_by<Interrupted>([&] { y += 1; }).complete());
+  CHECK_VALUES(y, {1112});
 }
 
 BOOST_AUTO_TEST_CASE(stopped_work_is_reported_after_its_scope_and_before_a_group) {

@@ -88,7 +88,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sizes_that_overflow_are_refused, xpu, Devices) {
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(asynchronous_copies_end_at_their_event, xpu, Devices) {
   TensorContainer<cpu, 1> host(Shape{2}, pinned<xpu>);
-  host.resize({3});
+  host.resize({5});
+  const auto smaller = vector_of<cpu>({0, 0, 0});
+  host = smaller;
   TensorContainer<xpu, 1> there(Shape{3}, Stream<xpu>());
   for (index_t i = 0; i < 3; ++i) host[i] = static_cast<float>(i);
   copy_async(there, host).wait();

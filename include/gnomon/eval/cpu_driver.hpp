@@ -259,11 +259,11 @@ inline void launch_on_cpu(Statement& statement) {
       lesser(schedule.lanes, schedule.lane_section) * lesser(schedule.rows, schedule.row_section);
   const index_t work = schedule.only_merges ? schedule.parts * schedule.outputs
                                             : schedule.tasks * sheet * statement.job.cost;
-  const index_t wanted = lesser(schedule.tasks, 2 * work / thresholds.parallel_work);
+  const index_t worth = 2 * work / thresholds.parallel_work;
+  const index_t wanted = lesser(schedule.tasks, worth);
   index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
   // An interrupt can stop a thread between two shares, so none may be long.
-  shares *=
-      clamped<index_t>(wanted / shares / 256, 1, greater<index_t>(schedule.tasks / shares, 1));
+  if (worth > 512) shares *= clamped<index_t>(worth / shares / 256, 1, schedule.tasks / shares);
   Kernel<CpuDriver, cpu>::Launch({statement.stream, statement.call.caller}, shares, shares,
                                  statement);
 }

@@ -165,6 +165,19 @@ void enter_result(AnyExecution& execution, const E& source, const Call& call,
   }
 }
 
+/// Whether the assignment whose exception is being handled ran to its end.
+__attribute__((noinline, cold)) inline bool has_stored_its_values() {
+  try {
+    throw;
+  } catch (const IndexError&) {
+    return true;
+  } catch (const NotFinite&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
 template <class xpu>
 struct Evaluator {
   template <Update kUpdate, int N, class T, class E>
@@ -192,10 +205,29 @@ struct Evaluator {
       if (kUpdate != Update::write && !destination.has_shape_) {
         call.fail("the container has no shape or values yet");
       }
+      const bool is_first = !destination.has_shape_;
       give_shape(destination, stored_expr<T>(source), call);
-      update<kUpdate>(static_cast<const Tensor<xpu, N, T>&>(destination), source, caller);
+      try {
+        update<kUpdate>(static_cast<const Tensor<xpu, N, T>&>(destination), source, caller);
+      } catch (...) {
+        if (is_first) take_shape_back(destination);
+        throw;
+      }
     }
   }
+
+  /// For a `catch`: a first assignment that has stored no values must leave no shape.
+  template <int N, class T>
+  __attribute__((noinline, cold)) static void take_shape_back(
+      TensorContainer<xpu, N, T>& destination) {
+    if (has_stored_its_values()) return;
+    TensorContainer<xpu, N, T> unshaped;
+    unshaped.allocator_ = destination.allocator_;
+    swap(destination, unshaped);
+  }
+
+  template <int N, class T>
+  static void take_shape_back(const Tensor<xpu, N, T>& /*view*/) {}
 
   /// A container that has no shape takes that of the first thing assigned to it.
   template <int N, class T, class E>

@@ -29,8 +29,8 @@ class Tied {
         : values_(&values),
           caller_(caller),
           store_([](Tied& tied, const void* erased, const Call& call) {
-            tied.store(*static_cast<const Values*>(erased), call,
-                       std::index_sequence_for<Held...>{});
+            tied.store_or_undo(*static_cast<const Values*>(erased), call,
+                               std::index_sequence_for<Held...>{});
           }) {}
 
     void store_in(Tied& tied) const { store_(tied, values_, {"tie", caller_}); }
@@ -48,6 +48,17 @@ class Tied {
   void operator=(Results results) { results.store_in(*this); }
 
  private:
+  template <class Values, std::size_t... I>
+  void store_or_undo(const Values& values, const Call& call, std::index_sequence<I...> each) {
+    const bool had_shape[] = {has_shape(std::get<I>(destinations_))...};
+    try {
+      store(values, call, each);
+    } catch (...) {
+      ((had_shape[I] ? void() : Evaluator<xpu>::take_shape_back(std::get<I>(destinations_))), ...);
+      throw;
+    }
+  }
+
   template <class... E, std::size_t... I>
   void store(const std::tuple<E...>& values, const Call& call, std::index_sequence<I...> /*each*/) {
     static_assert(sizeof...(E) == sizeof...(Held),

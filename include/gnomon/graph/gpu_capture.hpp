@@ -11,8 +11,8 @@
 
 namespace gnomon::detail {
 
-/// Sends a block's launches, whatever their streams, to one stream that CUDA captures. Memory is
-/// allocated outside the capture, so the graph has none of its own.
+/// Sends a block's launches, whatever their streams, to one stream that CUDA captures. The
+/// library's memory is allocated outside the capture.
 template <>
 class Capture<gpu> final : public Recording {
  public:
@@ -30,9 +30,8 @@ class Capture<gpu> final : public Recording {
       call.fail<Error>("a Graph runs on one device, and this one has work on device ",
                        streams_[0].device, " and on device ", stream.device);
     }
-    if (!turn_) begin(stream.device, call);
-    if (stream.native != captured_.get() &&
-        std::find(streams_.begin(), streams_.end(), stream) == streams_.end()) {
+    if (!turn_) begin(stream, call);
+    if (std::find(streams_.begin(), streams_.end(), stream) == streams_.end()) {
       owners_.push_back(Runtime<gpu>::owner_of(stream, call));
       streams_.push_back(stream);
     }
@@ -75,7 +74,8 @@ class Capture<gpu> final : public Recording {
       if ((RunningProfiles::any() || waits_after_each_launch()) && !has_foreign_work) {
         return repeat_each(stream);
       }
-      if (auto* const queued = QueuedGpuWork::of_this_thread(call)) queued->include(switch_, call);
+      QueuedGpuWork* const queued = QueuedGpuWork::of_this_thread(call);
+      queued != nullptr ? queued->include(switch_, call) : switch_->give_to(nullptr, call);
       const auto name = [] { return "Graph::replay"; };
       launch_on_gpu({{name, call.caller}, stream, issue, executable_.get(), 0});
     });
@@ -85,9 +85,10 @@ class Capture<gpu> final : public Recording {
   }
 
  private:
-  void begin(int device, const Call& call) {
-    const DeviceGuard guard(device, call);
-    switch_ = std::make_shared<const StopSwitch>(device, call);
+  void begin(StreamRef stream, const Call& call) {
+    const DeviceGuard guard(stream.device, call);
+    if (const auto prepare = before_capture.load()) prepare(stream, call);
+    switch_ = std::make_shared<StopSwitch>(stream.device, call);
     stop_flag = switch_->flag();
     captured_ = make_stream(call);
     turn_.emplace(Turn::capture);
@@ -96,6 +97,8 @@ class Capture<gpu> final : public Recording {
         cudaStreamBeginCapture(captured_.get(), cudaStreamCaptureModeRelaxed);
     if (status != cudaSuccess) turn_.reset();
     check_cuda(status, "cudaStreamBeginCapture", call);
+    captured_native = captured_.get();
+    first_stream = stream;
   }
 
   static void issue(const LaunchRecord& launch) {
@@ -110,7 +113,7 @@ class Capture<gpu> final : public Recording {
   /// Declared before the memory, which is freed on them.
   std::vector<std::shared_ptr<void>> owners_;
   KeptMemory kept_;
-  std::shared_ptr<const StopSwitch> switch_;
+  std::shared_ptr<StopSwitch> switch_;
   CudaHandle<cudaStream_t> captured_;
   CudaHandle<cudaGraphExec_t> executable_;
   /// Held while CUDA captures.

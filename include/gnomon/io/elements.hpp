@@ -13,8 +13,8 @@ namespace gnomon::detail {
 inline index_t file_piece_bytes = index_t{4} << 20;
 
 /// An interrupt waits until a save, or a load into the user's tensors, is done.
-struct WholeFile : NoInterruptScope {
-  explicit WholeFile(const FileCall& file) : NoInterruptScope(file.call.caller) {
+struct WholeFile : HeldInterrupts {
+  explicit WholeFile(const FileCall& file) : HeldInterrupts(file.call) {
     refuse_during_capture(file.call);
   }
 };

@@ -53,7 +53,7 @@ __attribute__((noinline)) inline void issue_watched(LaunchRecord& launch, const 
   } else {
     launch.issue(launch);
   }
-  if (queued != nullptr && this_thread.holds > 0) queued->protect(launch.stream, call);
+  if (queued != nullptr) queued->note_launch(launch.stream, call);
 }
 
 __attribute__((noinline)) inline void launch_on_gpu(LaunchRecord launch) {

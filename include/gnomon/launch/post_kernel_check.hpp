@@ -94,10 +94,12 @@ inline void post_kernel_check(const char* spelling,
                               SourceLocation caller = SourceLocation::current()) {
   read_environment(caller);
   const auto enter = [&] {
-    if (this_thread.recording != nullptr) this_thread.recording->has_foreign_work = true;
-    // It is not stopped itself, but its inputs may be.
-    const bool stoppable = this_thread.polled != nullptr && this_thread.holds == 0;
-    LaunchJournal::get().add({nullptr, caller}, LaunchJournal::kUnknownStream, stoppable, spelling);
+    if (this_thread.recording != nullptr && !this_thread.recording->has_foreign_work) {
+      Call{"Launch", caller}.fail<Error>(spelling,
+                                         " has run now, and is not in the Graph; inside the "
+                                         "block, launch it on stream.native()");
+    }
+    LaunchJournal::get().add({nullptr, caller}, LaunchJournal::kUnknownStream, false, spelling);
   };
   check_last_launch([&] { return std::string(spelling); }, enter, caller);
 }

@@ -57,8 +57,8 @@ class BlasLoan {
     const std::lock_guard lock(mutex_);
     auto found = idle().end();
     for (auto entry = idle().begin(); entry != idle().end(); ++entry) {
-      const bool spare = idle().size() >= kMostIdle && found == idle().end() &&
-                         entry->stream.device == lent_.stream.device;
+      const bool spare = (idle().size() >= kMostIdle || this_thread.recording != nullptr) &&
+                         found == idle().end() && entry->stream.device == lent_.stream.device;
       if (spare || entry->stream == lent_.stream) found = entry;
     }
     if (found == idle().end()) return false;
@@ -77,11 +77,18 @@ inline constexpr cudaDataType kCudaType = std::is_same_v<T, double>    ? CUDA_R_
                                           : std::is_same_v<T, float16> ? CUDA_R_16F
                                                                        : CUDA_R_16BF;
 
+/// In a program that has a product on the GPU, a capture finds a handle ready.
+template <class T>
+inline const bool kHasHandleForCapture = [] {
+  before_capture = [](StreamRef stream, const Call& call) { const BlasLoan loan(stream, call); };
+  return true;
+}();
+
 template <class T>
 void issue_gemm(const LaunchRecord& launch) {
   const auto& gemm = *static_cast<const Gemm<T>*>(launch.arguments);
   const Call call{"dot", launch.site.caller};
-  const BlasLoan loan({launch.native, launch.stream.device}, call);
+  const BlasLoan loan(launch.stream, call);
   check_cublas(cublasSetStream(loan.handle(), launch.native), "cublasSetStream", call);
   // Otherwise a 16-bit result's partial sums may be 16 bits too.
   check_cublas(cublasSetMathMode(loan.handle(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
@@ -107,6 +114,7 @@ void issue_gemm(const LaunchRecord& launch) {
 
 template <class T>
 void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
+  static_cast<void>(&kHasHandleForCapture<T>);
   expect_bytes(gemm.bytes());
   const auto name = [] { return "dot"; };
   launch_on_gpu({{name, call.caller}, stream, issue_gemm<T>, &gemm, sizeof gemm});

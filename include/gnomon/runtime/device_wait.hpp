@@ -14,13 +14,17 @@ class Turn {
 
   explicit Turn(Kind kind) : kind_(kind) {
     while (!try_to_begin()) nap(50);
+    own_captures_ += kind == capture ? 1 : 0;
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
     const std::lock_guard lock(mutex_);
     --under_way_[kind_];
+    own_captures_ -= kind_ == capture ? 1 : 0;
   }
+
+  static bool is_this_thread_capturing() { return own_captures_ > 0; }
 
  private:
   bool try_to_begin() const {
@@ -32,6 +36,7 @@ class Turn {
 
   static inline std::mutex mutex_;
   static inline int under_way_[2] = {};
+  static inline thread_local int own_captures_ = 0;
   Kind kind_;
 };
 

@@ -55,7 +55,7 @@ struct GpuMemory {
     device = device_or_current(device, call);
     const DeviceGuard guard(device, call);
     // A trim only sees the frees that have finished.
-    if (this_thread.recording == nullptr) {
+    if (!Turn::is_this_thread_capturing()) {
       check_cuda(wait_for_device(), "work queued before this call failed", call);
     }
     if (const cudaMemPool_t pool = GpuDevice::get(device, call).pool()) {

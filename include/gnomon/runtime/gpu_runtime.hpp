@@ -30,6 +30,12 @@ struct Runtime<gpu> : GpuMemory {
   static StreamRef resolved(StreamRef stream, const Call& call) {
     if (stream.native == cudaStreamLegacy) stream.native = nullptr;
     if (stream.device >= 0) return stream;
+    // CUDA tells nothing about a stream that it is capturing.
+    if (const Recording* recording = this_thread.recording;
+        recording != nullptr && stream.native != nullptr &&
+        stream.native == recording->captured_native) {
+      return recording->first_stream;
+    }
 #if CUDART_VERSION >= 12080
     if (stream.native != nullptr && stream.native != cudaStreamPerThread) {
       check_cuda(cudaStreamGetDevice(stream.native, &stream.device), "cudaStreamGetDevice", call);

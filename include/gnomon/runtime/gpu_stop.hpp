@@ -39,14 +39,27 @@ class StopSwitch {
   ~StopSwitch() { put_back(); }
 
   int device() const { return parts_.device; }
-  StopFlag flag() const { return {parts_.word, *parts_.ticket}; }
+  StopFlag flag() const {
+    StopFlag flag{parts_.word, *parts_.ticket};
+    flag.seal = flag.due_seal();
+    return flag;
+  }
+
+  /// A graph's switch obeys only the thread that replayed it last; null for one with no scope.
+  void give_to(const QueuedWork* owner, const Call& call) {
+    const std::lock_guard lock(state_mutex_);
+    if (owner != owner_ && is_raised_) clear_word(call);
+    owner_ = owner;
+  }
 
   /// Raises it once the work before each event is done. A copy needs no free multiprocessor.
-  template <class Events>
-  void raise_after(const Events& events, const Call& call) const {
+  void raise(const QueuedWork* owner, const std::vector<cudaEvent_t>& after, const Call& call) {
+    const std::lock_guard lock(state_mutex_);
+    if (owner != owner_) return;
+    is_raised_ = true;
     const DeviceGuard guard(parts_.device, call);
-    for (const auto& event : events) {
-      check_cuda(cudaStreamWaitEvent(parts_.stream, event.get(), 0), "cudaStreamWaitEvent", call);
+    for (const cudaEvent_t event : after) {
+      check_cuda(cudaStreamWaitEvent(parts_.stream, event, 0), "cudaStreamWaitEvent", call);
     }
     check_cuda(cudaMemcpyAsync(parts_.word, parts_.ticket, sizeof(unsigned), cudaMemcpyHostToDevice,
                                parts_.stream),
@@ -54,11 +67,9 @@ class StopSwitch {
     check_cuda(cudaStreamSynchronize(parts_.stream), "stopping the queued work", call);
   }
 
-  void lower(const Call& call) const {
-    const DeviceGuard guard(parts_.device, call);
-    check_cuda(cudaMemsetAsync(parts_.word, 0, sizeof(unsigned), parts_.stream), "cudaMemsetAsync",
-               call);
-    check_cuda(cudaStreamSynchronize(parts_.stream), "cudaStreamSynchronize", call);
+  void lower(const QueuedWork* owner, const Call& call) {
+    const std::lock_guard lock(state_mutex_);
+    if (owner == owner_) clear_word(call);
   }
 
  private:
@@ -90,6 +101,14 @@ class StopSwitch {
     idle().push_back(parts_);
   }
 
+  void clear_word(const Call& call) {
+    const DeviceGuard guard(parts_.device, call);
+    check_cuda(cudaMemsetAsync(parts_.word, 0, sizeof(unsigned), parts_.stream), "cudaMemsetAsync",
+               call);
+    check_cuda(cudaStreamSynchronize(parts_.stream), "cudaStreamSynchronize", call);
+    is_raised_ = false;
+  }
+
   void make_missing_parts(const Call& call) {
     const DeviceGuard guard(parts_.device, call);
     if (parts_.stream == nullptr) parts_.stream = make_stream(call).release();
@@ -104,6 +123,9 @@ class StopSwitch {
 
   static inline std::mutex mutex_;
   Parts parts_;
+  std::mutex state_mutex_;
+  const QueuedWork* owner_ = nullptr;
+  bool is_raised_ = false;
 };
 
 class QueuedGpuWork final : public QueuedWork {
@@ -132,6 +154,7 @@ class QueuedGpuWork final : public QueuedWork {
     is_ending_ = true;
     if (getpid() == process_) pthread_join(watcher_, nullptr);
     if (is_stopping_) --LaunchJournal::get().stops_under_way;
+    LaunchJournal::get().mark_unstoppable(thread_number());
   }
 
   /// The flag for this thread's kernels on a device.
@@ -139,40 +162,52 @@ class QueuedGpuWork final : public QueuedWork {
     for (const auto& own : own_) {
       if (own->device() == device) return own->flag();
     }
-    const auto made = std::make_shared<const StopSwitch>(device, call);
+    const auto made = std::make_shared<StopSwitch>(device, call);
     include(made, call);
     own_.push_back(made);
     return made->flag();
   }
 
   /// Makes a stop raise this switch too.
-  void include(const std::shared_ptr<const StopSwitch>& added, const Call& call) {
-    for (const auto& known : switches_) {
-      if (known == added) return;
-    }
+  void include(const std::shared_ptr<StopSwitch>& added, const Call& call) {
     const std::lock_guard lock(mutex_);
+    added->give_to(this, call);
+    if (is_stopping_) added->raise(this, protected_events(), call);
+    if (std::find(switches_.begin(), switches_.end(), added) != switches_.end()) return;
     // A loop that captures graph after graph must not gather a switch for each.
-    if (switches_.size() >= kManySwitches) {
-      const auto recent = switches_.end() - kManySwitches / 2;
+    if (switches_.size() >= kMany) {
+      const auto recent = switches_.end() - kMany / 2;
       const auto is_orphan = [](const auto& known) { return known.use_count() == 1; };
       switches_.erase(std::remove_if(switches_.begin(), recent, is_orphan), recent);
     }
     switches_.push_back(added);
-    if (is_stopping_) added->raise_after(protected_, call);
   }
 
-  /// No stop takes effect before the work now queued on the stream is done. Its device is current.
-  void protect(StreamRef stream, const Call& call) {
+  /// Marks the end of the stream's work while the stream is known to live. Its device is current.
+  void note_launch(StreamRef stream, const Call& call) {
     const std::lock_guard lock(mutex_);
-    std::size_t index = 0;
-    while (index < protected_.size() && protected_[index].stream != stream) ++index;
-    if (index == protected_.size()) {
-      protected_.push_back({make_event(cudaEventDisableTiming, call), stream});
+    auto marks = std::find_if(marks_.begin(), marks_.end(),
+                              [&](const Marks& known) { return known.stream == stream; });
+    if (marks == marks_.end()) {
+      if (marks_.size() >= kMany) std::erase_if(marks_, is_done);
+      marks = marks_.insert(marks_.end(), {stream, make_event(cudaEventDisableTiming, call),
+                                           make_event(cudaEventDisableTiming, call)});
     }
-    record_event(protected_[index].get(), native_of(stream), call);
+    record_event(marks->latest.get(), native_of(stream), call);
+    marks->has_news = true;
   }
 
-  /// Under the lock, so that a NoInterruptScope either sees the stop or holds it back.
+  bool protect() override {
+    const std::lock_guard lock(mutex_);
+    if (is_stopping_) return false;
+    for (Marks& marks : marks_) {
+      if (std::exchange(marks.has_news, false)) std::swap(marks.latest, marks.protected_end);
+    }
+    LaunchJournal::get().mark_unstoppable(thread_number());
+    return true;
+  }
+
+  /// Under the lock, so that a scope that ends either sees the stop or prevents it.
   bool is_stopping() override {
     const std::lock_guard lock(mutex_);
     return is_stopping_;
@@ -181,7 +216,7 @@ class QueuedGpuWork final : public QueuedWork {
   std::string stop(const Call& call) override {
     const std::lock_guard lock(mutex_);
     begin_stopping();
-    for (const auto& each : switches_) each->raise_after(protected_, call);
+    raise_all(call);
     for (const auto& each : switches_) {
       const DeviceGuard guard(each->device(), call);
       check_cuda(wait_for_device(), "work queued before the interrupt failed", call);
@@ -191,18 +226,39 @@ class QueuedGpuWork final : public QueuedWork {
 
   void resume(const Call& call) override {
     const std::lock_guard lock(mutex_);
-    for (const auto& each : switches_) each->lower(call);
+    for (const auto& each : switches_) each->lower(this, call);
     is_stopping_ = false;
     --LaunchJournal::get().stops_under_way;
-    LaunchJournal::get().forget_stoppable_of(thread_number());
+    LaunchJournal::get().mark_unstoppable(thread_number());
   }
 
  private:
-  struct Protected : EventHandle {
+  struct Marks {
     StreamRef stream;
+    EventHandle latest;
+    EventHandle protected_end;
+    bool has_news = false;
   };
 
-  static constexpr int kManySwitches = 64;
+  static constexpr int kMany = 64;
+
+  static bool is_done(const Marks& marks) {
+    const cudaError_t status =
+        cudaEventQuery((marks.has_news ? marks.latest : marks.protected_end).get());
+    if (!is_pending(status)) check_cuda_quietly(status);
+    return status == cudaSuccess;
+  }
+
+  std::vector<cudaEvent_t> protected_events() const {
+    std::vector<cudaEvent_t> events;
+    events.reserve(marks_.size());
+    for (const Marks& marks : marks_) events.push_back(marks.protected_end.get());
+    return events;
+  }
+
+  void raise_all(const Call& call) {
+    for (const auto& each : switches_) each->raise(this, protected_events(), call);
+  }
 
   void begin_stopping() {
     if (!is_stopping_.exchange(true)) ++LaunchJournal::get().stops_under_way;
@@ -215,7 +271,7 @@ class QueuedGpuWork final : public QueuedWork {
       if (!interrupts_.wants_stop()) continue;
       begin_stopping();
       try {
-        for (const auto& each : switches_) each->raise_after(protected_, {"stop", {}});
+        raise_all({"stop", {}});
         has_failed = false;
       } catch (const Error&) {
         // It tries again, and so does `stop`, which can report.
@@ -227,9 +283,9 @@ class QueuedGpuWork final : public QueuedWork {
   const Interrupts& interrupts_;
   /// Only the launching thread changes the lists, so it reads them without the lock.
   std::mutex mutex_;
-  std::vector<std::shared_ptr<const StopSwitch>> switches_;
-  std::vector<std::shared_ptr<const StopSwitch>> own_;
-  std::vector<Protected> protected_;
+  std::vector<std::shared_ptr<StopSwitch>> switches_;
+  std::vector<std::shared_ptr<StopSwitch>> own_;
+  std::vector<Marks> marks_;
   std::atomic<bool> is_stopping_{false};
   std::atomic<bool> is_ending_{false};
   pid_t process_ = getpid();

@@ -25,6 +25,11 @@ IndexSite index_site(const Call& call, const char* noun, const Shape<N>& shape) 
   return site;
 }
 
+/// What GNOMON_CHECK_FINITE throws.
+struct NotFinite : Error {
+  using Error::Error;
+};
+
 /// The first bad index since the last report. For the GPU it lies in mapped host memory.
 struct IndexFault {
   unsigned ready = 0;
@@ -47,9 +52,9 @@ struct IndexFault {
     }
     coordinates[0] = rest;
     if (site.noun == nullptr) {
-      site.call.fail<Error>("stored ", real, " at ", NumberList{coordinates, site.rank},
-                            " of shape ", NumberList{site.shape, site.rank},
-                            ", and GNOMON_CHECK_FINITE is set");
+      site.call.fail<NotFinite>("stored ", real, " at ", NumberList{coordinates, site.rank},
+                                " of shape ", NumberList{site.shape, site.rank},
+                                ", and GNOMON_CHECK_FINITE is set");
     }
     site.call.fail<IndexError>(site.noun, " ", is_real ? TextPart(real) : TextPart(whole), " at ",
                                NumberList{coordinates, site.rank}, " is not ", site.rule, " in [",

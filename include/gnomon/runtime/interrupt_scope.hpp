@@ -31,8 +31,11 @@ class ScopedInterrupts final : public Interrupts {
     return self;
   }
 
-  void leave() noexcept {
-    innermost_ = innermost_->outer;
+  /// Scopes may end in any order.
+  void leave(const Deadline& deadline) noexcept {
+    Deadline** link = &innermost_;
+    while (*link != &deadline) link = &(*link)->outer;
+    *link = deadline.outer;
     find_earliest_deadline();
     if (innermost_ == nullptr) listens_ = false;
     if (this_thread.recording == nullptr && is_stopping()) {
@@ -72,6 +75,7 @@ class ScopedInterrupts final : public Interrupts {
     }
     mark_seen(stops);
     if (stops && queued != nullptr) queued->resume(call);
+    was_held_back = false;
     const int signal = std::exchange(cause_, 0);
     const std::string incomplete = std::exchange(incomplete_, {});
     if (innermost_ == nullptr) end();
@@ -82,7 +86,15 @@ class ScopedInterrupts final : public Interrupts {
                       signal, incomplete.empty(), call.caller);
   }
 
-  bool has_lost_work() const { return is_stopping() || !incomplete_.empty(); }
+  /// Keeps a stop from the work queued so far. False if some has been stopped already.
+  bool protect_queued_work() {
+    return incomplete_.empty() && (queued == nullptr || queued->protect());
+  }
+
+  bool is_due() const { return has_signal() || is_overdue(); }
+
+  /// A group has held back an interrupt that is still to be thrown.
+  bool was_held_back = false;
 
  private:
   ScopedInterrupts() = default;
@@ -153,6 +165,30 @@ class ScopedInterrupts final : public Interrupts {
   std::string incomplete_;
 };
 
+inline ScopedInterrupts* scoped_interrupts() {
+  return static_cast<ScopedInterrupts*>(this_thread.interrupts);
+}
+
+/// While one is alive, the thread throws no Interrupted and none of its work is stopped.
+class HeldInterrupts {
+ public:
+  /// Throws Interrupted if queued work, which what follows may depend on, has been stopped.
+  explicit HeldInterrupts(const Call& call) {
+    const bool is_outermost = can_be_interrupted();
+    ++this_thread.holds;
+    if (!is_outermost || scoped_interrupts()->protect_queued_work()) return;
+    --this_thread.holds;
+    deliver_interrupt(call);
+  }
+
+  HeldInterrupts(const HeldInterrupts&) = delete;
+  HeldInterrupts& operator=(const HeldInterrupts&) = delete;
+  ~HeldInterrupts() {
+    if (scoped_interrupts() != nullptr) scoped_interrupts()->protect_queued_work();
+    --this_thread.holds;
+  }
+};
+
 }  // namespace detail
 
 /// While one is alive, SIGINT, SIGTERM and SIGUSR1 make the calling thread's next launch or wait
@@ -171,7 +207,7 @@ class InterruptScope {
 
   InterruptScope(const InterruptScope&) = delete;
   InterruptScope& operator=(const InterruptScope&) = delete;
-  ~InterruptScope() { interrupts_.leave(); }
+  ~InterruptScope() { interrupts_.leave(deadline_); }
 
  private:
   static std::int64_t after(double seconds) {
@@ -186,26 +222,31 @@ class InterruptScope {
   detail::ScopedInterrupts& interrupts_;
 };
 
-/// Makes a group of assignments run whole: an interrupt waits for the first launch or wait after
-/// it.
+/// Makes a group of assignments run whole: an interrupt waits for the first launch, wait or group
+/// after it.
 class NoInterruptScope {
  public:
-  /// Throws Interrupted if queued work, which the group may depend on, is being stopped already.
-  explicit NoInterruptScope(SourceLocation caller = SourceLocation::current()) {
-    detail::ThreadState& thread = detail::this_thread;
-    if (thread.recording != nullptr) thread.recording->holds_interrupts = true;
-    const bool interruptible = detail::can_be_interrupted();
-    ++thread.holds;
-    if (interruptible &&
-        static_cast<detail::ScopedInterrupts*>(thread.interrupts)->has_lost_work()) {
-      --thread.holds;
-      detail::deliver_interrupt({"NoInterruptScope", caller});
-    }
-  }
+  explicit NoInterruptScope(SourceLocation caller = SourceLocation::current())
+      : held_(before_group({"NoInterruptScope", caller})) {}
 
   NoInterruptScope(const NoInterruptScope&) = delete;
   NoInterruptScope& operator=(const NoInterruptScope&) = delete;
-  ~NoInterruptScope() { --detail::this_thread.holds; }
+  ~NoInterruptScope() {
+    if (auto* interrupts = detail::scoped_interrupts())
+      interrupts->was_held_back = interrupts->is_due();
+  }
+
+ private:
+  /// Otherwise a loop of nothing but groups would never end.
+  static detail::Call before_group(const detail::Call& call) {
+    if (detail::Recording* recording = detail::this_thread.recording)
+      recording->holds_interrupts = true;
+    const auto* interrupts = detail::scoped_interrupts();
+    if (interrupts != nullptr && interrupts->was_held_back) detail::deliver_interrupt(call);
+    return call;
+  }
+
+  detail::HeldInterrupts held_;
 };
 
 }  // namespace gnomon

@@ -18,6 +18,8 @@ class QueuedWork {
   virtual ~QueuedWork() = default;
 
   virtual bool is_stopping() = 0;
+  /// No later stop takes effect before the work queued so far is done. False if it is too late.
+  virtual bool protect() = 0;
   /// Waits until the work has returned. Gives a line for each launch that may be incomplete.
   virtual std::string stop(const Call& call) = 0;
   /// Lets new work run, after `stop`.
@@ -78,7 +80,8 @@ GNOMON_DETAIL_DEVICE StopFlag& stop_flag_of_warp() {
 GNOMON_XINLINE bool stop_requested() {
 #if defined(__CUDA_ARCH__)
   const detail::StopFlag flag = detail::stop_flag_of_warp();
-  return flag.word != nullptr && *static_cast<const volatile unsigned*>(flag.word) == flag.ticket;
+  return flag.word != nullptr && flag.is_sealed() &&
+         *static_cast<const volatile unsigned*>(flag.word) == flag.ticket;
 #else
   detail::Interrupts* const interrupts = detail::this_thread.polled;
   if (interrupts == nullptr || !interrupts->wants_stop()) return false;

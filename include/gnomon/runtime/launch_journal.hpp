@@ -31,8 +31,9 @@ class LaunchJournal {
       if (++last_ >= entries_.size()) last_ = 0;
       Entry& entry = entries_[last_];
       if (entry.site == site && entry.stream == stream && entry.thread == thread &&
-          entry.stoppable == stoppable && (site.name != nullptr || entry.spelling == spelling)) {
+          (site.name != nullptr || entry.spelling == spelling)) {
         ++entry.count;
+        entry.stoppable |= stoppable;
         entry.latest = launches_;
         return;
       }
@@ -58,17 +59,17 @@ class LaunchJournal {
     if (entries_.empty()) has_forgotten_ = false;
   }
 
-  /// An interrupt has listed them.
-  void forget_stoppable_of(int thread) {
+  /// No interrupt can cut short what the thread has launched so far.
+  void mark_unstoppable(int thread) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(entries_,
-                  [&](const Entry& entry) { return entry.thread == thread && entry.stoppable; });
+    for (Entry& entry : entries_) entry.stoppable &= entry.thread != thread;
   }
 
   /// A line for each entry; with `only_stoppable_of`, for those that a thread's interrupt can stop.
   std::string text(int only_stoppable_of = 0) {
     const std::lock_guard lock(mutex_);
-    std::string text = has_forgotten_ ? "\n  older ones, which are no longer known" : "";
+    std::string text =
+        has_forgotten_ && only_stoppable_of == 0 ? "\n  older ones, which are no longer known" : "";
     for (const Entry& entry : entries_) {
       if (only_stoppable_of != 0 && (entry.thread != only_stoppable_of || !entry.stoppable))
         continue;

@@ -71,12 +71,18 @@ class Recording {
   /// For the CPU's launches, which may be repeated by another thread.
   HostFaults faults;
   StopFlag stop_flag;
+  /// What `Stream::native` gives meanwhile, and the stream that it stands for.
+  CUstream_st* captured_native = nullptr;
+  StreamRef first_stream;
 
  private:
   bool on_gpu_;
   RecordedLaunch* first_ = nullptr;
   RecordedLaunch** end_ = &first_;
 };
+
+/// Lets a library make what it cannot make while CUDA captures. The stream's device is current.
+inline constinit std::atomic<void (*)(StreamRef, const Call&)> before_capture{nullptr};
 
 /// Sends the thread's launches to a recording while it lives.
 class RecordingScope {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gnomon/core/config.hpp>
+
 struct CUstream_st;  // What `cudaStream_t` points to.
 
 namespace gnomon::detail {
@@ -18,6 +20,14 @@ struct StreamRef {
 struct StopFlag {
   const unsigned* word = nullptr;
   unsigned ticket = 0;
+  /// Tells a flag from what a kernel that `Launch` did not start finds in its place.
+  unsigned seal = 0;
+
+  GNOMON_XINLINE unsigned due_seal() const {
+    return static_cast<unsigned>((reinterpret_cast<std::uintptr_t>(word) * 0x9E3779B97F4A7C15U) >>
+                                 32);
+  }
+  GNOMON_XINLINE bool is_sealed() const { return seal == due_seal(); }
 };
 
 }  // namespace gnomon::detail

@@ -46,7 +46,7 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
     allocate(shape, stream.stream, {"TensorContainer", caller});
   }
 
-  /// It stays pinned through `resize`, and a copy of it is not.
+  /// It stays pinned unless another container is moved into it. A copy of it is not.
   template <class Device>
     requires std::is_same_v<xpu, cpu>
   TensorContainer(Shape<N> shape, detail::PinnedFor<Device> /*pinned*/,
@@ -84,7 +84,9 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
     if (has_shape_ && other.has_shape_ && this->shape() == other.shape()) {
       fill(static_cast<const View&>(other), SourceLocation::current());
     } else {
-      TensorContainer copy(other);
+      TensorContainer copy;
+      copy.allocator_ = allocator_;
+      if (other.has_shape_) copy.fill(static_cast<const View&>(other), SourceLocation::current());
       swap(*this, copy);
     }
     return *this;

@@ -88,7 +88,10 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
-  return api_call([&] { output(device) = stream_of(stream)->device; });
+  return api_call([&] {
+    check_not_capturing(*stream_of(stream));
+    output(device) = stream_of(stream)->device;
+  });
 }
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
