@@ -11,6 +11,7 @@ struct StoreSheet {
   static constexpr int kSlots = AnyProgram::slots;
   static constexpr bool kInPieces = AnyProgram::has_pads && AnyProgram::statistics == 0;
   static constexpr Stage kRaggedStage = kInPieces ? Stage::prepared : Stage::plain;
+  static constexpr bool kInPairs = !AnyProgram::calls_user && !kInPieces && AnyProgram::cost < 100;
 
   template <class Unit>
   GNOMON_XINLINE static void run(const void* shared_program, const CpuSheet& given) {
@@ -73,13 +74,18 @@ struct StoreSheet {
       // One copy of the body serves the first pack, the aligned ones and the last.
       for (index_t stop = skew != 0 ? 0 : last;;) {
         const index_t until = AnyProgram::checks_indices ? bind(stop) : stop;
+        const index_t gap = kInPairs && at.first + kLanes <= until ? kLanes : 0;
         do {
           if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
-            __builtin_prefetch(pointer_at<char>(ahead[0] += index_t{4} * kLanes), 0, 2);
-            __builtin_prefetch(pointer_at<char>(ahead[1] += index_t{4} * kLanes), 0, 2);
+            __builtin_prefetch(pointer_at<char>(ahead[0] += 4 * (gap + kLanes)), 0, 2);
+            __builtin_prefetch(pointer_at<char>(ahead[1] += 4 * (gap + kLanes)), 0, 2);
           }
-          program.template run<kAdds>(at, chosen, streaming);
-        } while ((at.first += kLanes) <= until);
+          if constexpr (kInPairs) {
+            run_pair(program, at, gap, chosen, streaming);
+          } else {
+            program.template run<kAdds>(at, chosen, streaming);
+          }
+        } while ((at.first += gap + kLanes) <= until - gap);
         if (at.first >= lanes) break;
         if (at.first <= stop) continue;
         at.first = stop == last ? last : at.first - skew;
@@ -87,6 +93,27 @@ struct StoreSheet {
       }
       advance(walks, sheet.row_steps);
     } while (--rows > 0);
+  }
+
+  /// Both packs load before either writes, so with a `gap` of 0 they act as one.
+  template <class At>
+  GNOMON_XINLINE static void run_pair(const AnyProgram& program, const At& at, index_t gap,
+                                      unsigned chosen, bool streaming) {
+    At next = at;
+    next.first += gap;
+    auto packs = program.load(at, chosen);
+    auto next_packs = program.load(next, chosen);
+    if constexpr (kAdds) {
+      program.add_old(at, packs);
+      program.add_old(next, next_packs);
+    }
+    if (__builtin_expect(streaming, 0)) {
+      program.write(at, chosen, packs, true);
+      program.write(next, chosen, next_packs, true);
+    } else {
+      program.write(at, chosen, packs, false);
+      program.write(next, chosen, next_packs, false);
+    }
   }
 
   template <class Unit>

@@ -102,9 +102,17 @@ struct Unit {
 #if defined(__x86_64__)
     if constexpr (kFillsWideRegister<T>) {
       if (__builtin_expect(streaming, 0) && address_of(target) % kRegisterBytes == 0) {
-        const typename Pack<T>::Raw raw = pack.raw;
-        asm("vmovntps %1, %0" : "=m"(*reinterpret_cast<typename Pack<T>::Raw*>(target)) : "v"(raw));
-        return;
+        // Not in assembly, after which g++ would load everything that the loop needs again.
+        const auto words = reinterpret_cast<Words<T>>(pack.raw);
+#if defined(__clang__)
+        return __builtin_nontemporal_store(words, reinterpret_cast<Words<T>*>(target));
+#else
+        if constexpr (kRegisterBytes == 64) {
+          return __builtin_ia32_movntps512(reinterpret_cast<float*>(target), words);
+        } else {
+          return __builtin_ia32_movntps256(reinterpret_cast<float*>(target), words);
+        }
+#endif
       }
     }
 #endif
