@@ -172,4 +172,14 @@ void cut_into_pieces(const void* program, const CpuSheet& whole,
                  whole.in_registers<serial::Unit<cpu, 1>, kSlots>(), run);
 }
 
+/// Null for a program whose sheets go straight to its stores.
+template <class AnyProgram, bool kAdds>
+PieceCutter cutter_of() {
+  if constexpr (AnyProgram::has_pads && AnyProgram::statistics == 0) {
+    return cut_into_pieces<AnyProgram>;
+  } else {
+    return nullptr;
+  }
+}
+
 }  // namespace gnomon::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/eval/cpu_driver.hpp>
-#include <gnomon/eval/cpu_folds.hpp>
+#include <gnomon/eval/cpu_kernels.hpp>
 #include <gnomon/eval/cpu_stores.hpp>
 #include <gnomon/eval/gpu_map.hpp>
 #include <gnomon/eval/gpu_rows.hpp>
@@ -102,7 +102,7 @@ class Execution {
     if constexpr (std::is_same_v<xpu, cpu>) {
       job.launch = launch_on_cpu;
       job.store = vectorised<StoreKernel, StoreSheet<AnyProgram, kAdds>, AnyProgram::lane_bytes>();
-      if constexpr (AnyProgram::has_pads && kStatistics == 0) job.cut = cut_into_pieces<AnyProgram>;
+      job.cut = cutter_of<AnyProgram, kAdds>();
     } else {
       job.pack_lanes = kGpuLanes<AnyProgram>;
       job.largest_team = kLargestTeam<AnyProgram>;
@@ -154,12 +154,7 @@ class Execution {
         plan.passes = Node::passes;
         plan.state_bytes = Parts::fields * Parts::field_bytes;
         if constexpr (Node::may_nest) plan.nested_count = node.axis[0].count;
-        if constexpr (std::is_same_v<xpu, cpu>) {
-          plan.kernels = {&node, &node.reducer,
-                          vectorised<ReduceKernel, ReduceSheet<Node, false>, Node::lane_bytes>(),
-                          vectorised<ReduceKernel, ReduceSheet<Node, true>, Node::lane_bytes>(),
-                          vectorised<FinishKernel, FinishStates<Reducer>, Node::lane_bytes>()};
-        }
+        if constexpr (std::is_same_v<xpu, cpu>) plan.kernels = kernels_of(node);
         statement_.enter_hidden_axes(
             kIndex, hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs);
       }
