@@ -39,6 +39,8 @@ struct FloatFormat<float> {
   static constexpr Array<float, 9> log2_normal_tail{
       {-1, -1.15110826F, -0.459172875F, -0.0526254848F, 0.00727696903F, -0.000317470724F,
        -0.000105497304F, 2.13336534e-05F, -1.25219549e-06F}};
+  /// That fit is -126.5 here.
+  static constexpr float normal_tail_is_zero_from = 11.063F;
 };
 
 template <>

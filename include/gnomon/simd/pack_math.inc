@@ -179,8 +179,9 @@ GNOMON_DETAIL_TARGET Pack<float, W> floor_of_small(const Pack<float, W>& x) {
   return choose(whole > x, whole - 1.0F, whole);
 }
 
-/// 2^t for t <= 0, and 0 where that is subnormal, in half the instructions of `exp`.
-template <int W>
+/// 2^t for t <= 0, and 0 where that is subnormal, in half the instructions of `exp`. `kBounded`
+/// promises that t is at least -127.
+template <bool kBounded = false, int W>
 GNOMON_DETAIL_TARGET Pack<float, W> exp2_of_negative(const Pack<float, W>& t) {
   using P = Pack<float, W>;
 #if defined(__x86_64__)
@@ -197,7 +198,7 @@ GNOMON_DETAIL_TARGET Pack<float, W> exp2_of_negative(const Pack<float, W>& t) {
   }
 #endif
   // The scale is 0 at -127. The comparison keeps a NaN.
-  const P bounded = larger_number(t, P(-127));
+  const P bounded = kBounded ? t : larger_number(t, P(-127));
   const P whole = floor_of_small(bounded);
   constexpr float kShifter = 0x1.8p23F + 127;
   constexpr auto c = FloatFormat<float>::exp2_fraction;
@@ -271,12 +272,17 @@ template <int W>
 GNOMON_DETAIL_TARGET Pack<float, W> exact_gelu(const Pack<float, W>& x) {
   using P = Pack<float, W>;
   constexpr auto c = FloatFormat<float>::log2_normal_tail;
-  // From 14 on the tail is 0. Pairs of terms make the chain of dependent operations short.
-  const P s = -larger_number(x | P(-0.0F), P(-14));
+  // As integers, sizes compare on ports that the products do not need. A NaN goes on through `x`.
+  using Bits = Pack<std::int32_t, W>;
+  const typename Bits::Raw size = reinterpret<std::int32_t>(fabs(x)).raw;
+  const typename Bits::Raw most =
+      reinterpret<std::int32_t>(P(FloatFormat<float>::normal_tail_is_zero_from)).raw;
+  const P s = P::of(size < most ? size : most);
+  // Pairs of terms make the chain of dependent operations short.
   const P s2 = s * s;
   const P low = (s * c[3] + c[2]) * s2 + (s * c[1] + c[0]);
   const P high = ((s2 * c[8] + (s * c[7] + c[6])) * s2 + (s * c[5] + c[4]));
-  return larger_number(x, P(0)) - s * exp2_of_negative(high * (s2 * s2) + low);
+  return larger_number(x, P(0)) - s * exp2_of_negative<true>(high * (s2 * s2) + low);
 }
 
 template <class T, int W>
