@@ -67,6 +67,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(softmax_on_any_axis_matches_plain_loops, xpu, Devi
   for_seeds(30, [&](Dice& dice) { check(dice, float16{}, 1e-3); });
 }
 
+BOOST_AUTO_TEST_CASE(kept_exponentials_suit_views_and_old_values) {
+  for_seeds(40, [](Dice& dice) {
+    const auto contents = dice.plain(dice.one_in(8) ? Shape{1, 2, 9000} : dice.shape<3>(5000));
+    const int axis = dice.axis(3);
+    const auto shares = exponentials(plain_log_softmax(contents, axis));
+    const auto x = dice.strided<cpu>(contents);
+    const auto y = dice.strided<cpu>(contents);
+    y.view += softmax(x.view, {axis});
+    const auto added = tabulate(contents.shape, [&](auto at) { return contents[at] + shares[at]; });
+    BOOST_TEST(difference(y.read(), added.values, 1e-5, 1e-6) == "");
+    y.view = flip(softmax(x.view, {axis}), axis);
+    const auto flipped = tabulate(contents.shape, [&](auto at) {
+      at[axis] = contents.shape[axis] - 1 - at[axis];
+      return shares[at];
+    });
+    BOOST_TEST(difference(y.read(), flipped.values, 1e-5) == "");
+    x.view = softmax(x.view, {axis});
+    BOOST_TEST(difference(x.read(), shares.values, 1e-5) == "");
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_scaled_and_biased_softmax_is_one_launch, xpu, Devices) {
   Dice dice(5);
   for (const index_t width : {10, 128, 1000, 4096, 12001}) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/eval/cpu_terms.hpp>
 #include <gnomon/eval/cpu_tiles.hpp>
 #include <gnomon/eval/statement.hpp>
 #include <gnomon/eval/tiling.hpp>
@@ -18,27 +19,35 @@ class PieceList {
         pieces_(pointer_at<CpuSheet>(memory)),
         lines_(pointer_at<Line>(memory + kTileBytes / 4)) {}
 
-  /// `follows` says that the sheet is the task after the last one, with the same coordinates.
-  void run(const CpuSheet& sheet, bool follows) {
+  /// Runs all the tasks of a sheet, and moves its lines on as it goes.
+  void run(CpuSheet sheet) {
     const JobView& job = statement_.job;
-    if (!follows || !complete_) {
+    for (;;) {
       count_ = 0;
       complete_ = true;
-      return job.cut(job.program, sheet, run_and_keep, this);
+      job.cut(job.program, sheet, run_and_keep, this);
+      if (complete_ || sheet.tasks == 1) break;
+      step({sheet.lines, statement_.slots.size});
+      --sheet.tasks;
     }
-    for (Line& line : Span<Line>{lines_, count_ * statement_.slots.size}) {
-      line.offset += line.task_step;
+    while (count_ > 0 && --sheet.tasks > 0) {
+      step({lines_, count_ * statement_.slots.size});
+      for (const CpuSheet& piece : Span<CpuSheet>{pieces_, count_}) job.store(job.program, piece);
     }
-    for (const CpuSheet& piece : Span<CpuSheet>{pieces_, count_}) job.store(job.program, piece);
   }
 
  private:
+  static void step(Span<Line> lines) {
+    for (Line& line : lines) line.offset += line.task_step;
+  }
+
   static void run_and_keep(void* context, const CpuSheet& piece) {
     auto& self = *static_cast<PieceList*>(context);
     const JobView& job = self.statement_.job;
     job.store(job.program, piece);
     const int slots = self.statement_.slots.size;
     // A map has two slots at least, so the sheets need less room than their lines.
+    static_assert(sizeof(CpuSheet) <= 2 * sizeof(Line));
     self.complete_ &= (self.count_ + 1) * slots * kSizeOf<Line> <= kTileBytes / 4;
     if (!self.complete_) return;
     Line* const lines = self.lines_ + index_t{self.count_} * slots;
@@ -84,7 +93,8 @@ class CpuDriver {
         slots_(statement.slots.size),
         memory_(memory),
         places_(lines),
-        lines_(lines + job_.tracks.size) {}
+        lines_(lines + job_.tracks.size),
+        kept_(place_terms(statement, memory)) {}
 
   index_t counter(Counter which) const { return places_[slots_ + which].offset; }
 
@@ -100,6 +110,18 @@ class CpuDriver {
         keep_branches();
         places_[track].offset += steps * job_.tracks[track].outer[digit];
       }
+    }
+  }
+
+  /// Moves on, and resets what the kernels see. A separate copy would load an offset wider than it
+  /// was just stored, and so wait for all the stores of the last task.
+  void step(index_t tasks) {
+    Line* line = lines_;
+    for (Line& place : Span<Line>{places_, job_.tracks.size}) {
+      keep_branches();
+      const index_t offset = place.offset + tasks * place.task_step;
+      *line = place;
+      place.offset = line++->offset = offset;
     }
   }
 
@@ -129,34 +151,37 @@ class CpuDriver {
     while (task < end) {
       const Run next = run_from(task);
       seek(next.first);
+      step(0);
       const index_t stop = lesser(end, task + next.length);
-      for (bool follows = false; task < stop; follows = schedule_.same_pieces) {
+      while (task < stop) {
         const int tasks = static_cast<int>(lesser<index_t>(schedule_.tasks_together, stop - task));
-        const CpuSheet sheet{lines_,
-                             lesser(schedule_.row_section, schedule_.rows - counter(kFirstRow)),
-                             lesser(schedule_.lane_section, schedule_.lanes - counter(kFirstLane)),
-                             &schedule_.faults,
-                             tasks,
-                             schedule_.each_element,
-                             schedule_.access};
-        for (int slot = 0; slot < slots_; ++slot) lines_[slot] = places_[slot];
-        job_.cut != nullptr ? pieces.run(sheet, follows) : run_task(sheet);
-        for (int track = 0; track < job_.tracks.size; ++track) {
-          keep_branches();
-          places_[track].offset += tasks * places_[track].task_step;
-        }
+        job_.cut != nullptr ? pieces.run(sheet_of(tasks)) : run_task(tasks);
+        step(tasks);
         task += tasks;
       }
     }
   }
 
-  void run_task(const CpuSheet& sheet) {
+  /// Each kernel gets a fresh one, because a copy would stall as `step` explains.
+  __attribute__((always_inline)) CpuSheet sheet_of(int tasks) const {
+    return {lines_,
+            lesser(schedule_.row_section, schedule_.rows - counter(kFirstRow)),
+            lesser(schedule_.lane_section, schedule_.lanes - counter(kFirstLane)),
+            &schedule_.faults,
+            tasks,
+            schedule_.each_element,
+            schedule_.access};
+  }
+
+  void run_task(int tasks) {
+    const CpuSheet sheet = sheet_of(tasks);
     if (schedule_.staged_bytes > 0) exchange_tiles(sheet, true);
     const index_t outputs = schedule_.columns ? sheet.lanes : sheet.tasks;
     if (statement_.statistics.size > 0) run_statistics(sheet, outputs);
     if (sheet.chosen != 0 && sheet.rows * sheet.lanes > 0) {
       // Several tasks have one row each.
-      CpuSheet rows = sheet;
+      CpuSheet rows = sheet_of(tasks);
+      if (kept_.statistic >= 0) read_terms(rows.access);
       if (sheet.tasks > 1) rows.rows = sheet.tasks;
       for (int slot = 0; sheet.tasks > 1 && slot < slots_; ++slot) {
         lines_[slot].row_step = lines_[slot].task_step;
@@ -171,6 +196,14 @@ class CpuDriver {
       }
       job_.store(job_.program, {lines_, 1, outputs, sheet.faults, 1, schedule_.each_output});
     }
+  }
+
+  Line terms() const { return kept_.destination >= 0 ? lines_[kept_.destination] : kept_.tile; }
+
+  void read_terms(CpuAccess& access) const {
+    lines_[kept_.reader] = terms();
+    lines_[kept_.reader].lane_step = kAtKeptTerms;
+    if (kept_.destination >= 0) access.only_writes = access.streaming = false;
   }
 
   /// The first two tensors that the next task will read. Both are the same if there is one.
@@ -217,10 +250,11 @@ class CpuDriver {
         states = {step.parts_address, schedule_.parts, schedule_.outputs, counter(kOutput)};
       }
       if (step.action != Step::merge_parts) {
-        CpuSheet input = sheet;
+        CpuSheet input = sheet_of(sheet.tasks);
         input.lines += statistic.input_slot;
         if (step.action == Step::save_part) states.first += counter(kPart) * schedule_.outputs;
-        (schedule_.columns ? kernels.by_columns : kernels.by_rows)(kernels.node, input, states);
+        (schedule_.columns ? kernels.by_columns : kernels.by_rows)(
+            kernels.node, input, states, index == kept_.statistic ? terms() : Line{});
         if (step.action == Step::save_part) continue;
       }
       Line results[2];
@@ -250,6 +284,7 @@ class CpuDriver {
   /// Where the task lies, and what its kernels see.
   Line* places_;
   Line* lines_;
+  KeptTerms kept_;
   index_t merged_output_ = -1;
 };
 

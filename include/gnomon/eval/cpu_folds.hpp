@@ -131,10 +131,7 @@ struct CpuRowTeam {
   GNOMON_XINLINE void prefetch(const AnySheet& sheet, const At& at) const {
     if (__builtin_expect(!prefetches, 1)) return;
     const index_t ahead = kUnroll > 1 ? 4096 : greater<index_t>(tasks * sheet.task_steps[0], 4096);
-    for (int line = 0; line < (kUnroll * kLanes + 15) / 16; ++line) {
-      __builtin_prefetch(pointer_at<char>(at.walks[0].at(at.first) + ahead + 64 * index_t{line}), 0,
-                         2);
-    }
+    prefetch_lines<(kUnroll * kLanes + 15) / 16>(at.walks[0].at(at.first) + ahead);
   }
 };
 
@@ -197,11 +194,19 @@ template <class Node, bool kColumns>
 struct ReduceSheet {
   template <class Unit>
   GNOMON_XINLINE static void run(const void* shared_node, const CpuSheet& given,
-                                 const States& states) {
+                                 const States& states, [[maybe_unused]] const Line& terms) {
     using Input = decltype(Node::child);
     using Saved = StatesOf<Unit, decltype(Node::reducer)>;
-    const Node& node = *static_cast<const Node*>(shared_node);
-    auto sheet = given.in_registers<Unit, Input::slots>();
+    constexpr bool kKeeps = kKeepsTerms<decltype(Node::reducer)>;
+    // A copy, if it has to be safe from the stores of terms.
+    const std::conditional_t<kKeeps, Node, const Node&> node =
+        *static_cast<const Node*>(shared_node);
+    auto sheet = given.in_registers<Unit, Input::slots, kKeeps ? 1 : 0>();
+    if constexpr (kKeeps) {
+      sheet.walks[Input::slots] = {terms.offset, terms.lane_step};
+      sheet.row_steps[Input::slots] = terms.row_step;
+      sheet.task_steps[Input::slots] = terms.task_step;
+    }
     [[maybe_unused]] typename Unit::Cell first_folds[kColumns ? kMostColumns / Unit::lanes : 1];
     const index_t outputs = kColumns ? given.lanes : given.tasks;
     index_t first = 0;
@@ -218,7 +223,7 @@ struct ReduceSheet {
       } else {
         save(CpuRowTeam<Unit, Input>{node.child, count, given.access.prefetches});
         GNOMON_DETAIL_UNROLL_SLOTS
-        for (int slot = 0; slot < Input::slots; ++slot) {
+        for (int slot = 0; slot < decltype(sheet)::slots; ++slot) {
           sheet.walks[slot].offset += Unit::lanes * sheet.task_steps[slot];
         }
       }

@@ -20,7 +20,8 @@ StatisticKernels kernels_of(const Node& node) {
           &node.reducer,
           RowKernel<Node>::choose(),
           vectorised<ReduceKernel, ReduceSheet<Node, true>, Node::lane_bytes>(),
-          vectorised<FinishKernel, FinishStates<Reducer>, Node::lane_bytes>()};
+          vectorised<FinishKernel, FinishStates<Reducer>, Node::lane_bytes>(),
+          kKeepsTerms<Reducer> ? kSizeOf<typename Reducer::Value> : 0};
 }
 
 }  // namespace gnomon::detail

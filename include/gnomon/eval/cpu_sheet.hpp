@@ -20,7 +20,7 @@ struct CpuSheet {
   index_t rows;
   index_t lanes;
   const FaultSlot* faults = nullptr;
-  /// Sheets of one size that are reduced together.
+  /// Sheets of one size that are reduced together, or that pads cut alike.
   int tasks = 1;
   /// The stores to run.
   unsigned chosen = 1;
@@ -29,9 +29,9 @@ struct CpuSheet {
   /// fetch.
   Array<index_t, 2> next_inputs{};
 
-  template <class Unit, int kSlots>
-  GNOMON_XINLINE Sheet<Unit, kSlots> in_registers() const {
-    Sheet<Unit, kSlots> sheet{{}, {}, rows, lanes, access.dense, nullptr, faults};
+  template <class Unit, int kSlots, int kSpareSlots = 0>
+  GNOMON_XINLINE Sheet<Unit, kSlots + kSpareSlots> in_registers() const {
+    Sheet<Unit, kSlots + kSpareSlots> sheet{{}, {}, rows, lanes, access.dense, nullptr, faults};
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int slot = 0; slot < kSlots; ++slot) {
       sheet.walks[slot] = {lines[slot].offset, lines[slot].lane_step};
@@ -48,15 +48,30 @@ GNOMON_XINLINE void advance(Array<Walk, kSlots>& walks, const Array<index_t, kSl
   for (int slot = 0; slot < kSlots; ++slot) walks[slot].offset += steps[slot];
 }
 
+template <int kLines>
+GNOMON_XINLINE void prefetch_lines([[maybe_unused]] index_t address) {
+#if !defined(__CUDA_ARCH__)
+  for (index_t line = 0; line < kLines; ++line) {
+    __builtin_prefetch(pointer_at<char>(address + 64 * line), 0, 2);
+  }
+#endif
+}
+
+/// The lane step of a slot that has been pointed at a statistic's kept terms.
+inline constexpr index_t kAtKeptTerms = kBottom<index_t>;
+
 /// The most lanes of a sheet in which each has its own statistic.
 inline constexpr index_t kMostColumns = 1024;
 
 using StoreKernel = void (*)(const void* program, const CpuSheet& sheet);
-/// Leaves a statistic's state for each of the sheet's outputs.
-using ReduceKernel = void (*)(const void* node, const CpuSheet& input, const States& states);
+/// Leaves a statistic's state for each of the sheet's outputs. If it keeps its terms, they go to
+/// `terms`, unless that is at 0.
+using ReduceKernel = void (*)(const void* node, const CpuSheet& input, const States& states,
+                              const Line& terms);
 /// Merges states, and writes the results along the lanes of `outputs`.
 using FinishKernel = void (*)(const void* reducer, const States& states, const CpuSheet& outputs);
-/// Cuts a map with pads into rectangles, and calls `each` on them.
+/// Cuts a map with pads into rectangles, and calls `each` on them, for the first of its tasks. Or
+/// else it does all the tasks itself.
 using PieceCutter = void (*)(const void* program, const CpuSheet& sheet,
                              void (*each)(void* context, const CpuSheet& piece), void* context);
 
@@ -66,6 +81,8 @@ struct StatisticKernels {
   ReduceKernel by_rows;
   ReduceKernel by_columns;
   FinishKernel finish;
+  /// The size of a term that it can keep for the stores, or 0.
+  int term_bytes;
 };
 
 }  // namespace gnomon::detail

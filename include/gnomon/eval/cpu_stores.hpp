@@ -61,19 +61,21 @@ struct StoreSheet {
     index_t rows = sheet.rows;
     do {
       Cursor<Unit, true, kStage> at{walks.data(), cells, 0, sheet.faults};
-      const auto bind = [&](index_t until) GNOMON_DETAIL_LAMBDA {
-        Binding<Unit> binding{cells, until};
-        if constexpr (kStage != Stage::across && AnyProgram::binds)
+      Binding<Unit> binding{cells, -1};
+      const auto bind = [&]() GNOMON_DETAIL_LAMBDA {
+        binding.until = last;
+        if constexpr (kStage != Stage::across && AnyProgram::binds) {
           program.bind(at, chosen, binding);
-        return binding.until;
+        }
       };
-      if constexpr (!AnyProgram::checks_indices) bind(last);
+      if constexpr (!AnyProgram::checks_indices) bind();
       const auto element =
           static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
       const index_t skew = static_cast<index_t>(element) & skew_mask;
       // One copy of the body serves the first pack, the aligned ones and the last.
       for (index_t stop = skew != 0 ? 0 : last;;) {
-        const index_t until = AnyProgram::checks_indices ? bind(stop) : stop;
+        if (AnyProgram::checks_indices && at.first > binding.until) bind();
+        const index_t until = lesser(stop, binding.until);
         const index_t gap = kInPairs && at.first + kLanes <= until ? kLanes : 0;
         do {
           if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
@@ -150,10 +152,19 @@ struct StoreSheet {
   }
 };
 
+/// A node specialises this for programs in which it has a faster way for some sheets. A program
+/// without pads needs `replaces_tiles`, and then gets sheets of up to 256 lanes that are not
+/// staged.
+template <class AnyProgram>
+struct UncutSheet {
+  static bool try_to_run(const AnyProgram& /*program*/, const CpuSheet& /*sheet*/) { return false; }
+};
+
 /// A `PieceCutter`.
 template <class AnyProgram>
 void cut_into_pieces(const void* program, const CpuSheet& whole,
                      void (*each)(void* context, const CpuSheet& piece), void* context) {
+  if (UncutSheet<AnyProgram>::try_to_run(*static_cast<const AnyProgram*>(program), whole)) return;
   constexpr int kSlots = AnyProgram::slots;
   const auto run = [&](const auto& sheet) GNOMON_DETAIL_LAMBDA {
     Line lines[kSlots];
@@ -175,7 +186,8 @@ void cut_into_pieces(const void* program, const CpuSheet& whole,
 /// Null for a program whose sheets go straight to its stores.
 template <class AnyProgram, bool kAdds>
 PieceCutter cutter_of() {
-  if constexpr (AnyProgram::has_pads && AnyProgram::statistics == 0) {
+  if constexpr ((AnyProgram::has_pads && AnyProgram::statistics == 0) ||
+                (!kAdds && requires { UncutSheet<AnyProgram>::replaces_tiles; })) {
     return cut_into_pieces<AnyProgram>;
   } else {
     return nullptr;

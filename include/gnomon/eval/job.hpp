@@ -61,10 +61,7 @@ struct Schedule {
   /// The shared memory of a GPU team, or the tiles of a CPU thread.
   int staged_bytes = 0;
 
-  // These are for the CPU.
-  /// Pads cut each task as they did the one before.
-  bool same_pieces = false;
-  /// How many neighbouring tasks, all of one size, may be worked on together.
+  /// How many neighbouring tasks, all of one size, the CPU may work on together.
   int tasks_together = 1;
 
   // The rest is for the GPU.

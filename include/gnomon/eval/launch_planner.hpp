@@ -30,9 +30,13 @@ class LaunchPlanner {
     if (!kGpu && !tiled) row_axis_ = greater(space_.rank - 2, -1);
     if (statement_.has_pads && row_axis_ >= 0 && has_slanted_coordinate()) row_axis_ = -1;
     measure();
-    schedule_.tiled = tiled;
-    tile_map(xpu{}, schedule_,
-             tiled && !kGpu ? turned_bytes(statement_, space_, lane_axis_, row_axis_) : 0);
+    if (tiled && statement_.job.cut != nullptr) {
+      tile_unstaged_map(schedule_);
+    } else {
+      schedule_.tiled = tiled;
+      tile_map(xpu{}, schedule_,
+               tiled && !kGpu ? turned_bytes(statement_, space_, lane_axis_, row_axis_) : 0);
+    }
     launch(each_element_, 0, true);
   }
 
@@ -197,6 +201,11 @@ class LaunchPlanner {
       if (work.can_stage) {
         const index_t bytes = place_own_rows(statement_, space_, 16, kIfReread);
         work.reread_bytes = static_cast<int>(bytes / 16);
+      }
+    } else {
+      for (const StatisticPlan& statistic : statement_.statistics) {
+        if (statistic.fused)
+          work.term_bytes = greater(work.term_bytes, statistic.kernels.term_bytes);
       }
     }
     return work;

@@ -7,6 +7,10 @@
 // `kUnroll` of 0 asks for no dense loop.
 namespace gnomon::detail {
 
+/// Such a reducer is on the CPU alone, and follows a copy of its input that can use its terms.
+template <class Reducer>
+inline constexpr bool kKeepsTerms = requires { requires Reducer::keeps_terms; };
+
 /// What a reducer sees: it folds functions of `source(cursor)`, as often as it needs to.
 template <int kUnroll, class Team, class AnySheet, class Source>
 struct Sweep {
@@ -24,6 +28,18 @@ struct Sweep {
         [&](const auto& at, const Known&... own)
             GNOMON_DETAIL_LAMBDA { return function(source(at), own...); },
         known...);
+  }
+
+  /// Also writes each term through the sheet's last slot, unless that is at 0.
+  template <class Op, class Function, class P>
+  GNOMON_XINLINE auto fold_and_keep(const Function& function, const P& known) const {
+    const auto kept = [&](const auto& at, const P& own) GNOMON_DETAIL_LAMBDA {
+      constexpr int kLast = AnySheet::slots - 1;
+      const P term = function(source(at), own);
+      if (sheet.walks[kLast].offset != 0) at.template write<typename P::Value>(kLast, term);
+      return term;
+    };
+    return team.template fold<lesser(kUnroll, 1), Op>(sheet, kept, known);
   }
 
   template <class Op>

@@ -17,6 +17,8 @@ struct Workload {
   int statistics = 0;
   /// Bytes for each element of the inputs that are read more than once.
   int reread_bytes = 0;
+  /// The size of a term that the CPU would keep in a tile, or 0.
+  int term_bytes = 0;
   bool can_stage = false;
   int pack_lanes = 1;
   int largest_team = 1;
@@ -53,6 +55,12 @@ inline void tile_map(cpu /*device*/, Schedule& schedule, int turned_bytes) {
   }
 }
 
+/// For a node that goes through a turned sheet by itself. The sections are about even.
+inline void tile_unstaged_map(Schedule& schedule) {
+  schedule.lane_section = round_up(divide_up(schedule.lanes, divide_up(schedule.lanes, 256)), 16);
+  schedule.row_section = greater<index_t>(thresholds.map_section / schedule.lane_section, 1);
+}
+
 inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) {
   const index_t section = thresholds.reduce_section;
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
@@ -63,8 +71,9 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
     const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
     schedule.lane_section = lanes <= longest ? lanes : section;
     schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
-    // Rows that are swept again stay in L1 from one pass to the next.
-    const index_t together = work.sweeps_back ? (schedule.rows == 1 ? 4096 / lanes : 1) : 256;
+    // Rows that are swept again stay close from one pass to the next. Fewer would fit L1 better,
+    // but then the calls cost more than that saves.
+    const index_t together = work.sweeps_back ? (schedule.rows == 1 ? 8192 / lanes : 1) : 256;
     schedule.tasks_together = static_cast<int>(clamped<index_t>(together, 1, most_outputs));
     return;
   }
@@ -75,6 +84,14 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
     schedule.row_section = greater(section / 32, shortest_sweep_section(schedule.rows));
   }
   if (schedule.rows <= 2 * schedule.row_section) schedule.row_section = schedule.rows;
+  if (work.term_bytes > 0 && schedule.rows > 0) {
+    // Short pieces of rows are slow to come from memory, so only the cache's are cut to fit.
+    constexpr index_t kMostElements = index_t{1} << 21;
+    const index_t fitting = kTileBytes / work.term_bytes / schedule.rows / 16 * 16;
+    if (fitting >= 32 && work.sheets * schedule.rows * lanes <= kMostElements) {
+      schedule.lane_section = lesser(schedule.lane_section, fitting);
+    }
+  }
 }
 
 /// The smallest b with 2^b >= count.

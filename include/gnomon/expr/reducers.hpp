@@ -170,11 +170,12 @@ GNOMON_XINLINE P decay(const P& gap, T scale) {
 
 /// The state is the largest number m, and the sum of `exp((x - m) * scale)`. A NaN reaches the sum.
 /// Without `kExactAtInfinity`, which is slower, the sum means nothing where m is +inf.
-template <class T, bool kExactAtInfinity>
+template <class T, bool kExactAtInfinity, bool kKeeps = false>
 struct SumOfExponentials {
   using Value = T;
   using Fields = Tuple<T, T>;
   static constexpr int passes = 2;
+  static constexpr bool keeps_terms = kKeeps;
 
   T scale = 1;
 
@@ -200,7 +201,11 @@ struct SumOfExponentials {
     const auto largest = sweep.template fold<LargestNumber>();
     const auto of_element = [this](const auto& x, const auto& shift)
                                 GNOMON_DETAIL_LAMBDA { return this->term(x, shift); };
-    return tuple_of(largest, sweep.template fold<Plus, 16>(of_element, shift_for(largest)));
+    if constexpr (kKeeps) {
+      return tuple_of(largest, sweep.template fold_and_keep<Plus>(of_element, shift_for(largest)));
+    } else {
+      return tuple_of(largest, sweep.template fold<Plus, 16>(of_element, shift_for(largest)));
+    }
   }
 
   template <class Sweep>

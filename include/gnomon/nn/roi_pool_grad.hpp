@@ -40,6 +40,16 @@ struct RoiScatter {
     return -1;
   }
 
+  template <class T>
+  static void prefetch_bins(const Tensor<xpu, 4, const T>& tensor, index_t first, index_t count) {
+    const index_t begin = address_of(tensor.data()) + first * kSizeOf<T>;
+    const index_t end = begin + lesser<index_t>(count * kSizeOf<T>, 1024);
+    for (index_t line = begin & -64; line < end; line += 64) {
+      keep_branches();
+      prefetch_lines<1>(line);
+    }
+  }
+
   /// On the CPU, one channel of every image.
   static void Map(index_t channel, const RoiScatter& shared) {
     const RoiScatter job = shared;
@@ -51,10 +61,13 @@ struct RoiScatter {
       __builtin_memset(plane_of(image), 0, static_cast<std::size_t>(job.pixels()) * sizeof(Sum));
     }
     for (index_t region = 0; region < job.rois.shape()[0]; ++region) {
+      const index_t first = (region * channels + channel) * job.bins();
+      // The hardware cannot foresee the jump to another region.
+      prefetch_bins(job.dy, first + 2 * channels * job.bins(), job.bins());
+      prefetch_bins(job.argmax, first + 2 * channels * job.bins(), job.bins());
       const index_t image = job.image_of(region);
       if (image < 0) continue;
       Sum* const sums = plane_of(image);
-      const index_t first = (region * channels + channel) * job.bins();
       for (index_t bin = first, end = first + job.bins(); bin < end; ++bin) {
         if (const index_t pixel = job.pixel_of(bin); pixel >= 0) sums[pixel] += job.dy.data()[bin];
       }

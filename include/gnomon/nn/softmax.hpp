@@ -16,8 +16,8 @@ namespace detail {
 
 /// Gives each row what to subtract, and then the reciprocal or the logarithm of its sum.
 /// A row that is all -inf gets 0 there, so that its result is 0 or -inf and not NaN.
-template <class T, bool kLog>
-struct Normaliser : SumOfExponentials<T, false> {
+template <class T, bool kLog, bool kKeeps>
+struct Normaliser : SumOfExponentials<T, false, kKeeps> {
   static constexpr int outputs = 2;
 
   template <class P>
@@ -49,6 +49,31 @@ struct Normalise {
   }
 };
 
+/// A softmax whose input's first slot the CPU may point at the statistic's exponentials.
+template <class Plain>
+struct KeptSoftmax : Plain {
+  using T = typename Plain::Value;
+  static constexpr int kInputSlots = Plain::template PlaceOf<1>::slot;
+
+  template <class At>
+  GNOMON_XINLINE PackOf<At, T> load(const At& at) const {
+    if (__builtin_expect(at.walks[0].step != kAtKeptTerms, 0)) return Plain::load(at);
+    const Walk terms{at.walks[0].offset, kSizeOf<T>};
+    At in_terms = at;
+    in_terms.walks = &terms;
+    return in_terms.template read<T>(0) *
+           item<1>(item<1>(this->children).load(at.after(kInputSlots)));
+  }
+
+  template <class At>
+  GNOMON_XINLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
+    item<1>(this->children).bind(at.after(kInputSlots), binding);
+    if constexpr (std::remove_cvref_t<decltype(item<0>(this->children))>::binds) {
+      if (at.walks[0].step != kAtKeptTerms) item<0>(this->children).bind(at, binding);
+    }
+  }
+};
+
 /// 1 / temperature, kept above 0 and finite so that its product with 0 or -inf is no NaN.
 template <class T>
 T inverse_temperature(double temperature, const Call& call) {
@@ -66,8 +91,20 @@ auto normalised(E&& source, SoftmaxOptions options, const Call& call) {
   using L = Lane<T>;
   const auto rows = reducing_axis<true>(in_lanes<L>(std::forward<E>(source)), options.axis, call);
   const L scale = inverse_temperature<L>(options.temperature, call);
-  return map_of<T>(call.name, Normalise<L, kLog>{scale}, rows.input,
-                   statistic_of<T>(Normaliser<L, kLog>{{scale}}, rows.input, rows.over));
+  using Input = NodeOf<decltype(rows.input)>;
+  constexpr bool kKeeps =
+      !kLog && std::is_same_v<DeviceOf<E>, cpu> && Input::slots > 0 && Input::statistics == 0;
+  auto plain =
+      map_of<T>(call.name, Normalise<L, kLog>{scale}, rows.input,
+                statistic_of<T>(Normaliser<L, kLog, kKeeps>{{scale}}, rows.input, rows.over));
+  if constexpr (kKeeps) {
+    using Kept = KeptSoftmax<NodeOf<decltype(plain)>>;
+    return Builder<cpu, kRankOf<E>, T, Kept>({plain.node}, plain.extents)
+        .add_child(plain, trailing_axes<kRankOf<E>>(kRankOf<E>))
+        .finish();
+  } else {
+    return plain;
+  }
 }
 
 template <bool kLog, class Y, class Dy>

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <gnomon/eval/statement.hpp>
+#include <gnomon/eval/tiling.hpp>
+
+// Softmax's stores need the very exponentials that its statistic has just summed. The CPU keeps
+// them: in the destination, whose lines then arrive while it computes, or else in a tile.
+namespace gnomon::detail {
+
+struct KeptTerms {
+  /// -1 if nothing is kept.
+  int statistic = -1;
+  /// The first slot of the stores' own copy of that statistic's input.
+  int reader = 0;
+  /// The destination's slot, or -1 for the tile.
+  int destination = -1;
+  Line tile{};
+};
+
+/// A view may show a row in another order than the one in which its statistic reads it.
+inline bool move_alike(const JobView& job, int first, int second, int slots) {
+  bool alike = true;
+  for (int slot = 0; slot < slots; ++slot) {
+    const Track& a = job.tracks[first + slot];
+    const Track& b = job.tracks[second + slot];
+    alike &= a.origin == b.origin && a.lane_step == b.lane_step && a.row_step == b.row_step;
+    for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
+      alike &= a.outer[digit] == b.outer[digit];
+    }
+  }
+  return alike;
+}
+
+/// `tiles` is a thread's room for tiles, of which staging takes the first part.
+inline KeptTerms place_terms(const Statement& statement, index_t tiles) {
+  const JobView& job = statement.job;
+  const Schedule& schedule = job.schedule;
+  for (int index = 0; index < statement.statistics.size; ++index) {
+    const StatisticPlan& statistic = statement.statistics[index];
+    const int bytes = statistic.kernels.term_bytes;
+    if (bytes == 0 || job.steps[index].action != Step::finish) continue;
+    const int inputs = statistic.slot_end - statistic.input_slot;
+    const int reader = statistic.slot - inputs;
+    if (statement.slots[reader].owner >= 0 || statement.sweeps_of(reader) == 0 ||
+        !move_alike(job, reader, statistic.input_slot, inputs)) {
+      continue;
+    }
+    const index_t pitch = tile_lanes(schedule) * bytes;
+    const index_t rows = lesser(schedule.rows, schedule.row_section);
+    const index_t used = round_up(schedule.staged_bytes, 64);
+    const bool fits = used + pitch * rows * schedule.tasks_together <= kTileBytes;
+    const int written = statement.results[statement.slots[reader].result].slot;
+    // Down a column, each of the destination's lines would be a miss of its own.
+    const bool borrows = !schedule.columns && schedule.access.only_writes &&
+                         job.tracks[written].lane_step == bytes &&
+                         statement.slots[written].operand.element_bytes == bytes;
+    if (borrows && !(fits && schedule.access.streaming)) return {index, reader, written};
+    if (fits) return {index, reader, -1, {tiles + used, bytes, pitch, pitch * rows}};
+  }
+  return {};
+}
+
+}  // namespace gnomon::detail
