@@ -215,6 +215,21 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(awkward_inputs_give_numpys_results, xpu, Devices) 
   BOOST_TEST(argmax(vector_of<xpu>(spread)).item() == 500);
 }
 
+BOOST_AUTO_TEST_CASE(the_first_nan_or_best_wins_in_every_lane_of_a_row) {
+  constexpr index_t kLength = 150;
+  // Row i has the mark at i, and again at every seventh place after it.
+  for (const auto& [mark, rest] :
+       {std::pair(2.0, 1.0), std::pair(kNan, kInf), std::pair(-9.0, -kInf)}) {
+    const auto rows = tabulate(Shape{kLength, kLength}, [mark = mark, rest = rest](auto at) {
+      return at[1] >= at[0] && (at[1] - at[0]) % 7 == 0 ? mark : rest;
+    });
+    const auto x = tensor_of<cpu>(rows.shape, rows.values);
+    CHECK_VALUES(argmax(x, 1), counting(kLength));
+    CHECK_VALUES(argmin(-x, 1), counting(kLength));
+    BOOST_TEST(argmax(transpose(x.slice(0, 9, 40).slice(1, 3, 90))).item() == 6 * 31);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(axes_of_extent_0_and_1_leave_other_statistics_right, xpu, Devices) {
   const auto five = counting_tensor<xpu>(Shape{5});
   BOOST_TEST((sum(five) + sum(five.slice(0, 0, 0))).item() == 10);

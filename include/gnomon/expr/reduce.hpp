@@ -3,6 +3,7 @@
 #include <concepts>
 
 #include <gnomon/expr/arange.hpp>
+#include <gnomon/expr/best_in_rows.hpp>
 #include <gnomon/expr/reducers.hpp>
 #include <gnomon/expr/statistic.hpp>
 
