@@ -191,6 +191,50 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(pad_and_its_gradient_match_plain_loops, xpu, Devic
   });
 }
 
+BOOST_AUTO_TEST_CASE(whole_rows_of_a_padded_tensor_are_written_added_and_sliced) {
+  for_seeds(120, [](Dice& dice) {
+    const auto contents = dice.plain(
+        Shape{1 + dice.below(3), 1 + dice.below(dice.one_in(4) ? 70 : 9), 1 + dice.below(70)});
+    const PadOptions options{kModes[dice.below(4)], 1.5};
+    const index_t planes = dice.one_in(2) ? 0 : 2;
+    const index_t above = dice.below(dice.one_in(3) ? 40 : 3);
+    const index_t left = dice.below(dice.one_in(3) ? 32 : 3);
+    const detail::Widths widths[] = {{planes, 0}, {above, 1}, {left, 2}};
+    const auto slopes = dice.plain(Shape{contents.shape[0] + planes, contents.shape[1] + above + 1,
+                                         contents.shape[2] + left + 2});
+    const bool adds = dice.one_in(2);
+    auto padded = slopes;
+    auto gradient = adds ? contents : Plain<3>{contents.shape};
+    for_each_position(slopes.shape, [&](auto at) {
+      Shape<3> from;
+      for (int k = 0; k < 3; ++k) {
+        from[k] = padded_source(at[k] - widths[k].before, contents.shape[k], options.mode);
+      }
+      const bool shown = from[0] >= 0 && from[1] >= 0 && from[2] >= 0;
+      padded[at] = (adds ? slopes[at] : 0) + (shown ? contents[from] : options.value);
+      if (shown) gradient[from] += slopes[at];
+    });
+    const auto check = [&](const Plain<3>& old, const auto& formula, const Plain<3>& expected) {
+      const auto result = dice.strided<cpu>(old);
+      const index_t cut = dice.below(old.shape[2]);
+      for (const auto& [begin, end] : {std::pair(index_t{0}, cut), std::pair(cut, old.shape[2])}) {
+        assign(result.view.slice(2, begin, end), adds ? kAddTo : kWriteTo,
+               slice(formula, 2, begin, end));
+      }
+      BOOST_TEST(difference(result.read(), expected.values) == "");
+    };
+    const auto x = tensor_of<cpu>(contents.shape, contents.values);
+    const auto dy = tensor_of<cpu>(slopes.shape, slopes.values);
+    if (planes == 0) {
+      check(slopes, pad(x, {widths[1], widths[2]}, options), padded);
+      check(contents, pad_grad(dy, {widths[1], widths[2]}, options), gradient);
+    } else {
+      check(slopes, pad(x, widths, options), padded);
+      check(contents, pad_grad(dy, widths, options), gradient);
+    }
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(pad_grad_matches_finite_differences, xpu, Devices) {
   Dice dice(1);
   const auto x = tensor_of<xpu, double>(Shape{2, 3}, dice.plain(Shape{2, 3}).values);

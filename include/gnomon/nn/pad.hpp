@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/gather.hpp>
+#include <gnomon/nn/pad_rows.hpp>
 #include <gnomon/nn/padded_axis.hpp>
 
 namespace gnomon {
@@ -240,6 +241,28 @@ struct PadGradient : Padding<Child, K> {
         gap = this->axes[kAxis].gap_after(gap, this->mode);
       }
     }
+  }
+};
+
+template <template <class, int> class Node, class T, int K>
+  requires(std::is_base_of_v<Padding<Leaf<T>, K>, Node<Leaf<T>, K>> && sizeof(T) >= 4)
+struct UncutSheet<Program<Store<Node<Leaf<T>, K>, T>>> {
+  static bool try_to_run(const Program<Store<Node<Leaf<T>, K>, T>>& program,
+                         const CpuSheet& sheet) {
+    const auto& node = item<0>(program.stores).child;
+    index_t strides[K];
+    for (int k = 0; k < K; ++k) strides[k] = node.strides[k][0];
+    constexpr bool kGradient = !std::is_same_v<Node<Leaf<T>, K>, Pad<Leaf<T>, K>>;
+    T constant{};
+    if constexpr (!kGradient) constant = node.value;
+    return PadRows::try_to_run({sheet,
+                                {node.axes.data(), K},
+                                strides,
+                                node.mode,
+                                kGradient,
+                                program.accumulates(),
+                                &constant,
+                                vectorised<RowMoveKernel, MoveRows<T>, kSizeOf<T>>()});
   }
 };
 
