@@ -91,6 +91,30 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(roi_pool_and_its_gradient_match_plain_loops, xpu, 
   });
 }
 
+BOOST_AUTO_TEST_CASE(packs_of_channels_of_a_tensor_match_plain_loops) {
+  for_seeds(12, [](Dice& dice) {
+    const auto contents = dice.plain(Shape{2, dice.one_in(4) ? 270 : 14 + dice.below(30), 5, 6});
+    const RoiPoolOptions options{1 + dice.below(10), dice.one_in(2) ? 9 : 2};
+    const auto boxes = tabulate(Shape{3, 5}, [&](auto at) {
+      return static_cast<double>(at[1] == 0 ? at[0] - 1 : dice.below(5) + (at[1] > 2 ? 3 : -2));
+    });
+    Plain<4> maxima{Shape{3, contents.shape[1], options.height, options.width}};
+    const auto positions = tabulate(maxima.shape, [&](auto bin) {
+      const index_t best = plain_argmax(contents, boxes, options, bin);
+      if (best >= 0) maxima[bin] = contents[{bin[0] - 1, bin[1], best / 6, best % 6}];
+      return static_cast<double>(best);
+    });
+    const auto x = dice.strided<cpu>(contents);
+    const auto rois = dice.strided<cpu>(boxes);
+    const auto y = dice.strided<cpu>(Plain<4>{maxima.shape});
+    const auto found = dice.strided<cpu, index_t>(Plain<4>{maxima.shape});
+    tie(y.view, found.view) = roi_pool_with_argmax(x.view, rois.view, options);
+    BOOST_TEST(difference(y.read(), maxima.values) == "");
+    BOOST_TEST(difference(found.read(), positions.values) == "");
+    CHECK_VALUES(roi_pool(x.view, rois.view, options), maxima.values);
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradient_matches_finite_differences, xpu, Devices) {
   const auto x = tensor_of<xpu, double>(Shape{1, 1, 3, 3}, {4, 9, 2, 3, 5, 7, 8, 1, 6});
   const auto rois = tensor_of<xpu, double>(Shape{2, 5}, {0, 0, 0, 2, 2, 0, 1, 1, 2, 2});

@@ -6,6 +6,7 @@
 #include <gnomon/expr/gather.hpp>
 #include <gnomon/expr/tie.hpp>
 #include <gnomon/nn/regions.hpp>
+#include <gnomon/nn/roi_planes.hpp>
 
 namespace gnomon {
 
@@ -34,7 +35,8 @@ struct RegionSide {
 };
 
 /// Its slots are the region, and the bin's row and column. With `kArgmax` it loads a Tuple.
-template <class Input, class Regions, bool kArgmax>
+/// With `kNumbered` the second counts all of a region's bins, so that their two axes can merge.
+template <class Input, class Regions, bool kArgmax, bool kNumbered>
 struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slots, 200> {
   using T = typename Input::Value;
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -122,8 +124,11 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   GNOMON_XINLINE Bin bin_of(const At& at, int lane) const {
     const Box box = box_of(at, lane);
     if (box.image < 0) return {};
-    const Bounds rows = box.rows.pixels_of(at.located(1).at(lane), bins_high, shape[2]);
-    const Bounds columns = box.columns.pixels_of(at.located(2).at(lane), bins_wide, shape[3]);
+    const index_t number = at.located(1).at(lane);
+    const index_t row = kNumbered ? RegionSide::quotient(number, bins_wide) : number;
+    const Bounds rows = box.rows.pixels_of(row, bins_high, shape[2]);
+    const Bounds columns = box.columns.pixels_of(
+        kNumbered ? number - row * bins_wide : at.located(2).at(lane), bins_wide, shape[3]);
     if (rows.begin == rows.end || columns.begin == columns.end) return {};
     return {box.image, rows, columns};
   }
@@ -203,6 +208,51 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   }
 };
 
+template <class T, class Regions, bool kArgmax, class... Position>
+  requires(sizeof(T) >= 4 && (std::is_same_v<Position, index_t> && ...))
+struct UncutSheet<Program<Store<RoiPool<Leaf<T>, Regions, kArgmax, true>, T, Position...>>> {
+  using Node = RoiPool<Leaf<T>, Regions, kArgmax, true>;
+  static constexpr bool replaces_tiles = true;
+  static constexpr int kOutputs = 1 + sizeof...(Position);
+
+  static bool try_to_run(const Program<Store<Node, T, Position...>>& program,
+                         const CpuSheet& given) {
+    constexpr index_t kWidestPack = 16;
+    const Node& node = item<0>(program.stores).child;
+    const Line* const own = given.lines + kOutputs;
+    const Line& input = own[Node::slots - 1];
+    if ((own[0].lane_step | own[1].lane_step) != 0 || given.lanes < kWidestPack ||
+        node.shape[2] * node.shape[3] > kTop<std::int32_t>) {
+      return false;
+    }
+    const auto sheet = given.in_registers<serial::Unit<cpu, 1>, kOutputs + Node::slots>();
+    PooledBins pooled{given.lanes,
+                      input.lane_step,
+                      node.row_stride[0],
+                      node.column_stride[0],
+                      static_cast<std::int32_t>(node.shape[3]),
+                      given.lines[0],
+                      kArgmax ? given.lines[1] : Line{},
+                      0,
+                      {}};
+    for (index_t row = 0; row < given.rows; ++row) {
+      const auto walks = sheet.row(row);
+      const auto [image, rows, columns] = node.bin_of(sheet.some(walks, 0, 1).after(kOutputs), 0);
+      pooled.bins[pooled.count++] = {
+          input.offset + row * input.row_step + image * node.image_stride[0] +
+              rows.begin * pooled.row_stride + columns.begin * pooled.column_stride,
+          rows.end - rows.begin, columns.end - columns.begin,
+          static_cast<std::int32_t>(rows.begin * node.shape[3] + columns.begin)};
+      if (pooled.count < PooledBins::kMostBins && row + 1 < given.rows) continue;
+      vectorised<PoolKernel, PoolPlanes<T>, kSizeOf<T>>()(pooled);
+      pooled.maxima.offset += pooled.count * pooled.maxima.row_step;
+      pooled.argmax.offset += pooled.count * pooled.argmax.row_step;
+      pooled.count = 0;
+    }
+    return true;
+  }
+};
+
 template <bool kArgmax, class E, class Rois>
 auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const Call& call) {
   static_assert(kRankOf<E> == 4 && kRankOf<Rois> == 2,
@@ -214,7 +264,8 @@ auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const 
   const Shape shape{rois.extents[0], x.extents[1], options.height, options.width};
   check_extents(shape, call);
 
-  using Node = RoiPool<NodeOf<decltype(x)>, NodeOf<decltype(rois)>, kArgmax>;
+  constexpr bool kNumbered = std::is_same_v<CommonDevice<E, Rois>, cpu>;
+  using Node = RoiPool<NodeOf<decltype(x)>, NodeOf<decltype(rois)>, kArgmax, kNumbered>;
   Node node{{},
             x.node,
             rois.node,
@@ -231,8 +282,8 @@ auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const 
   node.box_site.rule = "a number";
   return Builder<CommonDevice<E, Rois>, 4, ValueOf<E>, Node>(node, shape)
       .add_coordinate(0, 0, Role::lookup)
-      .add_coordinate(2, 0, Role::lookup)
-      .add_coordinate(3, 0, Role::lookup)
+      .add({.role = Role::lookup}, kNumbered ? Shape{0, 0, options.width, 1} : Shape{0, 0, 1, 0})
+      .add({.role = Role::lookup}, Shape{0, 0, 0, kNumbered ? 0 : 1})
       .add_child(rois, {{0, -1, -1, -1}}, Role::indirect)
       .add_child(x, {{-1, 1, -1, -1}}, Role::indirect)
       .finish();
