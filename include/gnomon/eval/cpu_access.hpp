@@ -70,13 +70,14 @@ inline void choose_cpu_access(const Statement& statement, const Space& space) {
   access.streaming = access.prefetches && access.only_writes && schedule.each_element != 0;
   bool still_statistics = false;
   const Track* const counters = &statement.job.tracks[statement.slots.size];
-  bool same_pieces = counters[kFirstLane].outer[0] == 0 && counters[kFirstRow].outer[0] == 0;
+  schedule.same_pieces = statement.has_pads && statement.statistics.size == 0 &&
+                         counters[kFirstLane].outer[0] == 0 && counters[kFirstRow].outer[0] == 0;
   for (int slot = space.first_slot; space.holds(slot); ++slot) {
     if (statement.sweeps_of(slot) == 0) continue;
     const Operand& operand = statement.slots[slot].operand;
     const Track& track = statement.job.tracks[slot];
     const bool staged = schedule.staged_bytes > 0 && statement.job.staging[slot].offset >= 0;
-    if (operand.role == Role::coordinate) same_pieces &= track.outer[0] == 0;
+    if (operand.role == Role::coordinate) schedule.same_pieces &= track.outer[0] == 0;
     if (operand.role == Role::destination) {
       access.streaming &= !staged && elements * operand.element_bytes >= beyond_cache &&
                           !statement.has_pads && fills_lines(schedule, track);
@@ -89,9 +90,6 @@ inline void choose_cpu_access(const Statement& statement, const Space& space) {
       const index_t wanted = access.across ? operand.element_bytes : 0;
       access.dense &= operand.origin != kNested && track.lane_step == wanted;
     }
-  }
-  if (statement.has_pads && statement.statistics.size == 0) {
-    schedule.tasks_together = same_pieces ? 1 << 20 : 1;
   }
   access.dense &= !(access.across && still_statistics);
   // A staged result may lie on top of an input.

@@ -148,13 +148,14 @@ class CpuDriver {
 
   void run(index_t task, index_t end) {
     PieceList pieces(statement_, memory_);
+    const index_t together = schedule_.same_pieces ? kTop<int> : schedule_.tasks_together;
     while (task < end) {
       const Run next = run_from(task);
       seek(next.first);
       step(0);
       const index_t stop = lesser(end, task + next.length);
       while (task < stop) {
-        const int tasks = static_cast<int>(lesser<index_t>(schedule_.tasks_together, stop - task));
+        const int tasks = static_cast<int>(lesser(together, stop - task));
         job_.cut != nullptr ? pieces.run(sheet_of(tasks)) : run_task(tasks);
         step(tasks);
         task += tasks;

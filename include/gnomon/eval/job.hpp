@@ -61,7 +61,10 @@ struct Schedule {
   /// The shared memory of a GPU team, or the tiles of a CPU thread.
   int staged_bytes = 0;
 
-  /// How many neighbouring tasks, all of one size, the CPU may work on together.
+  // These are for the CPU.
+  /// Pads cut each task as they did the one before.
+  bool same_pieces = false;
+  /// How many neighbouring tasks, all of one size, may be worked on together.
   int tasks_together = 1;
 
   // The rest is for the GPU.
