@@ -29,6 +29,20 @@ inline Fit fit_of(const Statement& statement, int slot) {
   return fit_of(statement, slot, lesser(pack_bytes, 16));
 }
 
+/// The worst among the tensors that the job sweeps in global memory.
+inline Fit worst_unstaged_fit(const Statement& statement, const Space& space) {
+  Fit worst = Fit::aligned;
+  for (int slot = space.first_slot; space.holds(slot); ++slot) {
+    if (statement.sweeps_of(slot) == 0 || statement.job.staging[slot].offset >= 0) continue;
+    const Role role = statement.slots[slot].operand.role;
+    const bool moves = statement.job.tracks[slot].lane_step != 0;
+    if (role == Role::destination || (role == Role::direct && moves)) {
+      worst = greater(worst, fit_of(statement, slot));
+    }
+  }
+  return worst;
+}
+
 inline constexpr auto kIfReread = [](int /*slot*/, bool reread) { return reread; };
 
 inline bool can_stage(const Statement& statement, const Space& space) {
@@ -86,16 +100,10 @@ inline void stage_columns(const Statement& statement, const Space& space, index_
   Schedule& schedule = statement.job.schedule;
   const int pack_lanes = statement.job.pack_lanes;
   if (schedule.lanes % pack_lanes != 0) return;
-  bool interleaved = false;
-  for (int slot = space.first_slot; space.holds(slot); ++slot) {
-    const Role role = statement.slots[slot].operand.role;
-    interleaved |= (role == Role::direct || role == Role::destination) &&
-                   statement.job.tracks[slot].lane_step != 0 &&
-                   fit_of(statement, slot) == Fit::uneven;
-  }
+  if (worst_unstaged_fit(statement, space) == Fit::uneven) return;
   const index_t elements = schedule.lane_section * schedule.row_section;
   const index_t bytes = place_own_rows(statement, space, elements, [&](int slot, bool reread) {
-    return reread && !interleaved && fit_of(statement, slot) == Fit::aligned &&
+    return reread && fit_of(statement, slot) == Fit::aligned &&
            statement.slots[slot].operand.element_bytes * pack_lanes == 16;
   });
   const index_t teams = kColumnBlock >> (schedule.width_bits + schedule.height_bits);
@@ -133,16 +141,13 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
   if (can_stage(statement, space)) {
     (schedule.columns ? stage_columns : stage_rows)(statement, space, shared_bytes);
   }
-  schedule.access.dense = true;
-  schedule.interleaved = false;
+  const Fit worst = worst_unstaged_fit(statement, space);
+  schedule.interleaved = worst == Fit::uneven;
+  schedule.access.dense = worst == Fit::aligned;
   for (int slot = space.first_slot; space.holds(slot); ++slot) {
     const Operand& operand = statement.slots[slot].operand;
-    if (statement.sweeps_of(slot) == 0 || statement.job.staging[slot].offset >= 0) continue;
-    if (operand.role == Role::statistic && operand.origin != 0) schedule.access.dense = false;
-    const bool moves = statement.job.tracks[slot].lane_step != 0;
-    if (operand.role == Role::destination || (operand.role == Role::direct && moves)) {
-      schedule.interleaved |= fit_of(statement, slot) == Fit::uneven;
-      schedule.access.dense &= fit_of(statement, slot) == Fit::aligned;
+    if (operand.role == Role::statistic && operand.origin != 0 && statement.sweeps_of(slot) > 0) {
+      schedule.access.dense = false;
     }
   }
 }
