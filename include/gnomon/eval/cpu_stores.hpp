@@ -11,7 +11,10 @@ struct StoreSheet {
   static constexpr int kSlots = AnyProgram::slots;
   static constexpr bool kInPieces = AnyProgram::has_pads && AnyProgram::statistics == 0;
   static constexpr Stage kRaggedStage = kInPieces ? Stage::prepared : Stage::plain;
-  static constexpr bool kInPairs = !AnyProgram::calls_user && !kInPieces && AnyProgram::cost < 100;
+  /// Two packs at a time halve the loop's own cost, and overlap their chains of instructions. That
+  /// is not worth its compile time for a long body, or for the few results of a reduction.
+  static constexpr bool kInPairs =
+      !AnyProgram::calls_user && !kInPieces && !AnyProgram::is_per_row && AnyProgram::cost < 64;
 
   template <class Unit>
   GNOMON_XINLINE static void run(const void* shared_program, const CpuSheet& given) {

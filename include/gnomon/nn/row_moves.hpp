@@ -109,7 +109,7 @@ struct MoveRows {
         pointer_at<T>(to.offset)[echo.lane] = value[0];
       };
       const RowMoves::Echo* echo = echoes.first;
-      for (; echoes.end() - echo >= 4; echo += 4) {
+      for (; kAction != RowMove::gather_more && echoes.end() - echo >= 4; echo += 4) {
         unrolled<0, 4>([&](auto k) GNOMON_DETAIL_LAMBDA { run_echo(echo[k.value]); });
       }
       for (; echo != echoes.end(); ++echo) run_echo(*echo);
