@@ -204,7 +204,7 @@ class CpuDriver {
   void read_terms(CpuAccess& access) const {
     lines_[kept_.reader] = terms();
     lines_[kept_.reader].lane_step = kAtKeptTerms;
-    if (kept_.destination >= 0) access.only_writes = access.streaming = false;
+    if (kept_.destination >= 0) access.only_writes = false;
   }
 
   /// The first two tensors that the next task will read. Both are the same if there is one.

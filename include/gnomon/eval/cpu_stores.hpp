@@ -58,7 +58,8 @@ struct StoreSheet {
     const index_t last = lanes - kLanes;
     const unsigned chosen = AnyProgram::statistics > 0 ? given.chosen : ~0U;
     const bool streaming = !kAdds && given.access.streaming;
-    typename Unit::Cell cells[kSlots];
+    // g++ cannot see that each row binds them before its first pack.
+    typename Unit::Cell cells[kSlots]{};
     auto ahead = given.next_inputs;
     auto walks = sheet.walks;
     index_t rows = sheet.rows;
@@ -82,8 +83,10 @@ struct StoreSheet {
         const index_t gap = kInPairs && at.first + kLanes <= until ? kLanes : 0;
         do {
           if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
-            __builtin_prefetch(pointer_at<char>(ahead[0] += 4 * (gap + kLanes)), 0, 2);
-            __builtin_prefetch(pointer_at<char>(ahead[1] += 4 * (gap + kLanes)), 0, 2);
+            unrolled<0, kInPairs ? 2 : 1>([&](auto /*pack*/) GNOMON_DETAIL_LAMBDA {
+              prefetch_lines<1>(ahead[0] += index_t{4} * kLanes);
+              prefetch_lines<1>(ahead[1] += index_t{4} * kLanes);
+            });
           }
           if constexpr (kInPairs) {
             run_pair(program, at, gap, chosen, streaming);

@@ -54,7 +54,7 @@ inline KeptTerms place_terms(const Statement& statement, index_t tiles) {
     const bool borrows = !schedule.columns && schedule.access.only_writes &&
                          job.tracks[written].lane_step == bytes &&
                          statement.slots[written].operand.element_bytes == bytes;
-    if (borrows && !(fits && schedule.access.streaming)) return {index, reader, written};
+    if (borrows && !schedule.access.streaming) return {index, reader, written};
     if (fits) return {index, reader, -1, {tiles + used, bytes, pitch, pitch * rows}};
   }
   return {};

@@ -66,14 +66,16 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
   const index_t most_outputs = lesser<index_t>(
       kStatisticsBytes / (kMostStateBytes + index_t{16} * work.statistics) / 16 * 16, kMostColumns);
+  const bool is_small = work.sheets * schedule.rows * lanes <= index_t{1} << 21;
   if (!schedule.columns) {
     constexpr index_t kEnoughForThreads = 32;
     const index_t longest = work.sheets >= kEnoughForThreads ? 16 * section : section;
     schedule.lane_section = lanes <= longest ? lanes : section;
     schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
-    // Rows that are swept again stay close from one pass to the next. Fewer would fit L1 better,
-    // but then the calls cost more than that saves.
-    const index_t together = work.sweeps_back ? (schedule.rows == 1 ? 8192 / lanes : 1) : 256;
+    // Rows that are swept again stay close from one pass to the next. Smaller batches overlap the
+    // traffic of memory better, but in the cache their calls cost more than that saves.
+    const index_t batch = is_small ? 6144 : 4096;
+    const index_t together = work.sweeps_back ? (schedule.rows == 1 ? batch / lanes : 1) : 256;
     schedule.tasks_together = static_cast<int>(clamped<index_t>(together, 1, most_outputs));
     return;
   }
@@ -86,9 +88,8 @@ inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) 
   if (schedule.rows <= 2 * schedule.row_section) schedule.row_section = schedule.rows;
   if (work.term_bytes > 0 && schedule.rows > 0) {
     // Short pieces of rows are slow to come from memory, so only the cache's are cut to fit.
-    constexpr index_t kMostElements = index_t{1} << 21;
     const index_t fitting = kTileBytes / work.term_bytes / schedule.rows / 16 * 16;
-    if (fitting >= 32 && work.sheets * schedule.rows * lanes <= kMostElements) {
+    if (fitting >= 32 && is_small) {
       schedule.lane_section = lesser(schedule.lane_section, fitting);
     }
   }
