@@ -12,9 +12,9 @@ struct StoreSheet {
   static constexpr bool kInPieces = AnyProgram::has_pads && AnyProgram::statistics == 0;
   static constexpr Stage kRaggedStage = kInPieces ? Stage::prepared : Stage::plain;
   /// Two packs at a time halve the loop's own cost, and overlap their chains of instructions. That
-  /// is not worth its compile time for a long body, or for the few results of a reduction.
+  /// is not worth its compile time for a long body, and with statistics it slows large rows down.
   static constexpr bool kInPairs =
-      !AnyProgram::calls_user && !kInPieces && !AnyProgram::is_per_row && AnyProgram::cost < 64;
+      !AnyProgram::calls_user && !kInPieces && AnyProgram::statistics == 0 && AnyProgram::cost < 64;
 
   template <class Unit>
   GNOMON_XINLINE static void run(const void* shared_program, const CpuSheet& given) {
@@ -83,10 +83,8 @@ struct StoreSheet {
         const index_t gap = kInPairs && at.first + kLanes <= until ? kLanes : 0;
         do {
           if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
-            unrolled<0, kInPairs ? 2 : 1>([&](auto /*pack*/) GNOMON_DETAIL_LAMBDA {
-              prefetch_lines<1>(ahead[0] += index_t{4} * kLanes);
-              prefetch_lines<1>(ahead[1] += index_t{4} * kLanes);
-            });
+            prefetch_lines<1>(ahead[0] += index_t{4} * kLanes);
+            prefetch_lines<1>(ahead[1] += index_t{4} * kLanes);
           }
           if constexpr (kInPairs) {
             run_pair(program, at, gap, chosen, streaming);

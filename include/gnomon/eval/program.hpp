@@ -19,7 +19,6 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   static constexpr int destination_bytes = largest(kSizeOf<T>...);
 
   static constexpr bool binds = Child::binds;
-  static constexpr bool is_per_row = Child::is_per_row;
 
   Child child;
   bool accumulate;
@@ -76,7 +75,6 @@ struct Program : NodeOver<float, 0, 0, Stores...> {
   static constexpr int results = sizeof...(Stores);
   static constexpr int destination_bytes = largest(Stores::destination_bytes...);
   static constexpr bool binds = (Stores::binds || ...);
-  static constexpr bool is_per_row = (Stores::is_per_row && ...);
 
   template <int I>
   using PlaceOf = decltype(place_of<I, Place<>, Stores...>());
