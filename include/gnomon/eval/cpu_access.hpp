@@ -70,7 +70,8 @@ inline void choose_cpu_access(const Statement& statement, const Space& space) {
   access.streaming = access.prefetches && access.only_writes && schedule.each_element != 0;
   bool still_statistics = false;
   const Track* const counters = &statement.job.tracks[statement.slots.size];
-  schedule.same_pieces = counters[kFirstLane].outer[0] == 0 && counters[kFirstRow].outer[0] == 0;
+  schedule.same_pieces = statement.has_pads && statement.statistics.size == 0 &&
+                         counters[kFirstLane].outer[0] == 0 && counters[kFirstRow].outer[0] == 0;
   for (int slot = space.first_slot; space.holds(slot); ++slot) {
     if (statement.sweeps_of(slot) == 0) continue;
     const Operand& operand = statement.slots[slot].operand;

@@ -11,6 +11,10 @@ struct StoreSheet {
   static constexpr int kSlots = AnyProgram::slots;
   static constexpr bool kInPieces = AnyProgram::has_pads && AnyProgram::statistics == 0;
   static constexpr Stage kRaggedStage = kInPieces ? Stage::prepared : Stage::plain;
+  /// Two packs at a time halve the loop's own cost, and overlap their chains of instructions. That
+  /// is not worth its compile time for a long body, and with statistics it slows large rows down.
+  static constexpr bool kInPairs =
+      !AnyProgram::calls_user && !kInPieces && AnyProgram::statistics == 0 && AnyProgram::cost < 64;
 
   template <class Unit>
   GNOMON_XINLINE static void run(const void* shared_program, const CpuSheet& given) {
@@ -54,32 +58,40 @@ struct StoreSheet {
     const index_t last = lanes - kLanes;
     const unsigned chosen = AnyProgram::statistics > 0 ? given.chosen : ~0U;
     const bool streaming = !kAdds && given.access.streaming;
-    typename Unit::Cell cells[kSlots];
+    // g++ cannot see that each row binds them before its first pack.
+    typename Unit::Cell cells[kSlots]{};
     auto ahead = given.next_inputs;
     auto walks = sheet.walks;
     index_t rows = sheet.rows;
     do {
       Cursor<Unit, true, kStage> at{walks.data(), cells, 0, sheet.faults};
-      const auto bind = [&](index_t until) GNOMON_DETAIL_LAMBDA {
-        Binding<Unit> binding{cells, until};
-        if constexpr (kStage != Stage::across && AnyProgram::binds)
+      Binding<Unit> binding{cells, -1};
+      const auto bind = [&]() GNOMON_DETAIL_LAMBDA {
+        binding.until = last;
+        if constexpr (kStage != Stage::across && AnyProgram::binds) {
           program.bind(at, chosen, binding);
-        return binding.until;
+        }
       };
-      if constexpr (!AnyProgram::checks_indices) bind(last);
+      if constexpr (!AnyProgram::checks_indices) bind();
       const auto element =
           static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
       const index_t skew = static_cast<index_t>(element) & skew_mask;
       // One copy of the body serves the first pack, the aligned ones and the last.
       for (index_t stop = skew != 0 ? 0 : last;;) {
-        const index_t until = AnyProgram::checks_indices ? bind(stop) : stop;
+        if (AnyProgram::checks_indices && at.first > binding.until) bind();
+        const index_t until = lesser(stop, binding.until);
+        const index_t gap = kInPairs && at.first + kLanes <= until ? kLanes : 0;
         do {
           if (AnyProgram::statistics > 0 && __builtin_expect(ahead[0] != 0, 0)) {
-            __builtin_prefetch(pointer_at<char>(ahead[0] += index_t{4} * kLanes), 0, 2);
-            __builtin_prefetch(pointer_at<char>(ahead[1] += index_t{4} * kLanes), 0, 2);
+            prefetch_lines<1>(ahead[0] += index_t{4} * kLanes);
+            prefetch_lines<1>(ahead[1] += index_t{4} * kLanes);
           }
-          program.template run<kAdds>(at, chosen, streaming);
-        } while ((at.first += kLanes) <= until);
+          if constexpr (kInPairs) {
+            run_pair(program, at, gap, chosen, streaming);
+          } else {
+            program.template run<kAdds>(at, chosen, streaming);
+          }
+        } while ((at.first += gap + kLanes) <= until - gap);
         if (at.first >= lanes) break;
         if (at.first <= stop) continue;
         at.first = stop == last ? last : at.first - skew;
@@ -87,6 +99,27 @@ struct StoreSheet {
       }
       advance(walks, sheet.row_steps);
     } while (--rows > 0);
+  }
+
+  /// Both packs load before either writes, so with a `gap` of 0 they act as one.
+  template <class At>
+  GNOMON_XINLINE static void run_pair(const AnyProgram& program, const At& at, index_t gap,
+                                      unsigned chosen, bool streaming) {
+    At next = at;
+    next.first += gap;
+    auto packs = program.load(at, chosen);
+    auto next_packs = program.load(next, chosen);
+    if constexpr (kAdds) {
+      program.add_old(at, packs);
+      program.add_old(next, next_packs);
+    }
+    if (__builtin_expect(streaming, 0)) {
+      program.write(at, chosen, packs, true);
+      program.write(next, chosen, next_packs, true);
+    } else {
+      program.write(at, chosen, packs, false);
+      program.write(next, chosen, next_packs, false);
+    }
   }
 
   template <class Unit>
@@ -123,10 +156,19 @@ struct StoreSheet {
   }
 };
 
+/// A node specialises this for programs in which it has a faster way for some sheets. A program
+/// without pads needs `replaces_tiles`, and then gets sheets of up to 256 lanes that are not
+/// staged.
+template <class AnyProgram>
+struct UncutSheet {
+  static bool try_to_run(const AnyProgram& /*program*/, const CpuSheet& /*sheet*/) { return false; }
+};
+
 /// A `PieceCutter`.
 template <class AnyProgram>
 void cut_into_pieces(const void* program, const CpuSheet& whole,
                      void (*each)(void* context, const CpuSheet& piece), void* context) {
+  if (UncutSheet<AnyProgram>::try_to_run(*static_cast<const AnyProgram*>(program), whole)) return;
   constexpr int kSlots = AnyProgram::slots;
   const auto run = [&](const auto& sheet) GNOMON_DETAIL_LAMBDA {
     Line lines[kSlots];
@@ -143,6 +185,17 @@ void cut_into_pieces(const void* program, const CpuSheet& whole,
   };
   for_each_piece(*static_cast<const AnyProgram*>(program),
                  whole.in_registers<serial::Unit<cpu, 1>, kSlots>(), run);
+}
+
+/// Null for a program whose sheets go straight to its stores.
+template <class AnyProgram, bool kAdds>
+PieceCutter cutter_of() {
+  if constexpr ((AnyProgram::has_pads && AnyProgram::statistics == 0) ||
+                (!kAdds && requires { UncutSheet<AnyProgram>::replaces_tiles; })) {
+    return cut_into_pieces<AnyProgram>;
+  } else {
+    return nullptr;
+  }
 }
 
 }  // namespace gnomon::detail
