@@ -9,8 +9,8 @@
 namespace gnomon::detail {
 
 /// A thread's sheet is one pack of W elements wide. It loads `kBatch` packs before it stores any.
-template <int W, int kBatch>
-struct GpuMap {
+template <int W, int kBatch, bool kCallsUser>
+struct GpuMap : Polls<kCallsUser> {
   static constexpr const char* name = "gnomon's map kernel";
   static constexpr int max_threads = kMapBlock;
   using Unit = serial::Unit<gpu, W>;
@@ -169,7 +169,8 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   const PackGrid grid = pack_grid(schedule, span_of(job.tracks), W, kBatch, kBatches);
   const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, kMapBlock),
                             kMapBlock, static_cast<std::size_t>(schedule.staged_bytes)};
-  Kernel<GpuMap<W, kBatch>, gpu>::Launch({stream, call.caller}, config, job, grid, program);
+  Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch({stream, call.caller}, config, job,
+                                                                 grid, program);
 }
 
 }  // namespace gnomon::detail

@@ -8,8 +8,8 @@
 namespace gnomon::detail {
 
 /// Reductions, and expressions that broadcast them back. Each team of a block takes one task.
-template <int W, bool kColumns, int kThreads>
-struct GpuRows {
+template <int W, bool kColumns, int kThreads, bool kCallsUser>
+struct GpuRows : Polls<kCallsUser> {
   static constexpr const char* name = kColumns ? "gnomon's column kernel" : "gnomon's row kernel";
   static constexpr int max_threads = kColumns ? kColumnBlock : kThreads;
 
@@ -112,8 +112,8 @@ void launch_rows(const AnyProgram& program, const AnyJob& job, StreamRef stream,
   const int block = kColumns ? kColumnBlock : (team > kWarp ? team : kSmallTeamsBlock);
   const LaunchConfig config{divide_up(schedule.tasks, block / team), block,
                             static_cast<std::size_t>(block / team * schedule.staged_bytes)};
-  Kernel<GpuRows<W, kColumns, kLargestTeam<AnyProgram>>, gpu>::Launch({stream, call.caller}, config,
-                                                                      job, program);
+  Kernel<GpuRows<W, kColumns, kLargestTeam<AnyProgram>, AnyProgram::calls_user>, gpu>::Launch(
+      {stream, call.caller}, config, job, program);
 }
 
 }  // namespace gnomon::detail

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cmath>
-
+#include <gnomon/core/libm.hpp>
 #include <gnomon/eval/cpu_sheet.hpp>
 #include <gnomon/runtime/settings.hpp>
 
@@ -28,7 +27,7 @@ struct Workload {
 
 /// When sweeping back, every part merges all the partial results, so there must be few.
 inline index_t shortest_sweep_section(index_t length) {
-  return 8 * static_cast<index_t>(std::sqrt(static_cast<double>(length)));
+  return 8 * static_cast<index_t>(libm::sqrt(static_cast<double>(length)));
 }
 
 /// A CPU thread's room, on its stack, for tiles and for the states and results of statistics.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cmath>
-
+#include <gnomon/core/libm.hpp>
 #include <gnomon/expr/operators.hpp>
 
 namespace gnomon {
@@ -33,8 +32,8 @@ template <class T = void, detail::Number Start, detail::Number Stop, detail::Num
   const detail::Call call{"arange", caller};
   using Given = detail::ResultOf<Start, Stop, Step>;
   using Element = std::conditional_t<std::is_void_v<T>, Given, T>;
-  const double count = std::ceil((static_cast<double>(stop) - static_cast<double>(start)) /
-                                 static_cast<double>(step));
+  const double count = detail::libm::ceil((static_cast<double>(stop) - static_cast<double>(start)) /
+                                          static_cast<double>(step));
   if (step == 0 || !(count <= static_cast<double>(detail::kMaxElements))) {
     call.fail("cannot count from ", static_cast<double>(start), " to ", static_cast<double>(stop),
               " in steps of ", static_cast<double>(step));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include <gnomon/eval/execute.hpp>
 #include <gnomon/expr/operators.hpp>
 #include <gnomon/expr/short_map.hpp>
@@ -72,7 +70,7 @@ __attribute__((noinline)) bool produce_in_place(const Tensor<xpu, N, T>& destina
     }
     // BLAS does not read its operands for a factor of 0, and would hide their NaNs.
     const double scale = sign * Form::factor(source.node);
-    if (!whole || !std::isnormal(static_cast<compute_t<T>>(scale))) return false;
+    if (!whole || !__builtin_isnormal(static_cast<compute_t<T>>(scale))) return false;
     const Producer::Target target{destination.data(), widened(TensorAccess::strides(destination)),
                                   Runtime<xpu>::resolved(TensorAccess::stream(destination), call),
                                   scale, accumulate};

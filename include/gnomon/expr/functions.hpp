@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cmath>
-
+#include <gnomon/core/libm.hpp>
 #include <gnomon/expr/operators.hpp>
 
 namespace gnomon {
@@ -82,7 +81,7 @@ struct Power {
   template <class T>
   GNOMON_XINLINE static T of(T base, T exponent) {
     if constexpr (kFloating<T>) {
-      return std::pow(base, exponent);
+      return libm::pow(base, exponent);
     } else {
       // A negative power is a fraction, cut to 0 like a quotient.
       if (exponent < 0 && base != 1 && base != -1) return 0;
@@ -188,8 +187,8 @@ GNOMON_DETAIL_FUNCTION(rsqrt, floating, 12, rsqrt(x))
 GNOMON_DETAIL_FUNCTION(tanh, floating, 24, tanh(x))
 GNOMON_DETAIL_FUNCTION(sigmoid, floating, 22, logistic(x))
 GNOMON_DETAIL_FUNCTION(erf, floating, 32, erf(x))
-GNOMON_DETAIL_FUNCTION(sin, floating, 100, lanewise<T>([](T angle) { return std::sin(angle); }, x))
-GNOMON_DETAIL_FUNCTION(cos, floating, 100, lanewise<T>([](T angle) { return std::cos(angle); }, x))
+GNOMON_DETAIL_FUNCTION(sin, floating, 100, lanewise<T>([](T angle) { return libm::sin(angle); }, x))
+GNOMON_DETAIL_FUNCTION(cos, floating, 100, lanewise<T>([](T angle) { return libm::cos(angle); }, x))
 GNOMON_DETAIL_FUNCTION(floor, rounding, 6, floor(x))
 GNOMON_DETAIL_FUNCTION(ceil, rounding, 6, ceil(x))
 GNOMON_DETAIL_FUNCTION(round, rounding, 10, round(x))

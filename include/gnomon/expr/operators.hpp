@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cmath>
-
+#include <gnomon/core/libm.hpp>
 #include <gnomon/expr/map.hpp>
 
 namespace gnomon {
@@ -30,7 +29,7 @@ struct Remainder {
   GNOMON_XINLINE P operator()(const P& a, const P& b) const {
     using T = typename P::Value;
     if constexpr (kFloating<T>) {
-      return lanewise<T>([](T x, T y) { return std::fmod(x, y); }, a, b);
+      return lanewise<T>([](T x, T y) { return libm::fmod(x, y); }, a, b);
     } else {
       return choose(b == 0, P(0), a - Divide{}(a, b) * b);
     }

@@ -167,6 +167,10 @@ GNOMON_DETAIL_DEVICE void call_map(const Arguments& arguments,
   OP::Map(item<I>(arguments)...);
 }
 
+/// As a base of an OP, says whether it may call `stop_requested`, which costs each warp a little.
+template <bool>
+struct Polls {};
+
 /// `__grid_constant__` lets `Map` take a large argument by reference without a copy. One block is
 /// asked for, or ptxas would spill registers to fit more.
 template <class OP, class Arguments>
@@ -175,8 +179,10 @@ __global__ void __launch_bounds__(kMaxThreads<OP>, 1)
   // A block must decide as one, or some of it would miss a barrier. The load may be cached, since
   // it only has to see a stop from before the kernel began.
   if (stop.word != nullptr && __syncthreads_or(*stop.word == stop.ticket ? 1 : 0) != 0) return;
-  if (thread_in_block() % 32 == 0) stop_flag_of_warp() = stop;
-  __syncwarp();
+  if constexpr (!std::is_base_of_v<Polls<false>, OP>) {
+    if (thread_in_block() % 32 == 0) stop_flag_of_warp() = stop;
+    __syncwarp();
+  }
   call_map<OP>(arguments, Indices<Arguments::size>{});
 }
 

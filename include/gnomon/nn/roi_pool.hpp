@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cmath>
-
+#include <gnomon/core/libm.hpp>
 #include <gnomon/expr/functions.hpp>
 #include <gnomon/expr/gather.hpp>
 #include <gnomon/expr/tie.hpp>
@@ -78,12 +77,12 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     for (int i = 0; i < 4; ++i) {
       const Real scaled =
           static_cast<Real>(fields.moved(field_stride, i + 1).value(regions)) * scale;
-      if (!(std::fabs(scaled) <= static_cast<Real>(kLimit))) {
+      if (!(libm::fabs(scaled) <= static_cast<Real>(kLimit))) {
         record_fault(*at.faults, box_site, scaled, region * kRegionColumns + i + 1, -kLimit,
                      kLimit + 1);
         return {};
       }
-      corners[i] = static_cast<int>(std::round(scaled));
+      corners[i] = static_cast<int>(libm::round(scaled));
     }
     return {image,
             {corners[1], greater<index_t>(corners[3] - corners[1] + 1, 1)},

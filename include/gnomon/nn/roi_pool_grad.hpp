@@ -138,6 +138,7 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
                       Runtime<xpu>::fault_slot(target.stream, call),
                       index_site(call_, "batch index", rois_.extents),
                       index_site(call_, "argmax", argmax_.extents)};
+    expect_bytes(bytes_of_tensors(job.dx, job.dy, job.argmax, job.rois));
     const index_t planes = this->shape[0] * this->shape[1];
     if (planes == 0) return;
     StreamRef streams[] = {dy.stream(), argmax.stream(), rois.stream()};

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include <gnomon/expr/reduce.hpp>
 #include <gnomon/nn/labels.hpp>
 
@@ -41,7 +39,7 @@ struct Hinge {
 
 template <bool kLoss, class Scores, class Labels>
 auto hinge(Scores&& scores, Labels&& labels, const SvmOptions& options, const Call& call) {
-  if (!std::isfinite(options.margin) || !std::isfinite(options.regularization)) {
+  if (!__builtin_isfinite(options.margin) || !__builtin_isfinite(options.regularization)) {
     call.fail("margin ", options.margin, " and regularization ", options.regularization,
               " must be finite");
   }

@@ -65,8 +65,7 @@ GNOMON_DETAIL_DEVICE unsigned thread_in_block() {
   return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
 
-/// Where a kernel leaves its flag for `stop_requested`. A kernel that never asks loses this memory
-/// to the optimiser.
+/// Where a kernel leaves its flag for `stop_requested`.
 GNOMON_DETAIL_DEVICE StopFlag& stop_flag_of_warp() {
   alignas(StopFlag) __shared__ char flags[32 * sizeof(StopFlag)];
   return reinterpret_cast<StopFlag*>(flags)[thread_in_block() / 32];

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cmath>
 #include <type_traits>
 
+#include <gnomon/core/libm.hpp>
 #include <gnomon/core/types.hpp>
 #include <gnomon/simd/walk.hpp>
 
@@ -90,23 +90,23 @@ GNOMON_XINLINE Pack<U, W> convert(const Pack<T, W>& pack) {
   GNOMON_XINLINE Pack<T, W> name(const Pack<T, W>& pack) { \
     return lanewise<T>([](T x) { return formula; }, pack); \
   }
-GNOMON_DETAIL_FUNCTION(fabs, std::fabs(x))
-GNOMON_DETAIL_FUNCTION(sqrt, std::sqrt(x))
-GNOMON_DETAIL_FUNCTION(floor, std::floor(x))
-GNOMON_DETAIL_FUNCTION(ceil, std::ceil(x))
-GNOMON_DETAIL_FUNCTION(round, std::round(x))
-GNOMON_DETAIL_FUNCTION(exp, std::exp(x))
-GNOMON_DETAIL_FUNCTION(exp_of_negative, std::exp(x))
-GNOMON_DETAIL_FUNCTION(exp2_of_negative, std::exp2(x))
-GNOMON_DETAIL_FUNCTION(expm1, std::expm1(x))
-GNOMON_DETAIL_FUNCTION(log, std::log(x))
-GNOMON_DETAIL_FUNCTION(log1p, std::log1p(x))
-GNOMON_DETAIL_FUNCTION(tanh, std::tanh(x))
-GNOMON_DETAIL_FUNCTION(erf, std::erf(x))
+GNOMON_DETAIL_FUNCTION(fabs, libm::fabs(x))
+GNOMON_DETAIL_FUNCTION(sqrt, libm::sqrt(x))
+GNOMON_DETAIL_FUNCTION(floor, libm::floor(x))
+GNOMON_DETAIL_FUNCTION(ceil, libm::ceil(x))
+GNOMON_DETAIL_FUNCTION(round, libm::round(x))
+GNOMON_DETAIL_FUNCTION(exp, libm::exp(x))
+GNOMON_DETAIL_FUNCTION(exp_of_negative, libm::exp(x))
+GNOMON_DETAIL_FUNCTION(exp2_of_negative, libm::exp2(x))
+GNOMON_DETAIL_FUNCTION(expm1, libm::expm1(x))
+GNOMON_DETAIL_FUNCTION(log, libm::log(x))
+GNOMON_DETAIL_FUNCTION(log1p, libm::log1p(x))
+GNOMON_DETAIL_FUNCTION(tanh, libm::tanh(x))
+GNOMON_DETAIL_FUNCTION(erf, libm::erf(x))
 #if defined(__CUDA_ARCH__)
 GNOMON_DETAIL_FUNCTION(rsqrt, ::rsqrt(x))
 #else
-GNOMON_DETAIL_FUNCTION(rsqrt, 1 / std::sqrt(x))
+GNOMON_DETAIL_FUNCTION(rsqrt, 1 / libm::sqrt(x))
 #endif
 #undef GNOMON_DETAIL_FUNCTION
 
@@ -125,7 +125,7 @@ GNOMON_XINLINE Pack<T, W> minimum_of(const Pack<T, W>& a, const Pack<T, W>& b) {
 /// `value` if it is larger than `total`, which is no NaN.
 template <class T, int W>
 GNOMON_XINLINE Pack<T, W> larger_number(const Pack<T, W>& total, const Pack<T, W>& value) {
-  return lanewise<T>([](T x, T y) { return std::fmax(x, y); }, total, value);
+  return lanewise<T>([](T x, T y) { return libm::fmax(x, y); }, total, value);
 }
 
 /// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.

@@ -38,7 +38,7 @@ GNOMON_DETAIL_TARGET Pack<T, W> sqrt(const Pack<T, W>& x) {
     return Pack<T, W>::of(__builtin_ia32_sqrtps(raw));
   }
 #endif
-  return lanewise<T>([](T value) { return std::sqrt(value); }, x);
+  return lanewise<T>([](T value) { return libm::sqrt(value); }, x);
 }
 
 template <class T, int W>
@@ -293,6 +293,6 @@ GNOMON_DETAIL_TARGET Pack<T, W> erf(const Pack<T, W>& x) {
     const auto far = T{1} - exp_of_negative(polynomial(size - T{1}, FloatFormat<T>::log_erfc));
     return with_sign_of(x, choose(size < T{1}, near, far));
   } else {
-    return lanewise<T>([](T value) { return std::erf(value); }, x);
+    return lanewise<T>([](T value) { return libm::erf(value); }, x);
   }
 }
