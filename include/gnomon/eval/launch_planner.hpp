@@ -191,7 +191,7 @@ class LaunchPlanner {
     }
     if constexpr (kGpu) {
       // The rest is for the team's own exchanges.
-      constexpr int kReservedBytes = 3072;
+      constexpr int kReservedBytes = 4096;
       const auto& card = Runtime<xpu>::card(statement_.stream, statement_.call);
       work.multiprocessors = card.multiprocessors();
       work.shared_bytes =
