@@ -16,7 +16,10 @@
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/launch/kernel_tools.hpp>
 #include <gnomon/nn/cross_entropy.hpp>
+#include <gnomon/nn/global_pool.hpp>
+#include <gnomon/nn/im2col.hpp>
 #include <gnomon/nn/pad.hpp>
+#include <gnomon/nn/pool.hpp>
 #include <gnomon/nn/roi_pool.hpp>
 #include <gnomon/nn/roi_pool_grad.hpp>
 #include <gnomon/nn/sequence.hpp>

@@ -140,6 +140,26 @@ GNOMON_DETAIL_TARGET Pack<R, W> lanewise(const Function& function, const Pack<T,
   return Pack<R, W>::of(result);
 }
 
+template <int kFirst, class T, int W, int... I>
+GNOMON_DETAIL_TARGET Pack<T, W> every_other(const Pack<T, W>& a, const Pack<T, W>& b,
+                                            std::integer_sequence<int, I...> /*each*/) {
+  const typename Pack<T, W>::Raw low = a.raw;
+  const typename Pack<T, W>::Raw high = b.raw;
+#if defined(__clang__)
+  return Pack<T, W>::of(__builtin_shufflevector(low, high, (2 * I + kFirst)...));
+#else
+  const typename Pack<T, W>::Bits picks{(2 * I + kFirst)...};
+  return Pack<T, W>::of(__builtin_shuffle(low, high, picks));
+#endif
+}
+
+/// The even lanes of `a` and then of `b`, or from `kFirst` = 1 the odd ones.
+template <int kFirst, class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> every_other(const Pack<T, W>& a, const Pack<T, W>& b,
+                                            Constant<kFirst> /*first*/) {
+  return every_other<kFirst>(a, b, Indices<W>{});
+}
+
 /// Lane k of the result is lane `sources[k]`, which must be below W.
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> permute(const Pack<T, W>& pack,
