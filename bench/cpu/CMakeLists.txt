@@ -30,8 +30,9 @@ function(add_cpu_bench instruction_set)
   set(target cpu_bench_${instruction_set})
   add_executable(${target}
     main.cpp cases.cpp buffers.cpp check.cpp measure.cpp tables.cpp chart.cpp
-    gnomon_maps.cpp gnomon_rows.cpp gnomon_regions.cpp
-    copy.cpp eigen_array.cpp eigen_tensor.cpp loops.cpp onednn.cpp xtensor.cpp)
+    gnomon_maps.cpp gnomon_rows.cpp gnomon_regions.cpp gnomon_windows.cpp
+    copy.cpp eigen_array.cpp eigen_tensor.cpp eigen_windows.cpp loops.cpp window_loops.cpp
+    onednn.cpp xtensor.cpp)
   gnomon_program(${target} DISPATCH)
   target_compile_options(${target} PRIVATE -O3 ${ARGN})
   target_include_directories(${target} SYSTEM PRIVATE ${GNOMON_DNNL_INCLUDE_DIR})
@@ -40,7 +41,7 @@ function(add_cpu_bench instruction_set)
 endfunction()
 
 # g++ 12's optimiser warns even in system headers: xtensor's, and its own for AVX-512.
-set_source_files_properties(eigen_array.cpp eigen_tensor.cpp xtensor.cpp PROPERTIES
+set_source_files_properties(eigen_array.cpp eigen_tensor.cpp eigen_windows.cpp xtensor.cpp PROPERTIES
   COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-maybe-uninitialized;-Wno-uninitialized>")
 

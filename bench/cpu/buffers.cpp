@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <random>
 
 namespace bench {
@@ -65,6 +66,7 @@ Buffers::Buffers(std::vector<Case>& cases) {
   float* variance = allocate<float>(most_adam, zero);
   auto* pixels = allocate<Index>(most_pooled, zero);
 
+  std::map<Index, const std::int32_t*> picks;
   for (Case& each : cases) {
     Job& job = each.job;
     const Index shift = each.size == Size::odd ? 1 : 0;
@@ -74,6 +76,12 @@ Buffers::Buffers(std::vector<Case>& cases) {
     job.mask = mask + shift;
     job.regions = regions;
     job.labels = job.kind == Kind::sequence_mask ? lengths : classes;
+    if (job.kind == Kind::take_rows || job.kind == Kind::take_elements) {
+      const Index count = job.kind == Kind::take_rows ? job.rows : job.columns;
+      const auto*& shared = picks[count];
+      if (!shared) shared = allocate<std::int32_t>(count, [&] { return below(static_cast<int>(count)); });
+      job.labels = shared;
+    }
     job.y = (job.kind == Kind::adam ? weights : y) + shift;
     job.moment = moment + shift;
     job.variance = variance + shift;

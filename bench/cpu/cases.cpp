@@ -41,6 +41,14 @@ class Catalogue {
                           .rows = count_of(32, 256),
                           .columns = extent(256)});
     add_matrix("SVM grad", Kind::svm_grad, extent(1000));
+    add_windows("max pool 2x2", Kind::max_pool, kHalving);
+    add_windows("max pool 3x3 by 2", Kind::max_pool, kOverlapping);
+    add_windows("average pool 3x3 by 1", Kind::average_pool, kSliding);
+    add_windows("im2col 3x3", Kind::im2col, kSliding);
+    add_matrix("take rows", Kind::take_rows, extent(256));
+    add("take elements", {.kind = Kind::take_elements, .columns = extent(elements_)});
+    add("uniform", {.kind = Kind::uniform, .columns = extent(elements_)});
+    add("normal", {.kind = Kind::normal, .columns = extent(elements_)});
     if (size_ != Size::large) return;
     for (const auto& [name, kind] :
          {std::pair("ROI pool", Kind::roi_pool), std::pair("ROI pool grad", Kind::roi_pool_grad)}) {
@@ -105,6 +113,12 @@ class Catalogue {
     }
   }
 
+  void add_windows(const std::string& name, Kind kind, Window window) {
+    const Index side = extent(56);
+    const Index copies = kind == Kind::im2col ? window.kernel * window.kernel : 1;
+    add(name, {.kind = kind, .window = window, .planes = count_of(copies, side * side), .rows = side, .columns = side});
+  }
+
   std::vector<Case>& cases_;
   Size size_;
   Index elements_;
@@ -126,6 +140,8 @@ Index Case::elements() const {
     case Kind::roi_pool:
     case Kind::roi_pool_grad:
       return std::max(job.size(), kRegions * job.planes * kBins * kBins);
+    case Kind::im2col:
+      return job.windows() * job.window.kernel * job.window.kernel;
     default:
       return job.size();
   }

@@ -20,6 +20,10 @@ Index size_of_y(const Case& checked) {
       return job.columns;
     case Kind::channel_sums:
       return job.planes;
+    case Kind::max_pool:
+    case Kind::average_pool:
+      return job.windows();
+    case Kind::im2col:
     case Kind::pad:
     case Kind::roi_pool:
       return checked.elements();
@@ -39,6 +43,7 @@ bool rounds(Kind kind) {
     case Kind::middle_softmax_grad:
     case Kind::masked_softmax:
     case Kind::layer_norm:
+    case Kind::average_pool:
       return true;
     default:
       return false;
@@ -55,11 +60,27 @@ std::string describe(const std::vector<T>& expected, std::span<T> actual, const 
   return text.str();
 }
 
+/// Each generator has its own numbers, so their mean and variance are held to five standard errors.
+std::string describe_moments(std::span<const float> values, double mean, double variance) {
+  const auto count = static_cast<double>(values.size());
+  double first = 0;
+  double second = 0;
+  for (const float value : values) {
+    first += (value - mean) / count;
+    second += (value - mean) * (value - mean) / count;
+  }
+  if (std::fabs(first) < 5 * std::sqrt(variance / count) &&
+      std::fabs(second / variance - 1) < 5 * std::sqrt(2 / count)) {
+    return {};
+  }
+  return "the mean is " + std::to_string(mean + first) + ", and the variance " + std::to_string(second);
+}
+
 }  // namespace
 
 // Adam starts from values as small as its step, so that the step shows.
 Check::Check(const Case& checked)
-    : exact_(!rounds(checked.job.kind)), initial_(checked.job.kind == Kind::adam ? kRate : NAN) {
+    : kind_(checked.job.kind), exact_(!rounds(checked.job.kind)), initial_(checked.job.kind == Kind::adam ? kRate : NAN) {
   const Job& job = checked.job;
   outputs_.emplace_back(job.y, size_of_y(checked));
   if (job.kind == Kind::adam) {
@@ -76,6 +97,8 @@ void Check::reset() const {
 }
 
 std::string Check::mismatch() {
+  if (kind_ == Kind::uniform) return describe_moments(outputs_[0], 0.5, 1.0 / 12);
+  if (kind_ == Kind::normal) return describe_moments(outputs_[0], 0, 1);
   if (expected_.empty()) {
     for (const auto output : outputs_) expected_.emplace_back(output.begin(), output.end());
     expected_indices_.assign(indices_.begin(), indices_.end());

@@ -19,6 +19,7 @@ class Check {
   std::string mismatch();
 
  private:
+  Kind kind_;
   bool exact_;
   float initial_;
   std::vector<std::span<float>> outputs_;

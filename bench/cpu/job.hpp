@@ -32,6 +32,13 @@ enum class Kind {
   svm_grad,       ///< Of the squared hinge, with a margin of 1.
   roi_pool,       ///< Writes y and `indices`, both (kRegions, planes, kBins, kBins).
   roi_pool_grad,  ///< Reads x and `indices` of that shape.
+  max_pool,       ///< Of (planes, rows, columns), by `window`.
+  average_pool,   ///< Likewise. The pad counts.
+  im2col,         ///< Likewise; y is (planes, kernel, kernel, windows, windows).
+  take_rows,      ///< Row i of y is row `labels[i]` of x.
+  take_elements,  ///< Likewise for the elements of a vector.
+  uniform,        ///< Fills y from [0, 1).
+  normal,
 };
 
 enum class Border { constant, edge, reflect, wrap };
@@ -48,9 +55,26 @@ inline constexpr Index kRegions = 128;
 inline constexpr Index kBins = 7;
 inline constexpr float kRegionScale = 1.0F / 16;
 
+/// The same along rows and columns.
+struct Window {
+  Index kernel = 1;
+  Index stride = 1;
+  Index pad = 0;
+
+  [[nodiscard]] constexpr Index count(Index extent) const {
+    return (extent + 2 * pad - kernel) / stride + 1;
+  }
+  bool operator==(const Window&) const = default;
+};
+
+inline constexpr Window kHalving{2, 2, 0};
+inline constexpr Window kOverlapping{3, 2, 1};
+inline constexpr Window kSliding{3, 1, 1};
+
 struct Job {
   Kind kind = Kind::copy;
   Border border = Border::constant;
+  Window window{};
   Index images = 1;
   Index planes = 1;
   Index rows = 1;
@@ -69,6 +93,7 @@ struct Job {
   Index* indices = nullptr;
 
   [[nodiscard]] Index size() const { return images * planes * rows * columns; }
+  [[nodiscard]] Index windows() const { return planes * window.count(rows) * window.count(columns); }
   [[nodiscard]] Index padded_rows() const { return rows + 2 * kPad; }
   [[nodiscard]] Index padded_columns() const { return columns + 2 * kPad; }
 };
@@ -79,11 +104,15 @@ using Run = std::function<void()>;
 Run with_gnomon_maps(const Job& job);
 Run with_gnomon_rows(const Job& job);
 Run with_gnomon_regions(const Job& job);
+Run with_gnomon_windows(const Job& job);
 Run with_eigen_array(const Job& job);
 Run with_eigen_tensor(const Job& job);
+Run with_eigen_array_windows(const Job& job);
+Run with_eigen_tensor_windows(const Job& job);
 Run with_onednn(const Job& job);
 Run with_xtensor(const Job& job);
 Run with_loops(const Job& job);
+Run with_window_loops(const Job& job);
 Run with_memcpy(const Job& job);
 Run with_streaming_stores(const Job& job);
 

@@ -110,6 +110,16 @@ Run layer_norm(const Job& job) {
                     {DNNL_ARG_DST, over(matrix, job.y)}});
 }
 
+Run pool(const Job& job, algorithm type) {
+  const auto [kernel, stride, pad] = job.window;
+  const Layout from = dense({1, job.planes, job.rows, job.columns});
+  const Layout to = dense({1, job.planes, job.window.count(job.rows), job.window.count(job.columns)});
+  const dnnl::pooling_forward::desc pooling(dnnl::prop_kind::forward_inference, type, from, to,
+                                            {stride, stride}, {kernel, kernel}, {pad, pad}, {pad, pad});
+  return executing(dnnl::pooling_forward({pooling, engine()}),
+                   {{DNNL_ARG_SRC, over(from, job.x)}, {DNNL_ARG_DST, over(to, job.y)}});
+}
+
 Run reorder(const memory& from, const memory& to) {
   return executing(dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
 }
@@ -157,6 +167,10 @@ Run with_onednn(const Job& job) {
     case Kind::transpose:
       return reorder(over(matrix, job.x),
                      over(strided({job.rows, job.columns}, {1, job.rows}), job.y));
+    case Kind::max_pool:
+      return pool(job, algorithm::pooling_max);
+    case Kind::average_pool:
+      return pool(job, algorithm::pooling_avg_include_padding);
     default:
       return {};
   }

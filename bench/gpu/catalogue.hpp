@@ -56,6 +56,11 @@ inline std::vector<Job> jobs_of(const Size& size) {
   add("transpose", Kind::transpose, about(1024));
   add("sequence mask", Kind::sequence_mask, about(64), about(256));
   add("SVM gradient", Kind::svm_grad, about(1000));
+  add("max pool 2x2", Kind::max_pool, about(56), about(56));
+  add("im2col 3x3", Kind::im2col, about(56), about(56)).outer /= 9;
+  add("take rows", Kind::take, about(256));
+  add("uniform", Kind::uniform, about(1024));
+  add("normal", Kind::normal, about(1024));
   if (size.roi_channels > 0) {
     jobs.push_back({"ROI pooling", Kind::roi_pool, kImages * size.roi_channels, 38, 50});
     jobs.push_back(
@@ -104,7 +109,15 @@ inline Traffic least_traffic(const Job& job) {
     case Kind::masked_softmax:
     case Kind::sequence_mask:
     case Kind::svm_grad:
+    case Kind::take:
       return {size, n, n, outer};
+    case Kind::max_pool:
+      return {size, n, outer * (length / 2) * (job.inner / 2)};
+    case Kind::im2col:
+      return {9 * size, n, 9 * n};
+    case Kind::uniform:
+    case Kind::normal:
+      return {size, 0, n};
     case Kind::pad:
       return {static_cast<int>(padded), n, padded};
     case Kind::pad_grad:

@@ -1,6 +1,8 @@
 // gnomon's element-wise and index-mapping jobs.
 #include <tuple>
 
+#include <gnomon/random.hpp>
+
 #include "gnomon_views.hpp"
 
 namespace bench {
@@ -64,6 +66,7 @@ template <class T>
 Run gnomon_map(const Job& job, Operands<T> on) {
   const auto x = view(on.x, job.outer, job.length);
   const auto y = view(on.y, job.outer, job.length);
+  const auto images = view(on.x, 1, job.outer, job.length, job.inner);
   const auto bias = view(on.z, job.length);
   const auto labels = view(on.labels, job.outer);
   switch (job.kind) {
@@ -90,6 +93,20 @@ Run gnomon_map(const Job& job, Operands<T> on) {
     case Kind::roi_pool:
     case Kind::roi_pool_grad:
       return roi_pooling(job, on);
+    case Kind::max_pool:
+      return [images, pooled = view(on.y, 1, job.outer, job.length / 2, job.inner / 2)] {
+        pooled = pool(images, {2, 2});
+      };
+    case Kind::im2col:
+      return [images, columns = view(on.y, 1, 9 * job.outer, job.length * job.inner)] {
+        columns = im2col(images, {3, 3}, {.pad = 1});
+      };
+    case Kind::take:
+      return [=] { y = take(x, labels); };
+    case Kind::uniform:
+      return [y, random = std::make_shared<Random>(1)] { y = uniform(*random, y.shape()); };
+    case Kind::normal:
+      return [y, random = std::make_shared<Random>(1)] { y = normal(*random, y.shape()); };
     default:
       return {};
   }

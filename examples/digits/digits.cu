@@ -1,7 +1,5 @@
 // Trains a small classifier of handwritten digits, with a softmax head and with an SVM head.
 // Ctrl-C saves a checkpoint, from which the next run goes on.
-#include <charconv>
-#include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <numeric>
@@ -13,54 +11,19 @@
 #include <gnomon/io.hpp>
 #include <gnomon/linalg.hpp>
 
+#include "../on_best_device.hpp"
+#include "../training.hpp"
+#include "data.hpp"
+
 using namespace gnomon;
 
 namespace {
 
-constexpr index_t kPixels = 64;
 constexpr index_t kHidden = 128;
-constexpr index_t kClasses = 10;
-constexpr index_t kImages = 1797;
-constexpr index_t kTrainingImages = 1297;
 constexpr index_t kBatch = 32;
 constexpr int kEpochs = 30;
 constexpr int kStepsOfEpoch = (kTrainingImages + kBatch - 1) / kBatch;
 constexpr double kRate = 0.01;
-
-constexpr std::uint8_t kDigits[kImages * (kPixels + 1)] = {
-#include "digits_data.inc"
-};
-
-/// Weights, their gradient, and Adam's two running means.
-template <class xpu, int N>
-struct Parameter {
-  TensorContainer<xpu, N> value, gradient, first, second;
-
-  Parameter(Shape<N> shape, index_t fan_in, std::mt19937& random)
-      : gradient(shape), first(shape, 0), second(shape, 0) {
-    const TensorContainer<cpu, N> drawn(shape);
-    for (index_t i = 0; i < drawn.size(); ++i) {
-      const double unit = static_cast<double>(random()) / 0x1p31 - 1;
-      drawn.data()[i] = static_cast<float>(unit / std::sqrt(fan_in));
-    }
-    copy(value, drawn);
-  }
-
-  /// One kernel for all three updates.
-  void adam_step(double rate, int step) {
-    const auto m = 0.9 * first + 0.1 * gradient;
-    const auto v = 0.999 * second + 0.001 * square(gradient);
-    const double unbiased_rate =
-        rate * std::sqrt(1 - std::pow(0.999, step)) / (1 - std::pow(0.9, step));
-    tie(first, second, value) = std::tuple(m, v, value - unbiased_rate * m / (sqrt(v) + 1e-8));
-  }
-
-  void list_state(const std::string& name, std::vector<NamedTensor>& state) {
-    state.emplace_back(name, value);
-    state.emplace_back(name + ".first", first);
-    state.emplace_back(name + ".second", second);
-  }
-};
 
 enum class Head { softmax, svm };
 
@@ -143,19 +106,6 @@ struct Options {
   std::string output;
 };
 
-template <class xpu>
-struct Digits {
-  TensorContainer<xpu, 2> images;
-  TensorContainer<xpu, 1, std::int32_t> labels;
-
-  Digits() {
-    TensorContainer<xpu, 2, std::uint8_t> table;
-    copy(table, Tensor<cpu, 2, const std::uint8_t>(kDigits, Shape{kImages, kPixels + 1}));
-    images = table.slice(1, 0, kPixels) / 16.0;
-    labels = table.transpose()[kPixels];
-  }
-};
-
 /// The training of one head.
 template <class xpu>
 class Training {
@@ -174,10 +124,7 @@ class Training {
     std::vector<std::int32_t> shuffled(kTrainingImages);
     std::iota(shuffled.begin(), shuffled.end(), 0);
     for (int epoch = 0; epoch < kEpochs; ++epoch) {
-      // By hand, because std::shuffle differs between standard libraries.
-      for (std::size_t i = shuffled.size(); i > 1; --i) {
-        std::swap(shuffled[i - 1], shuffled[random_() % i]);
-      }
+      shuffle_alike_everywhere(shuffled.data(), kTrainingImages, random_);
       if (steps() >= (epoch + 1) * kStepsOfEpoch) continue;
       copy(order_, Tensor<cpu, 1, std::int32_t>(shuffled.data(), Shape{kTrainingImages}));
       while (steps() < (epoch + 1) * kStepsOfEpoch) {
@@ -216,7 +163,8 @@ class Training {
 
 /// Returns the program's exit status.
 template <class xpu>
-int train_both(const char* device, const Options& options) {
+int train_both(const Options& options) {
+  const char* const device = name_of(xpu{});
   const Digits<xpu> digits;
   Training<xpu> with_softmax(Head::softmax);
   Training<xpu> with_svm(Head::svm);
@@ -252,15 +200,6 @@ int train_both(const char* device, const Options& options) {
   return 0;
 }
 
-bool has_gpu() {
-#if defined(__CUDACC__)
-  int devices = 0;
-  return cudaGetDeviceCount(&devices) == cudaSuccess && devices > 0;
-#else
-  return false;
-#endif
-}
-
 int usage(std::FILE* out, int status) {
   std::fputs("usage: digits [--device cpu|gpu] [--steps N] [--checkpoint FILE] [--output FILE]\n",
              out);
@@ -269,7 +208,7 @@ int usage(std::FILE* out, int status) {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
   Options options;
   for (int i = 1; i < argc; i += 2) {
     const std::string_view option = argv[i];
@@ -282,22 +221,10 @@ int main(int argc, char** argv) try {
     } else if (option == "--output" && !value.empty()) {
       options.output = value;
     } else if (option != "--steps" ||
-               std::from_chars(value.begin(), value.end(), options.step_limit).ptr != value.end() ||
-               options.step_limit <= 0) {
+               !read_count(value, options.step_limit)) {
       return usage(stderr, 2);
     }
   }
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  if (options.device == "cpu" || (options.device.empty() && !has_gpu())) {
-    return train_both<cpu>("cpu", options);
-  }
-#if defined(__CUDACC__)
-  return train_both<gpu>("gpu", options);
-#else
-  std::fputs("digits: this program was built without nvcc, so it has only --device cpu\n", stderr);
-  return 1;
-#endif
-} catch (const Error& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
+  return on_device(options.device, [&]<class xpu>(xpu /*device*/) { return train_both<xpu>(options); });
 }
