@@ -7,7 +7,8 @@
 
 #include <gnomon/gnomon.hpp>
 
-/// Returns `run(cpu{})` or `run(gpu{})`, an exit status. With no name, it takes the GPU if there is one.
+/// Returns `run(cpu{})` or `run(gpu{})`, an exit status. With no name, it takes the GPU if there is
+/// one.
 template <class Run>
 int on_device(std::string_view name, const Run& run) try {
 #if defined(__CUDACC__)

@@ -39,7 +39,8 @@ struct Parameter {
 };
 
 /// `std::shuffle` differs between standard libraries.
-inline void shuffle_alike_everywhere(std::int32_t* items, gnomon::index_t count, std::mt19937& random) {
+inline void shuffle_alike_everywhere(std::int32_t* items, gnomon::index_t count,
+                                     std::mt19937& random) {
   for (auto left = static_cast<std::size_t>(count); left > 1; --left) {
     std::swap(items[left - 1], items[random() % left]);
   }

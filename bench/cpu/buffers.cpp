@@ -79,7 +79,8 @@ Buffers::Buffers(std::vector<Case>& cases) {
     if (job.kind == Kind::take_rows || job.kind == Kind::take_elements) {
       const Index count = job.kind == Kind::take_rows ? job.rows : job.columns;
       const auto*& shared = picks[count];
-      if (!shared) shared = allocate<std::int32_t>(count, [&] { return below(static_cast<int>(count)); });
+      if (!shared)
+        shared = allocate<std::int32_t>(count, [&] { return below(static_cast<int>(count)); });
       job.labels = shared;
     }
     job.y = (job.kind == Kind::adam ? weights : y) + shift;

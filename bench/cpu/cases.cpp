@@ -116,7 +116,11 @@ class Catalogue {
   void add_windows(const std::string& name, Kind kind, Window window) {
     const Index side = extent(56);
     const Index copies = kind == Kind::im2col ? window.kernel * window.kernel : 1;
-    add(name, {.kind = kind, .window = window, .planes = count_of(copies, side * side), .rows = side, .columns = side});
+    add(name, {.kind = kind,
+               .window = window,
+               .planes = count_of(copies, side * side),
+               .rows = side,
+               .columns = side});
   }
 
   std::vector<Case>& cases_;

@@ -73,14 +73,17 @@ std::string describe_moments(std::span<const float> values, double mean, double 
       std::fabs(second / variance - 1) < 5 * std::sqrt(2 / count)) {
     return {};
   }
-  return "the mean is " + std::to_string(mean + first) + ", and the variance " + std::to_string(second);
+  return "the mean is " + std::to_string(mean + first) + ", and the variance " +
+         std::to_string(second);
 }
 
 }  // namespace
 
 // Adam starts from values as small as its step, so that the step shows.
 Check::Check(const Case& checked)
-    : kind_(checked.job.kind), exact_(!rounds(checked.job.kind)), initial_(checked.job.kind == Kind::adam ? kRate : NAN) {
+    : kind_(checked.job.kind),
+      exact_(!rounds(checked.job.kind)),
+      initial_(checked.job.kind == Kind::adam ? kRate : NAN) {
   const Job& job = checked.job;
   outputs_.emplace_back(job.y, size_of_y(checked));
   if (job.kind == Kind::adam) {

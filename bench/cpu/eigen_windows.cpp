@@ -14,8 +14,8 @@ Run with_eigen_array_windows(const Job& job) {
   switch (job.kind) {
     case Kind::take_rows:
       return [job] {
-        ArrayXXf::Map(job.y, job.columns, job.rows) =
-            ArrayXXf::Map(job.x, job.columns, job.rows)(Eigen::all, Picks::Map(job.labels, job.rows));
+        ArrayXXf::Map(job.y, job.columns, job.rows) = ArrayXXf::Map(job.x, job.columns, job.rows)(
+            Eigen::all, Picks::Map(job.labels, job.rows));
       };
     case Kind::take_elements:
       return [job] {
@@ -35,8 +35,10 @@ Run with_eigen_tensor_windows(const Job& job) {
     case Kind::im2col:
       return [job] {
         const Index kernel = job.window.kernel;
-        const Eigen::TensorMap<const Eigen::Tensor<float, 4>> x(job.x, 1, job.columns, job.rows, job.planes);
-        Eigen::TensorMap<Eigen::Tensor<float, 5>> y(job.y, 1, job.rows * job.columns, kernel, kernel, job.planes);
+        const Eigen::TensorMap<const Eigen::Tensor<float, 4>> x(job.x, 1, job.columns, job.rows,
+                                                                job.planes);
+        Eigen::TensorMap<Eigen::Tensor<float, 5>> y(job.y, 1, job.rows * job.columns, kernel,
+                                                    kernel, job.planes);
         y = x.extract_image_patches(kernel, kernel).shuffle(Eigen::array<int, 5>{0, 3, 1, 2, 4});
       };
     case Kind::uniform:

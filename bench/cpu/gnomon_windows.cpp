@@ -23,9 +23,10 @@ Run with_gnomon_windows(const Job& job) {
         y = pool(images, {window.kernel, window.kernel}, {type, window.stride, window.pad});
       };
     case Kind::im2col:
-      return [=, y = view(job.y, Index{1}, job.planes * window.kernel * window.kernel, high * wide)] {
-        y = im2col(images, {window.kernel, window.kernel}, {window.stride, window.pad});
-      };
+      return
+          [=, y = view(job.y, Index{1}, job.planes * window.kernel * window.kernel, high * wide)] {
+            y = im2col(images, {window.kernel, window.kernel}, {window.stride, window.pad});
+          };
     case Kind::take_rows:
       return [x = view(job.x, job.rows, job.columns), y = view(job.y, job.rows, job.columns),
               picks = view(job.labels, job.rows)] { y = take(x, picks); };

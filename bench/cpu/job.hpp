@@ -93,7 +93,9 @@ struct Job {
   Index* indices = nullptr;
 
   [[nodiscard]] Index size() const { return images * planes * rows * columns; }
-  [[nodiscard]] Index windows() const { return planes * window.count(rows) * window.count(columns); }
+  [[nodiscard]] Index windows() const {
+    return planes * window.count(rows) * window.count(columns);
+  }
   [[nodiscard]] Index padded_rows() const { return rows + 2 * kPad; }
   [[nodiscard]] Index padded_columns() const { return columns + 2 * kPad; }
 };

@@ -25,14 +25,20 @@ struct Contender {
 };
 
 // gnomon comes first, because the others are checked against it.
-constexpr Contender kContenders[] = {
-    {kOurs, with_gnomon_maps, true},     {kOurs, with_gnomon_rows, true},
-    {kOurs, with_gnomon_regions, true},  {kOurs, with_gnomon_windows, true}, {"Array", with_eigen_array, false},
-    {"Tensor", with_eigen_tensor, true}, {"oneDNN", with_onednn, true},
-    {"xtensor", with_xtensor, false},    {"loop", with_loops, true},
-    {"Array", with_eigen_array_windows, false}, {"Tensor", with_eigen_tensor_windows, false},
-    {"loop", with_window_loops, true},
-    {"memcpy", with_memcpy, true},       {"streaming stores", with_streaming_stores, true}};
+constexpr Contender kContenders[] = {{kOurs, with_gnomon_maps, true},
+                                     {kOurs, with_gnomon_rows, true},
+                                     {kOurs, with_gnomon_regions, true},
+                                     {kOurs, with_gnomon_windows, true},
+                                     {"Array", with_eigen_array, false},
+                                     {"Tensor", with_eigen_tensor, true},
+                                     {"oneDNN", with_onednn, true},
+                                     {"xtensor", with_xtensor, false},
+                                     {"loop", with_loops, true},
+                                     {"Array", with_eigen_array_windows, false},
+                                     {"Tensor", with_eigen_tensor_windows, false},
+                                     {"loop", with_window_loops, true},
+                                     {"memcpy", with_memcpy, true},
+                                     {"streaming stores", with_streaming_stores, true}};
 
 /// One contender on one case. A peer without threads has one entry for both thread counts.
 struct Entry {

@@ -113,9 +113,11 @@ Run layer_norm(const Job& job) {
 Run pool(const Job& job, algorithm type) {
   const auto [kernel, stride, pad] = job.window;
   const Layout from = dense({1, job.planes, job.rows, job.columns});
-  const Layout to = dense({1, job.planes, job.window.count(job.rows), job.window.count(job.columns)});
+  const Layout to =
+      dense({1, job.planes, job.window.count(job.rows), job.window.count(job.columns)});
   const dnnl::pooling_forward::desc pooling(dnnl::prop_kind::forward_inference, type, from, to,
-                                            {stride, stride}, {kernel, kernel}, {pad, pad}, {pad, pad});
+                                            {stride, stride}, {kernel, kernel}, {pad, pad},
+                                            {pad, pad});
   return executing(dnnl::pooling_forward({pooling, engine()}),
                    {{DNNL_ARG_SRC, over(from, job.x)}, {DNNL_ARG_DST, over(to, job.y)}});
 }

@@ -88,7 +88,8 @@ Run with_window_loops(const Job& job) {
   };
   switch (job.kind) {
     case Kind::max_pool:
-      return run(job.window == kHalving ? pool<kHalving, true> : pool<kOverlapping, true>, job.planes);
+      return run(job.window == kHalving ? pool<kHalving, true> : pool<kOverlapping, true>,
+                 job.planes);
     case Kind::average_pool:
       return run(pool<kSliding, false>, job.planes);
     case Kind::im2col:

@@ -36,7 +36,7 @@ enum class Kind {
   roi_pool,
   roi_pool_grad,
   max_pool,  ///< Of 2 by 2.
-  im2col,  ///< Of 3 by 3, with a pad of 1.
+  im2col,    ///< Of 3 by 3, with a pad of 1.
   take,
   uniform,
   normal,

@@ -41,7 +41,8 @@ class Workspace {
     const std::size_t labels = job.outer;
     operands_ = {.x = random<T>(elements, 0, kLowest, kSteps, kStep),
                  .z = random<T>(elements, 1, kLowest, kSteps, kStep),
-                 .labels = job.kind == Kind::take ? random<int>(labels, 2, 0, job.outer, 1) : random<int>(labels, 2, 1, job.length - 1, 1),
+                 .labels = job.kind == Kind::take ? random<int>(labels, 2, 0, job.outer, 1)
+                                                  : random<int>(labels, 2, 1, job.length - 1, 1),
                  .rois = regions(),
                  .y = allocate<T>(std::max(elements, traffic_.written)),
                  .argmax = allocate<int>(traffic_.indices)};

@@ -192,14 +192,16 @@ void train_and_test(const Examples<xpu>& training, const Examples<xpu>& test, in
       if (network.steps() == step_limit) return;
     }
     if (epochs <= 10 || (epoch + 1) % 5 == 0) {
-      std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, epochs, average(losses.reshape(Shape{-1})));
+      std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, epochs,
+                  average(losses.reshape(Shape{-1})));
     }
   }
 
   index_t right = 0;
   for (index_t begin = 0; begin < test.size(); begin += kBatch) {
     const index_t end = std::min(begin + kBatch, test.size());
-    right += network.count_right(test.images.slice(0, begin, end), test.labels.slice(0, begin, end));
+    right +=
+        network.count_right(test.images.slice(0, begin, end), test.labels.slice(0, begin, end));
   }
   std::printf("test accuracy: %.1f%% after %.1f s on the %s\n",
               100.0 * static_cast<double>(right) / static_cast<double>(test.size()),
@@ -214,8 +216,9 @@ void run(const Options& options) {
     train_and_test<xpu>({digits, 0, kTrainingImages}, {digits, kTrainingImages, kImages},
                         options.epochs > 0 ? options.epochs : 30, options.step_limit);
   } else {
-    train_and_test(Examples<xpu>(options.folder + "/train"), Examples<xpu>(options.folder + "/t10k"),
-                   options.epochs > 0 ? options.epochs : 3, options.step_limit);
+    train_and_test(Examples<xpu>(options.folder + "/train"),
+                   Examples<xpu>(options.folder + "/t10k"), options.epochs > 0 ? options.epochs : 3,
+                   options.step_limit);
   }
 }
 

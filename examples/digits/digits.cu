@@ -220,11 +220,11 @@ int main(int argc, char** argv) {
       options.checkpoint = value;
     } else if (option == "--output" && !value.empty()) {
       options.output = value;
-    } else if (option != "--steps" ||
-               !read_count(value, options.step_limit)) {
+    } else if (option != "--steps" || !read_count(value, options.step_limit)) {
       return usage(stderr, 2);
     }
   }
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  return on_device(options.device, [&]<class xpu>(xpu /*device*/) { return train_both<xpu>(options); });
+  return on_device(options.device,
+                   [&]<class xpu>(xpu /*device*/) { return train_both<xpu>(options); });
 }

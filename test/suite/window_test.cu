@@ -167,7 +167,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(columns_of_any_layout_match_plain_loops, xpu, Devi
       g.pad[k] *= dilation;
       if (dilation > 1) ++g.pad[k];
       while (g.x[2 + k] + 2 * g.pad[k] <= dilation * (g.kernel[k] - 1)) ++g.pad[k];
-      apart[4 + k] = 1 + (g.x[2 + k] + 2 * g.pad[k] - dilation * (g.kernel[k] - 1) - 1) / g.stride[k];
+      apart[4 + k] =
+          1 + (g.x[2 + k] + 2 * g.pad[k] - dilation * (g.kernel[k] - 1) - 1) / g.stride[k];
     }
     const Shape shape{g.x[0], g.x[1] * g.kernel.size(), apart[4] * apart[5]};
     const auto contents = dice.plain(g.x);
@@ -234,8 +235,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_pool_fuses_and_may_overwrite_its_input, xpu, Dev
 BOOST_AUTO_TEST_CASE(bad_windows_name_their_cause) {
   const TensorContainer<cpu, 4> x(Shape{1, 1, 4, 4}, 1);
   BOOST_CHECK_EXCEPTION((void)pool(x, {5, 2}), ShapeError, names_this_line());
-  BOOST_CHECK_EXCEPTION((void)pool(x, {2, 2}, {.pad = 2}), ShapeError, mentions("below the kernel"));
-  BOOST_CHECK_EXCEPTION((void)pool(x, {2, 2}, {.stride = {1, 1, 1}}), ShapeError, mentions("lists 3"));
+  BOOST_CHECK_EXCEPTION((void)pool(x, {2, 2}, {.pad = 2}), ShapeError,
+                        mentions("below the kernel"));
+  BOOST_CHECK_EXCEPTION((void)pool(x, {2, 2}, {.stride = {1, 1, 1}}), ShapeError,
+                        mentions("lists 3"));
   BOOST_CHECK_EXCEPTION((void)pool_grad(x, x, {2, 2}), ShapeError, mentions("dy"));
   BOOST_CHECK_EXCEPTION((void)global_pool(x.slice(2, 0, 0)), ShapeError, mentions("empty"));
   BOOST_CHECK_EXCEPTION((void)im2col(x, {2, 2}, {.dilation = 4}), ShapeError, mentions("not fit"));

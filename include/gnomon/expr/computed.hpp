@@ -41,7 +41,8 @@ template <class xpu, class T, class E>
 Memory stored_in_scratch(const E& source, StreamRef stream, const Call& call) {
   Memory scratch = Runtime<xpu>::scratch(source.extents.size() * kSizeOf<T>, stream, call);
   Evaluator<xpu>::store(
-      Tensor<xpu, E::rank, T>(static_cast<T*>(scratch.get()), source.extents, stream), source, call);
+      Tensor<xpu, E::rank, T>(static_cast<T*>(scratch.get()), source.extents, stream), source,
+      call);
   return scratch;
 }
 

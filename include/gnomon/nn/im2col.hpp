@@ -49,9 +49,9 @@ struct Unfolding {
       widths[k] = {axes[k].pad, axes[k].pad};
       sources[2 + k] = sources[2 + K + k] = 2 + k;
     }
-    auto view = remapped(
-        padding_of<Pad<NodeOf<E>, K>, ValueOf<E>>(x, widths, PadMode::constant, 1, call), apart,
-        sources);
+    auto view =
+        remapped(padding_of<Pad<NodeOf<E>, K>, ValueOf<E>>(x, widths, PadMode::constant, 1, call),
+                 apart, sources);
     for (int k = 0; k < K; ++k) {
       stretch_steps(view, 2 + k, axes[k].dilation);
       stretch_steps(view, 2 + K + k, axes[k].stride);
@@ -97,13 +97,13 @@ template <Expression E, int N, int K>
         const detail::Operand written = detail::slot_of(dx, detail::Role::destination).operand;
         const detail::InMemory<xpu, 3, Sum> values(
             source, written.stream, now, [&](const auto& view) {
-              return view.is_contiguous() &&
-                     !detail::slot_of(view, detail::Role::direct).operand.shares_range_with(written);
+              return view.is_contiguous() && !detail::slot_of(view, detail::Role::direct)
+                                                  .operand.shares_range_with(written);
             });
         detail::StreamRef read[] = {values.stream()};
         detail::ordered_with<xpu>({read, 1}, written.stream, now, [&] {
-          detail::launch_window_sums<xpu, N, Sum>({dx.data(), values.view().data(), nullptr, true},
-                                                  dx, axes, now);
+          detail::launch_window_sums<xpu, N, Sum>(
+              {.values = values.view().data(), .value_per_offset = true}, dx, axes, now);
         });
       });
 }

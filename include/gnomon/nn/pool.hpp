@@ -45,8 +45,8 @@ struct Pooling {
     for (int k = 0; k < K; ++k) {
       WindowAxis& axis = windows.axes[k];
       if (axis.pad >= axis.kernel) {
-        call.fail("the pad of spatial axis ", k, " is ", axis.pad, ", but must be below the kernel ",
-                  axis.kernel);
+        call.fail("the pad of spatial axis ", k, " is ", axis.pad,
+                  ", but must be below the kernel ", axis.kernel);
       }
       const index_t next = axis.windows * axis.stride - axis.pad;
       const bool leaves_some = next - axis.stride + axis.kernel < axis.extent + axis.pad;
@@ -58,34 +58,27 @@ struct Pooling {
     check_extents(result, call);
   }
 
-  /// An expression of `node`, whose child already moves from window to window.
-  template <class T, class Node, class E>
-  auto over_windows(const Node& node, const E& child) const {
-    Builder<DeviceOf<E>, K + 2, T, Node> builder(node, result);
-    for (int k = 0; k < K; ++k) {
-      Shape<K + 2> stride;
-      stride[2 + k] = windows.axes[k].stride;
-      builder.add({.origin = -windows.axes[k].pad}, stride);
-    }
-    return builder.add_child(child, trailing_axes<K + 2>(K + 2), Role::indirect).finish();
-  }
-
   template <class T, bool kWinner, class E>
   auto pooled(E x) const {
     Pool<NodeOf<E>, K, kWinner> node{{}, x.node, windows};
+    for (int k = 0; k < K; ++k) node.strides[k] = strides_along(x, 2 + k);
+    Builder<DeviceOf<E>, K + 2, T, decltype(node)> builder(node, result);
     for (int k = 0; k < K; ++k) {
       const WindowAxis& axis = windows.axes[k];
-      node.strides[k] = strides_along(x, 2 + k);
+      Shape<K + 2> stride;
+      stride[2 + k] = axis.stride;
+      builder.add({.origin = -axis.pad}, stride);
       advance_origin(x, 2 + k, -axis.pad);
       stretch_steps(x, 2 + k, axis.windows > 1 ? axis.stride : 0);
     }
-    return over_windows<T>(node, x);
+    return builder.add_child(x, trailing_axes<K + 2>(K + 2), Role::indirect).finish();
   }
 
   void check_winners_fit(const Call& call) const {
     index_t distance = 0;
     for (const WindowAxis& axis : windows.axes.items) {
-      distance = lesser(distance, kLongestWindow) * lesser(axis.extent, kLongestWindow) + axis.kernel - 1;
+      distance =
+          lesser(distance, kLongestWindow) * lesser(axis.extent, kLongestWindow) + axis.kernel - 1;
     }
     if (distance >= kLongestWindow) call.fail("a window spans 2^30 elements of x, or more");
   }
@@ -113,28 +106,27 @@ template <Expression Dy, Expression E, int K>
   using Sum = compute_t<T>;
   using Input = detail::Lane<detail::AsFloating<detail::ValueOf<E>>>;
   const detail::Call call{"pool_grad", caller};
-  const auto slopes = detail::gatherable(detail::in_lanes<Sum>(std::forward<Dy>(dy)), call);
+  const auto slopes = detail::checked_expr(detail::in_lanes<Sum>(std::forward<Dy>(dy)), call);
   const auto source = detail::gatherable(detail::in_lanes<Input>(std::forward<E>(x)), call);
   const detail::Pooling<K> pooling(source.extents, kernel, options, call);
   detail::check_same_shape("dy", slopes.extents, "the pooled result", pooling.result, call);
   if (options.type == PoolType::max) pooling.check_winners_fit(call);
 
-  using Share = detail::PoolShare<detail::NodeOf<decltype(slopes)>, K>;
-  const auto shares =
-      pooling.template over_windows<Sum>(Share{{}, slopes.node, pooling.windows}, slopes);
   const auto winners = pooling.template pooled<std::int32_t, true>(source);
   return detail::computed<detail::CommonDevice<Dy, E>, T, Sum>(
       slopes, source.extents, detail::Writes::contiguous,
-      [shares, winners, windows = pooling.windows](const Tensor<xpu, K + 2, Sum>& dx,
+      [slopes, winners, windows = pooling.windows](const Tensor<xpu, K + 2, Sum>& dx,
                                                    const detail::Call& now) {
         const detail::StreamRef stream = detail::TensorAccess::stream(dx);
-        const auto values = detail::stored_in_scratch<xpu, Sum>(shares, stream, now);
+        const auto values = detail::stored_in_scratch<xpu, Sum>(slopes, stream, now);
         const auto places = windows.type == PoolType::max
                                 ? detail::stored_in_scratch<xpu, std::int32_t>(winners, stream, now)
                                 : detail::Memory{};
         detail::launch_window_sums<xpu, K + 2, Sum>(
-            {dx.data(), static_cast<const Sum*>(values.get()),
-             static_cast<const std::int32_t*>(places.get()), false},
+            {.values = static_cast<const Sum*>(values.get()),
+             .winners = static_cast<const std::int32_t*>(places.get()),
+             .averages = windows.type == PoolType::avg,
+             .counts_pad = windows.counts_pad},
             dx, windows.axes, now);
       });
 }

@@ -174,9 +174,8 @@ struct Pool
                                static_cast<int>(clamped<index_t>(end - kFirst, 0, kLanes))});
       });
       unrolled<0, 2>([&](auto odd) GNOMON_DETAIL_LAMBDA {
-        const auto pick = [](const auto& a, const auto& b) GNOMON_DETAIL_LAMBDA {
-          return every_other(a, b, decltype(odd){});
-        };
+        const auto pick = [](const auto& a, const auto& b)
+                              GNOMON_DETAIL_LAMBDA { return every_other(a, b, decltype(odd){}); };
         if (j + odd.value < axis.kernel) {
           total.merge(Total::mixed(halves[0], halves[1], pick), j + odd.value);
         }
@@ -211,18 +210,6 @@ struct Pool
                              (distance + j) * windows.axes[kAxis + 1].extent);
       } while (++j < rows[kAxis].end);
     }
-  }
-};
-
-/// What each element of a window gets of its gradient. The K slots are those of `Pool`.
-template <class Child, int K>
-struct PoolShare : NodeOver<typename Child::Value, K, 8, Child> {
-  Child child;
-  PoolWindows<K> windows;
-
-  template <class At>
-  GNOMON_XINLINE auto load(const At& at) const {
-    return windows.averaged(at, Probe<Child, At>(at.after(K)).load(child, at.begin, at.end));
   }
 };
 

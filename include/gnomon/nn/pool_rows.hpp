@@ -10,7 +10,7 @@ namespace gnomon::detail {
 struct PooledRows {
   static constexpr int kTileBytes = 8 << 10;
   /// What whole packs may touch past a row of the tile.
-  static constexpr index_t kSlack = 32;
+  static constexpr index_t kSlack = 48;
 
   /// The results, and where each one's window starts: in x, and on each of three axes.
   Line to;
@@ -49,14 +49,16 @@ struct PoolRows {
         greater<index_t>(-pooled.starts[2].offset, 0),
         lesser(pooled.width(), pooled.windows.axes[2].extent - pooled.starts[2].offset)};
     const P identity = Op::template identity<T>();
-    if (inside.end - inside.begin < pooled.width()) {
-      for (index_t i = 0; i < band * pitch; i += Unit::lanes) {
+    if (inside.end - inside.begin < pooled.width() || pooled.lanes < Unit::lanes) {
+      for (index_t i = 0; i < band * pitch + PooledRows::kSlack; i += Unit::lanes) {
         Unit::template store_block<T>(tile + i, identity);
       }
     }
     const bool averages = !std::is_same_v<Op, op::Maximum> && pooled.windows.type == PoolType::avg;
-    for (index_t lane = 0; averages && lane < pooled.lanes; ++lane) {
-      sizes[lane] = size_along(pooled, 2, pooled.starts[2].offset + lane * pooled.starts[2].lane_step);
+    for (index_t lane = 0; averages && lane < greater<index_t>(pooled.lanes, Unit::lanes); ++lane) {
+      const index_t steps = lesser(lane, pooled.lanes - 1);
+      sizes[lane] =
+          size_along(pooled, 2, pooled.starts[2].offset + steps * pooled.starts[2].lane_step);
     }
     for (index_t first = 0; first < pooled.rows; first += band) {
       const index_t end = lesser(first + band, pooled.rows);
@@ -64,7 +66,8 @@ struct PoolRows {
         fold_down<Unit, Op>(pooled, row, inside, tile + (row - first) * pitch);
       }
       for (index_t row = first; row < end; ++row) {
-        fold_across<Unit, Op>(pooled, row, tile + (row - first) * pitch, averages ? sizes : nullptr);
+        fold_across<Unit, Op>(pooled, row, tile + (row - first) * pitch,
+                              averages ? sizes : nullptr);
       }
     }
   }
@@ -77,8 +80,8 @@ struct PoolRows {
     return static_cast<T>(pooled.windows.axes[axis].size(start, pooled.windows.counts_pad));
   }
 
-  /// Calls `body(i)` for packs that cover [begin, end), which holds one at least. The last may
-  /// overlap the one before.
+  /// Calls `body(i)` for packs that cover [begin, end). The last may overlap the one before, and an
+  /// only one may pass the end.
   template <class Unit, class Body>
   GNOMON_XINLINE static void cover(index_t begin, index_t end, const Body& body) {
     const index_t last = end - Unit::lanes;
@@ -86,7 +89,7 @@ struct PoolRows {
       keep_branches();
       body(i);
     }
-    body(last);
+    body(greater(last, begin));
   }
 
   template <class Unit, class Op>
@@ -98,22 +101,35 @@ struct PoolRows {
                         layers.begin * pooled.layer_stride + lines.begin * pooled.row_stride;
     const index_t deep = layers.end - layers.begin;
     const index_t high = lines.end - lines.begin;
-    const auto with_height = [&](index_t height) GNOMON_DETAIL_LAMBDA {
-      cover<Unit>(inside.begin, inside.end, [&](index_t i) GNOMON_DETAIL_LAMBDA {
-        auto total = Unit::template load_dense<T>({top, 0}, i);
-        for (index_t line = 1; line < height; ++line) {
-          total = Op{}(total, Unit::template load_dense<T>({top + line * pooled.row_stride, 0}, i));
+    const auto fold = [&](index_t height, const auto& read) GNOMON_DETAIL_LAMBDA {
+      auto total = read(top);
+      for (index_t line = 1; line < height; ++line) {
+        total = Op{}(total, read(top + line * pooled.row_stride));
+      }
+      for (index_t layer = 1; __builtin_expect(layer < deep, 0); ++layer) {
+        for (index_t line = 0; line < height; ++line) {
+          total = Op{}(total, read(top + layer * pooled.layer_stride + line * pooled.row_stride));
         }
-        for (index_t layer = 1; __builtin_expect(layer < deep, 0); ++layer) {
-          for (index_t line = 0; line < height; ++line) {
-            const index_t place = top + layer * pooled.layer_stride + line * pooled.row_stride;
-            total = Op{}(total, Unit::template load_dense<T>({place, 0}, i));
-          }
-        }
-        Unit::template store_block<T>(totals + i, total);
-      });
+      }
+      return total;
     };
-    with_short_count(high, with_height);
+    if (const index_t count = inside.end - inside.begin; count < Unit::lanes) {
+      const auto total = fold(high, [&](index_t place) GNOMON_DETAIL_LAMBDA {
+        return Unit::template load<T>({place + inside.begin * kSizeOf<T>, kSizeOf<T>}, 0,
+                                      static_cast<int>(count));
+      });
+      return Unit::template store_block<T>(totals + inside.begin,
+                                           choose(Unit::between(0, static_cast<int>(count)), total,
+                                                  decltype(total)(Op::template identity<T>())));
+    }
+    with_short_count(high, [&](index_t height) GNOMON_DETAIL_LAMBDA {
+      cover<Unit>(inside.begin, inside.end, [&](index_t i) GNOMON_DETAIL_LAMBDA {
+        Unit::template store_block<T>(totals + i,
+                                      fold(height, [&](index_t place) GNOMON_DETAIL_LAMBDA {
+                                        return Unit::template load_dense<T>({place, 0}, i);
+                                      }));
+      });
+    });
   }
 
   /// A loop of two or three turns costs more than its body, unless the compiler knows the count.
@@ -133,13 +149,19 @@ struct PoolRows {
     const P area = sizes == nullptr ? T{1}
                                     : size_along(pooled, 0, start_of(pooled, 0, row)) *
                                           size_along(pooled, 1, start_of(pooled, 1, row));
+    // A short row may spill into the next ones, which are written later.
+    const bool adjacent = pooled.to.row_step == pooled.lanes * kSizeOf<T>;
+    const bool has_room = pooled.lanes * (adjacent ? pooled.rows - row : 1) >= Unit::lanes;
     const auto block = [](const T* from)
                            GNOMON_DETAIL_LAMBDA { return Unit::template load_block<T>(from); };
     const auto for_each_pack = [&](const auto& total_at) GNOMON_DETAIL_LAMBDA {
       cover<Unit>(0, pooled.lanes, [&](index_t lane) GNOMON_DETAIL_LAMBDA {
         P total = total_at(totals + lane * stride);
         if (sizes != nullptr) total = total / (area * block(sizes + lane));
-        Unit::template store_block<T>(results + lane, total);
+        if (__builtin_expect(has_room, 1))
+          return Unit::template store_block<T>(results + lane, total);
+        Unit::template store<T>({address_of(results), kSizeOf<T>}, 0,
+                                static_cast<int>(pooled.lanes), total);
       });
     };
     const auto with_width = [&](index_t width) GNOMON_DETAIL_LAMBDA {
@@ -168,19 +190,6 @@ struct PoolRows {
   }
 };
 
-/// Runs the loops only if a row of results, and what it reads, each fill a pack.
-template <class T>
-struct PoolRowsIfWide {
-  template <class Unit>
-  GNOMON_XINLINE static void run(const PooledRows& pooled, bool* ran) {
-    const index_t start = pooled.starts[2].offset;
-    const index_t inside =
-        lesser(start + pooled.width(), pooled.windows.axes[2].extent) - greater<index_t>(start, 0);
-    *ran = lesser(pooled.lanes, inside) >= Unit::lanes;
-    if (*ran) PoolRows<T>::template run<Unit>(pooled);
-  }
-};
-
 template <class T, int K>
   requires(sizeof(T) >= 4)
 struct UncutSheet<Program<Store<Pool<Leaf<T>, K, false>, T>>> {
@@ -189,9 +198,14 @@ struct UncutSheet<Program<Store<Pool<Leaf<T>, K, false>, T>>> {
   static bool try_to_run(const Program<Store<Pool<Leaf<T>, K, false>, T>>& program,
                          const CpuSheet& sheet) {
     const auto& node = item<0>(program.stores).child;
-    PooledRows pooled{sheet.lines[0], sheet.lines[1 + K], {},
-                      sheet.rows,     sheet.lanes,        {{}, node.windows.type, node.windows.counts_pad},
-                      K > 2 ? node.strides[0][0] : 0, K > 1 ? node.strides[greater(K - 2, 0)][0] : 0};
+    PooledRows pooled{sheet.lines[0],
+                      sheet.lines[1 + K],
+                      {},
+                      sheet.rows,
+                      sheet.lanes,
+                      {{}, node.windows.type, node.windows.counts_pad},
+                      K > 2 ? node.strides[0][0] : 0,
+                      K > 1 ? node.strides[greater(K - 2, 0)][0] : 0};
     for (int k = 0; k < K; ++k) {
       pooled.starts[kMostSpatialAxes - K + k] = sheet.lines[1 + k];
       pooled.windows.axes[kMostSpatialAxes - K + k] = node.windows.axes[k];
@@ -206,19 +220,18 @@ struct UncutSheet<Program<Store<Pool<Leaf<T>, K, false>, T>>> {
     // A long row goes in even parts that fit the tile.
     const index_t room = PooledRows::kTileBytes / kSizeOf<T> - pooled.windows.axes[2].kernel;
     const index_t most = room / across.lane_step;
-    if (most < 64) return false;
+    if (most < 64 || (across.lane_step > 2 && sheet.lanes < 16)) return false;
     const index_t parts = sheet.lanes <= most ? 1 : divide_up(sheet.lanes, most);
-    bool ran = true;
-    for (index_t part = 0; ran && part < parts; ++part) {
+    for (index_t part = 0; part < parts; ++part) {
       pooled.lanes = parts == 1 ? sheet.lanes
                                 : share_begin(sheet.lanes, part + 1, parts) -
                                       share_begin(sheet.lanes, part, parts);
-      vectorised<void (*)(const PooledRows&, bool*), PoolRowsIfWide<T>, kSizeOf<T>>()(pooled, &ran);
+      vectorised<void (*)(const PooledRows&), PoolRows<T>, kSizeOf<T>>()(pooled);
       for (Line* line : {&pooled.to, &pooled.from, &pooled.starts[2]}) {
         line->offset += pooled.lanes * line->lane_step;
       }
     }
-    return ran;
+    return true;
   }
 };
 

@@ -11,18 +11,24 @@ namespace gnomon::detail {
 /// All its tensors are contiguous. Spatial axes that x lacks come first, with extent 1.
 template <class T>
 struct WindowSums {
-  T* dx;
+  T* dx = nullptr;
   /// One for each window, or with `value_per_offset` for each offset and window.
-  const T* values;
+  const T* values = nullptr;
   /// If set, a window's value goes to one element, this far from the window's first position.
-  const std::int32_t* winners;
-  bool value_per_offset;
+  const std::int32_t* winners = nullptr;
+  bool value_per_offset = false;
+  /// Each value is divided by its window's size. The CPU does that in place, so they are scratch.
+  bool averages = false;
+  bool counts_pad = false;
   index_t planes = 0;
   Array<WindowAxis, kMostSpatialAxes> axes{};
 
   GNOMON_XINLINE index_t pixels() const { return axes[0].extent * axes[1].extent * axes[2].extent; }
   GNOMON_XINLINE index_t windows() const {
     return axes[0].windows * axes[1].windows * axes[2].windows;
+  }
+  GNOMON_XINLINE T size(int axis, index_t window) const {
+    return static_cast<T>(axes[axis].size(window * axes[axis].stride - axes[axis].pad, counts_pad));
   }
   GNOMON_XINLINE index_t offset_step() const { return value_per_offset ? windows() : 0; }
   GNOMON_XINLINE index_t plane_step() const {
@@ -59,11 +65,35 @@ struct ScatterWindows {
         add_to_winners(job, dx, values, job.winners + plane * job.windows());
         continue;
       }
+      if (job.averages) divide_by_sizes<Unit>(job, const_cast<T*>(values));
       for (index_t layer = 0; layer < job.axes[0].kernel; ++layer) {
         for (index_t row = 0; row < job.axes[1].kernel; ++row) {
           for (index_t column = 0; column < job.axes[2].kernel; ++column) {
             add_offset<Unit>(job, dx, values, {{layer, row, column}});
             values += job.offset_step();
+          }
+        }
+      }
+    }
+  }
+
+  template <class Unit>
+  GNOMON_XINLINE static void divide_by_sizes(const WindowSums<T>& job, T* values) {
+    const WindowAxis& columns = job.axes[2];
+    const auto whole = static_cast<T>(columns.kernel);
+    for (index_t layer = 0; layer < job.axes[0].windows; ++layer) {
+      for (index_t row = 0; row < job.axes[1].windows; ++row, values += columns.windows) {
+        const T area = job.size(0, layer) * job.size(1, row);
+        for (index_t i = 0; i < columns.windows;) {
+          keep_branches();
+          const T size = job.size(2, i);
+          const index_t last = i + Unit::lanes - 1;
+          if (last < columns.windows && size == whole && job.size(2, last) == whole) {
+            Unit::template store_block<T>(values + i,
+                                          Unit::template load_block<T>(values + i) / (area * size));
+            i += Unit::lanes;
+          } else {
+            values[i++] /= area * size;
           }
         }
       }
@@ -166,12 +196,13 @@ struct GatherWindows {
     const int planes = static_cast<int>(lesser<index_t>(job.planes - group * kPlanes, kPlanes));
     const index_t plane_step = job.plane_step();
     T sums[kPlanes]{};
-    const auto add = [&](index_t window, index_t offset, index_t distance) GNOMON_DETAIL_LAMBDA {
+    const auto add = [&](index_t window, index_t offset, index_t distance,
+                         T share) GNOMON_DETAIL_LAMBDA {
       index_t at = group * kPlanes * plane_step + offset * job.offset_step() + window;
       GNOMON_DETAIL_UNROLL
       for (int plane = 0; plane < kPlanes; ++plane, at += plane_step) {
         if (plane < planes && (job.winners == nullptr || job.winners[at] == distance)) {
-          sums[plane] += job.values[at];
+          sums[plane] += job.values[at] * share;
         }
       }
     };
@@ -182,7 +213,8 @@ struct GatherWindows {
       for_each_window(job.axes[1], row, [&](index_t y, index_t down) GNOMON_DETAIL_LAMBDA {
         for_each_window(job.axes[2], column, [&](index_t x, index_t across) GNOMON_DETAIL_LAMBDA {
           add(job.window(z, y, x), (deep * job.axes[1].kernel + down) * job.axes[2].kernel + across,
-              job.pixel(deep, down, across));
+              job.pixel(deep, down, across),
+              job.averages ? 1 / (job.size(0, z) * job.size(1, y) * job.size(2, x)) : T{1});
         });
       });
     });
@@ -194,10 +226,11 @@ struct GatherWindows {
   }
 };
 
-/// Completes `job` with the planes of `dx` and the windows, and launches it.
+/// Completes `job` with `dx` and the windows, and launches it.
 template <class xpu, int N, class T>
 void launch_window_sums(WindowSums<T> job, const Tensor<xpu, N, T>& dx,
                         const Array<WindowAxis, N - 2>& axes, const Call& call) {
+  job.dx = dx.data();
   job.planes = dx.shape()[0] * dx.shape()[1];
   for (int k = 0; k < N - 2; ++k) job.axes[kMostSpatialAxes - (N - 2) + k] = axes[k];
   const index_t work = job.planes * (job.pixels() + job.plane_step());

@@ -45,7 +45,8 @@ struct WindowAxis {
 
   /// What an average divides by.
   GNOMON_XINLINE index_t size(index_t start, bool with_pad) const {
-    return with_pad ? lesser(kernel, extent + pad - start) : inside(start).end - inside(start).begin;
+    return with_pad ? lesser(kernel, extent + pad - start)
+                    : inside(start).end - inside(start).begin;
   }
 };
 
@@ -59,8 +60,8 @@ struct WindowSettings {
 inline WindowAxis checked_window(WindowAxis axis, int number, const Call& call) {
   const auto check = [&](const char* name, index_t value, index_t least) {
     if (value >= least && value <= kLongestWindow) return;
-    call.fail("the ", name, " of spatial axis ", number, " is ", value, ", but must be from ", least,
-              " to 2^30");
+    call.fail("the ", name, " of spatial axis ", number, " is ", value, ", but must be from ",
+              least, " to 2^30");
   };
   check("kernel", axis.kernel, 1);
   check("stride", axis.stride, 1);
@@ -88,7 +89,8 @@ void check_images(const Shape<N>& shape, const Call& call) {
 template <int N, int K>
 Array<WindowAxis, K> checked_windows(const Shape<N>& shape, const index_t (&kernel)[K],
                                      const WindowSettings& settings, const Call& call) {
-  static_assert(K == N - 2, "gnomon: wrong rank: the kernel needs one extent for each spatial axis");
+  static_assert(K == N - 2,
+                "gnomon: wrong rank: the kernel needs one extent for each spatial axis");
   check_images(shape, call);
   for (const PerAxis& list : {settings.stride, settings.pad, settings.dilation}) {
     if (list.count > 1 && list.count != K) {
@@ -97,10 +99,11 @@ Array<WindowAxis, K> checked_windows(const Shape<N>& shape, const index_t (&kern
   }
   Array<WindowAxis, K> axes;
   for (int k = 0; k < K; ++k) {
-    const index_t stride = settings.stride.along(k, settings.stride_defaults_to_kernel ? kernel[k] : 1);
-    axes[k] = checked_window({shape[2 + k], kernel[k], stride, settings.pad.along(k, 0),
-                              settings.dilation.along(k, 1)},
-                             k, call);
+    const index_t stride =
+        settings.stride.along(k, settings.stride_defaults_to_kernel ? kernel[k] : 1);
+    axes[k] = checked_window(
+        {shape[2 + k], kernel[k], stride, settings.pad.along(k, 0), settings.dilation.along(k, 1)},
+        k, call);
   }
   return axes;
 }
