@@ -166,9 +166,9 @@ struct Pool
       const index_t begin = greater<index_t>(2 * at.begin, -start - j);
       const index_t end = lesser<index_t>(2 * at.end, axis.extent - start - j);
       Total halves[2];
-      unrolled<0, 2>([&](auto half) GNOMON_DETAIL_LAMBDA {
-        constexpr index_t kFirst = decltype(half)::value * kLanes;
-        halves[half.value] =
+      unrolled<0, 2>([&](auto side) GNOMON_DETAIL_LAMBDA {
+        constexpr index_t kFirst = decltype(side)::value * kLanes;
+        halves[side.value] =
             column<Total, At>(corner.moved(strides[kLast], j + kFirst), rows,
                               {static_cast<int>(clamped<index_t>(begin - kFirst, 0, kLanes)),
                                static_cast<int>(clamped<index_t>(end - kFirst, 0, kLanes))});
