@@ -25,6 +25,10 @@ class Producer {
   /// Whether `produce` can take a target other than fresh contiguous memory.
   virtual bool accepts(const Target& /*target*/) const { return false; }
   virtual void produce(const Target& target, const Call& call) const = 0;
+  /// If not null, the result is kept there by other means, and `produce` is not called.
+  virtual const void* resident(bool /*on_gpu*/, StreamRef /*stream*/, const Call& /*call*/) const {
+    return nullptr;
+  }
 
   int rank = 0;
   Extents extents{};

@@ -145,6 +145,9 @@ class Planner {
     const Producer& producer = *first.operand.producer;
     const StreamRef stream = statement_.stream;
     const Call& call = statement_.call;
+    if (const void* kept = producer.resident(std::is_same_v<xpu, gpu>, stream, call)) {
+      return point_at(producer, kept);
+    }
     first.scratch = Runtime<xpu>::scratch(producer.bytes, stream, call);
     if (std::is_same_v<xpu, cpu> || !producer.on_host) {
       producer.produce({first.scratch.get(), producer.packed_strides, stream}, call);
@@ -153,10 +156,14 @@ class Planner {
       producer.produce({on_host.get(), producer.packed_strides, {}}, call);
       Runtime<xpu>::copy_and_wait(first.scratch.get(), on_host.get(), producer.bytes, stream, call);
     }
+    point_at(producer, first.scratch.get());
+  }
+
+  void point_at(const Producer& producer, const void* result) {
     for (SlotPlan& slot : statement_.slots) {
       if (slot.operand.producer != &producer) continue;
       slot.operand.producer = nullptr;
-      slot.operand.origin += address_of(first.scratch.get());
+      slot.operand.origin += address_of(result);
     }
   }
 

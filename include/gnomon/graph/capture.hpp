@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <gnomon/random/captured_draws.hpp>
 #include <gnomon/runtime/runtime.hpp>
 
 namespace gnomon::detail {

@@ -7,7 +7,7 @@ namespace gnomon::detail {
 template <>
 class Capture<cpu> final : public Recording {
  public:
-  Capture() : Recording(false) {}
+  Capture() : Recording(false) { draws = &draws_; }
 
   bool keep(void* memory, const Release& release) noexcept override {
     if (release.ledger != &host_ledger) return false;
@@ -17,7 +17,8 @@ class Capture<cpu> final : public Recording {
 
   void end(const Call& /*call*/) {}
 
-  void replay(const Call& /*call*/) {
+  void replay(const Call& call) {
+    draws_.start_replay<cpu>({}, call);
     faults.claim = 0;
     repeat_each({});
     faults.report();
@@ -25,6 +26,7 @@ class Capture<cpu> final : public Recording {
 
  private:
   KeptMemory kept_;
+  CapturedDraws draws_{Runtime<cpu>::allocate};
 };
 
 }  // namespace gnomon::detail

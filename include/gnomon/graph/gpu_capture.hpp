@@ -16,7 +16,7 @@ namespace gnomon::detail {
 template <>
 class Capture<gpu> final : public Recording {
  public:
-  Capture() : Recording(true) {}
+  Capture() : Recording(true) { draws = &draws_; }
 
   ~Capture() override {
     if (!turn_) return;
@@ -67,10 +67,11 @@ class Capture<gpu> final : public Recording {
   }
 
   void replay(const Call& call) {
-    if (streams_.empty()) return;
+    if (streams_.empty()) return draws_.start_replay<gpu>({}, call);
     const StreamRef stream = streams_[0];
     const Span<StreamRef> others{streams_.data() + 1, static_cast<int>(streams_.size()) - 1};
     ordered_with<gpu>(others, stream, call, [&] {
+      draws_.start_replay<gpu>(stream, call);
       if ((RunningProfiles::any() || waits_after_each_launch()) && !has_foreign_work) {
         return repeat_each(stream);
       }
@@ -113,6 +114,7 @@ class Capture<gpu> final : public Recording {
   /// Declared before the memory, which is freed on them.
   std::vector<std::shared_ptr<void>> owners_;
   KeptMemory kept_;
+  CapturedDraws draws_{Runtime<gpu>::allocate};
   std::shared_ptr<StopSwitch> switch_;
   CudaHandle<cudaStream_t> captured_;
   CudaHandle<cudaGraphExec_t> executable_;

@@ -9,6 +9,7 @@
 // The hook for capture. While a thread has a Recording, its launches go there and do not run.
 namespace gnomon::detail {
 
+class CapturedDraws;
 struct Release;
 
 /// A launch with copies of its arguments.
@@ -68,6 +69,8 @@ class Recording {
   bool has_foreign_work = false;
   /// The block has a NoInterruptScope.
   bool holds_interrupts = false;
+  /// A Graph's record of the random numbers that its block draws.
+  CapturedDraws* draws = nullptr;
   /// For the CPU's launches, which may be repeated by another thread.
   HostFaults faults;
   StopFlag stop_flag;

@@ -75,6 +75,9 @@ struct Pack {
   GNOMON_XINLINE friend Pack operator!(const Pack& a) {
     return lanewise<T>([](T x) { return !x; }, a);
   }
+  GNOMON_XINLINE friend Pack operator<<(const Pack& a, int bits) {
+    return lanewise<T>([bits](T x) { return static_cast<Wrapping<T>>(x) << bits; }, a);
+  }
   GNOMON_XINLINE friend Pack choose(const Mask& mask, const Pack& a, const Pack& b) {
     return lanewise<T>([](bool first, T x, T y) { return first ? x : y; }, mask, a, b);
   }
@@ -83,6 +86,16 @@ struct Pack {
 template <class U, class T, int W>
 GNOMON_XINLINE Pack<U, W> convert(const Pack<T, W>& pack) {
   return lanewise<U>([](T x) { return x; }, pack);
+}
+
+template <class U, class T, int W>
+GNOMON_XINLINE Pack<U, W> reinterpret(const Pack<T, W>& pack) {
+  return lanewise<U>([](T x) { return bits_as<U>(x); }, pack);
+}
+
+template <class T, int W>
+GNOMON_XINLINE Pack<T, W> shifted_right(const Pack<T, W>& pack, int bits) {
+  return lanewise<T>([bits](T x) { return static_cast<Wrapping<T>>(x) >> bits; }, pack);
 }
 
 #define GNOMON_DETAIL_FUNCTION(name, formula)              \

@@ -130,6 +130,32 @@ GNOMON_DETAIL_TARGET Pack<U, W> reinterpret(const Pack<T, W>& pack) {
   return Pack<U, W>::of(typename Pack<T, W>::Raw(pack.raw));
 }
 
+/// Fills with zeros, where `>>` fills with the sign.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> shifted_right(const Pack<T, W>& pack, int bits) {
+  return Pack<T, W>::of(reinterpret_cast<typename Pack<T, W>::Wrapping>(pack.raw) >> bits);
+}
+
+/// Multiplies the unsigned low halves of the lanes. g++ would take three multiplications for that.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<std::int64_t, W> low_product(const Pack<std::int64_t, W>& a,
+                                                       const Pack<std::int64_t, W>& b) {
+#if defined(__x86_64__)
+  typename Pack<std::int64_t, W>::Raw first = a.raw;
+  const typename Pack<std::int64_t, W>::Raw second = b.raw;
+  if constexpr (kRegisterBytes > 16) {
+    asm("vpmuludq %2, %1, %0" : "=v"(first) : "v"(first), "v"(second));
+    return Pack<std::int64_t, W>::of(first);
+  } else {
+    using Halves = typename Vector<int, 2 * W>::type;
+    return Pack<std::int64_t, W>::of(__builtin_ia32_pmuludq128(reinterpret_cast<Halves>(first),
+                                                               reinterpret_cast<Halves>(second)));
+  }
+#else
+  return (a & 0xFFFFFFFF) * (b & 0xFFFFFFFF);
+#endif
+}
+
 /// Calls scalar code on each lane. Arrays on both sides let the compiler vectorise simple code.
 template <class R, class Function, int W, class... T>
 GNOMON_DETAIL_TARGET Pack<R, W> lanewise(const Function& function, const Pack<T, W>&... packs) {

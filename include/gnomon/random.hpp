@@ -1,0 +1,6 @@
+#pragma once
+
+#include <gnomon/gnomon.hpp>
+#include <gnomon/random/distributions.hpp>
+#include <gnomon/random/gamma.hpp>
+#include <gnomon/random/poisson.hpp>
