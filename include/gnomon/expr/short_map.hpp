@@ -43,8 +43,14 @@ bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, S
   lines[0] = {low, kSizeOf<T>, 0, 0};
   for (int slot = 1; slot < lines.size; ++slot) {
     const Operand& operand = slots[slot - 1].operand;
-    if (operand.role != Role::direct || operand.producer != nullptr) return false;
-    index_t step = operand.element_bytes;
+    if (operand.producer != nullptr) return false;
+    index_t lane_step = operand.element_bytes;
+    if (operand.role != Role::direct) {
+      if (operand.role != Role::coordinate) return false;
+      // It may count the elements, or stand still.
+      lane_step = slots[slot - 1].stride == Shape<N>{} ? 0 : 1;
+    }
+    index_t step = lane_step;
     for (int axis = N - 1; axis >= 0; step *= shape[axis--]) {
       if (slots[slot - 1].stride[axis] != step && shape[axis] != 1) return false;
     }
@@ -52,7 +58,7 @@ bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, S
       if (operand.origin != low || operand.element_bytes != kSizeOf<T>) return false;
       sheet.access.only_writes = false;
     }
-    lines[slot] = {operand.origin, operand.element_bytes, 0, 0};
+    lines[slot] = {operand.origin, lane_step, 0, 0};
   }
   ShortMap::Work work{kernel, program, sheet};
   Kernel<ShortMap, cpu>::Launch({StreamRef{}, caller}, 1, work);

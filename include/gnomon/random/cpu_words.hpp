@@ -9,7 +9,7 @@
 // keeps it out of each expression's code, and lets a pack begin in the middle of a block.
 namespace gnomon::detail {
 
-/// Writes `count` words or more, up to a multiple of 64, from the start of a block on.
+/// Writes `count` words from the start of a block on, or more up to the next multiple of 64.
 struct AdjacentWords {
   using Kernel = void (*)(RandomState start, std::uint32_t* words, int count);
   static constexpr int kPacks = 2;
@@ -47,24 +47,26 @@ class ReadAhead {
   /// Draws take turns at a few, so that those of one expression do not evict each other.
   static constexpr unsigned kBuffers = 4;
 
-  /// Up to 16 words from `word` on.
-  const void* find(const RandomState& start, index_t word, int count) {
+  /// Up to 16 words from `word` on, in a draw of `total`.
+  const void* find(const RandomState& start, index_t total, index_t word, int count) {
     if (__builtin_expect(start.seed != start_.seed || start.offset != start_.offset ||
                              word < begin_ || word + count > end_,
                          0)) {
-      refill(start, word);
+      refill(start, total, word);
     }
     return words_ + (word - begin_);
   }
 
  private:
   static constexpr index_t kLeast = 32;
-  static constexpr index_t kMost = 256;
+  static constexpr index_t kMost = 512;
 
-  /// It looks twice as far ahead each time that the reader runs off the end.
-  __attribute__((noinline)) void refill(RandomState start, index_t word) {
+  /// After a jump it looks only a little ahead, and twice as far each time that the reader runs off
+  /// the end.
+  __attribute__((noinline)) void refill(RandomState start, index_t total, index_t word) {
     const bool goes_on = start.offset == start_.offset && word >= begin_ && word <= end_;
-    const index_t count = goes_on ? clamped(2 * (end_ - begin_), kLeast, kMost) : kLeast;
+    const index_t wanted = word == 0 ? kMost : (goes_on ? 2 * (end_ - begin_) : kLeast);
+    const index_t count = clamped(lesser(wanted, round_up(total - word, kLeast)), kLeast, kMost);
     start_ = start;
     begin_ = word & -index_t{4};
     end_ = begin_ + count;
@@ -117,17 +119,17 @@ __attribute__((noinline)) void write_spaced_words(RandomState start, Walk word, 
   vectorised<typename Loop::Kernel, Loop, 8>()(start, word, values, count);
 }
 
-/// A vector pack of 32 or 64 bits for each position. `buffer` is the draw's.
+/// A vector pack of 32 or 64 bits for each position, in a draw of `size` elements.
 template <class Bits, class Unit>
-inline GNOMON_DETAIL_LAMBDA auto vector_of_words(const RandomState& start, Walk position,
-                                                 unsigned buffer) ->
+inline GNOMON_DETAIL_LAMBDA auto vector_of_words(const RandomState& start, index_t size,
+                                                 Walk position, unsigned buffer) ->
     typename Unit::template Pack<Bits> {
   constexpr int kWords = kSizeOf<Bits> / 4;
   const Walk word{position.offset * kWords, position.step * kWords};
   Bits values[16];
   const void* source = values;
   if (__builtin_expect(position.step == 1 || position.step == 0, 1)) {
-    source = read_ahead[buffer].find(start, word.offset, Unit::lanes * kWords);
+    source = read_ahead[buffer].find(start, size * kWords, word.offset, Unit::lanes * kWords);
     if (position.step == 0) {
       Bits shared = 0;
       __builtin_memcpy(&shared, source, sizeof shared);

@@ -15,6 +15,7 @@ inline constexpr bool kVectorUnit = requires { Unit::dense_loops; };
 template <class T, int kCost>
 struct DrawNode : NodeOver<T, 2, kCost> {
   RandomState start;
+  index_t size;
 
   template <class At>
   GNOMON_XINLINE RandomState state(const At& at) const {
@@ -34,7 +35,8 @@ struct RandomWords : DrawNode<Bits, 16> {
   template <class At>
   GNOMON_XINLINE PackOf<At, Bits> load(const At& at) const {
     if constexpr (kVectorUnit<typename At::Unit>) {
-      return vector_of_words<Bits, typename At::Unit>(this->state(at), at.located(0), buffer);
+      return vector_of_words<Bits, typename At::Unit>(this->state(at), this->size, at.located(0),
+                                                      buffer);
     } else {
       return lanes_of<typename At::Unit>(this->state(at), at.located(0));
     }
@@ -112,6 +114,7 @@ auto drawn(Random& random, const Shape<N>& shape, const Call& call) {
   const Draw draw(random, divide_up(shape.size(), Node::per_block));
   Node node;
   node.start = draw.start;
+  node.size = shape.size();
   auto expr = Builder<AnyDevice, N, typename Node::Value, Node>(node, shape)
                   .add({}, row_major_strides(shape))
                   .add({.producer = draw.replayed.get()}, {})
