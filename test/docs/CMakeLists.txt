@@ -6,7 +6,7 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 set(code "#include <chrono>\n")
-foreach(header graph io linalg testing)
+foreach(header graph io linalg random testing)
   string(APPEND code "#include <gnomon/${header}.hpp>\n")
 endforeach()
 string(APPEND code "using namespace gnomon;\n")

@@ -72,9 +72,21 @@ example_test(custom_kernel ": 20 40 0 0 40\n.*histogram: index 9 at .7. is not")
 example_test(masked_attention ": 2.5 1.5 0\n")
 example_test(pad_and_pool "pooled: 5 7 13 15\ngradient: 0 0 0 0 0 1 0 1 0 0 0 0 0 1 0 1\n")
 
-example_on_device(digits)
-add_test(NAME example.digits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_digits
-  $<TARGET_FILE:${program}> cpu $<$<BOOL:${gnomon_has_cuda}>:gpu> COMMAND_EXPAND_LISTS)
+# The example reaches `percent` on the cpu, and on the gpu if `gpu_trains`. The first `steps` losses
+# of the two devices agree.
+macro(training_test name percent steps gpu_trains)
+  example_on_device(${name})
+  set(check ${CMAKE_CURRENT_SOURCE_DIR}/check_training $<TARGET_FILE:${program}>)
+  add_test(NAME example.${name}.cpu COMMAND ${check} reaches ${percent} cpu)
+  if(gnomon_has_cuda)
+    add_test(NAME example.${name}.devices_agree COMMAND ${check} agrees ${steps})
+  endif()
+  if(gnomon_has_cuda AND (${gpu_trains} OR gnomon_has_gpu))
+    add_test(NAME example.${name}.gpu COMMAND ${check} reaches ${percent} gpu)
+  endif()
+endmacro()
+training_test(convnet 96 4 OFF)
+training_test(digits 92 20 ON)
 
 add_executable(interrupt_digits interrupt_digits.cpp)
 gnomon_program(interrupt_digits)

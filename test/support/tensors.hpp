@@ -20,7 +20,9 @@ using gnomon::index_t;
 using gnomon::Shape;
 using Values = std::vector<double>;
 
-#if defined(__CUDACC__)
+#if defined(GNOMON_TEST_GPU_ONLY)
+using Devices = std::tuple<gpu>;
+#elif defined(__CUDACC__)
 using Devices = std::tuple<cpu, gpu>;
 #else
 using Devices = std::tuple<cpu>;
