@@ -9,10 +9,11 @@
 // keeps it out of each expression's code, and lets a pack begin in the middle of a block.
 namespace gnomon::detail {
 
-/// Writes `count` words from the start of a block on, or more up to the next multiple of 64.
+/// Writes `count` words from the start of a block on, or more up to the next multiple of 96.
 struct AdjacentWords {
   using Kernel = void (*)(RandomState start, std::uint32_t* words, int count);
-  static constexpr int kPacks = 2;
+  /// With AVX2, two packs take 18% longer for each word, and four gain nothing.
+  static constexpr int kPacks = 3;
 
   template <class Unit>
   GNOMON_XINLINE static void run(RandomState start, std::uint32_t* words, int count) {
@@ -58,8 +59,8 @@ class ReadAhead {
   }
 
  private:
-  static constexpr index_t kLeast = 32;
-  static constexpr index_t kMost = 512;
+  static constexpr index_t kLeast = 48;
+  static constexpr index_t kMost = 480;
 
   /// After a jump it looks only a little ahead, and twice as far each time that the reader runs off
   /// the end.
