@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
+#include <memory>
 
 #include <gnomon/graph.hpp>
 #include <gnomon/io.hpp>
@@ -159,12 +159,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(words_follow_the_counter_through_its_carries, xpu,
   }
 }
 
+/// Only a build without `-march` has more than one.
+BOOST_AUTO_TEST_CASE(each_instruction_set_gives_the_same_bits) {
+  const Values wanted = units({4}, 1500);
+  for (const auto isa : {detail::Isa::baseline, detail::Isa::avx2, detail::Isa::avx512}) {
+    if (isa > detail::supported_isa()) continue;
+    detail::chosen_isa() = isa;
+    Random random(4);
+    const auto draw = uniform(random, Shape{1500});
+    BOOST_TEST(difference(on<cpu>(draw), wanted) == "");
+    BOOST_TEST(difference(on<cpu>(flip(draw, 0)), {wanted.rbegin(), wanted.rend()}) == "");
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_view_shows_the_same_elements, xpu, Devices) {
   const Sequence words{5};
   // Element (i, j) of `view(draw)` is number `origin + i * down + j * across` of the draw.
   const auto check = [&](const auto& view, index_t origin, index_t down, index_t across) {
-    const auto coarse = view(uniform(*std::make_unique<Random>(5), Shape{21, 50}));
-    const auto fine = view(uniform<double>(*std::make_unique<Random>(5), Shape{21, 50}));
+    Random random(words.seed);
+    Random again = random;
+    const auto coarse = view(uniform(random, Shape{21, 50}));
+    const auto fine = view(uniform<double>(again, Shape{21, 50}));
     const auto wanted = [&](auto unit) {
       return table(fine.size(), [&](index_t i) {
         return (words.*unit)(origin + i / fine.size(1) * down + i % fine.size(1) * across);
@@ -360,7 +375,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(replays_equal_plain_runs, xpu, Devices) {
   const auto results = [&] { return std::array{values(dropped), values(noise), values(counts)}; };
   Random plain(13);
   Random other_plain(14);
-  std::optional<Random> random(plain);
+  auto random = std::make_unique<Random>(plain);
   Random other = other_plain;
   Graph<xpu> graph([&] { step(*random, other); });
   BOOST_TEST(random->offset() == 0U);
@@ -406,10 +421,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(what_a_replay_cannot_repeat_is_refused, xpu, Devic
   BOOST_CHECK_EXCEPTION(graph.capture([&] { (void)Random(random); }), Error, names_this_line());
   BOOST_CHECK_EXCEPTION(graph.capture([&] { (void)random.offset(); }), Error, names_this_line());
 
-  std::optional<decltype(uniform(random, y.shape()))> escaped;
-  graph.capture([&] { escaped.emplace(uniform(random, y.shape())); });
-  BOOST_CHECK_EXCEPTION(y = escaped.value(), Error, mentions("only be used in that block"));
-  BOOST_CHECK_EXCEPTION(graph.capture([&] { y = escaped.value(); }), Error, mentions("that block"));
+  auto escaped = uniform(random, Shape{0});
+  graph.capture([&] { escaped = uniform(random, y.shape()); });
+  BOOST_CHECK_EXCEPTION(y = escaped, Error, mentions("only be used in that block"));
+  BOOST_CHECK_EXCEPTION(graph.capture([&] { y = escaped; }), Error, mentions("that block"));
   graph.replay();
   BOOST_TEST(random.offset() == 1U);
 }
@@ -436,6 +451,7 @@ BOOST_AUTO_TEST_CASE(bad_parameters_throw_and_draw_nothing) {
   BOOST_CHECK_EXCEPTION((void)uniform(random, shape, 2, 2), ShapeError, names_this_line());
   BOOST_CHECK_EXCEPTION((void)gamma(random, shape, 0), ShapeError, mentions("gamma: k 0 must be"));
   BOOST_CHECK_EXCEPTION((void)poisson(random, shape, two), ShapeError, mentions("(2) does not"));
+  BOOST_CHECK_THROW((void)bernoulli(random, shape, two), ShapeError);
   BOOST_CHECK_THROW((void)uniform(random, shape, 1, 1 + 1e-9), ShapeError);
   BOOST_CHECK_THROW((void)uniform(random, shape, -3e38, 3e38), ShapeError);
   BOOST_CHECK_THROW((void)uniform<float16>(random, shape, 0, 1e5), ShapeError);

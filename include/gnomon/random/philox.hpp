@@ -14,8 +14,13 @@ struct WideProduct {
 };
 
 GNOMON_XINLINE WideProduct<std::uint32_t> wide_product(std::uint32_t word, std::uint32_t factor) {
+#if defined(__CUDA_ARCH__)
+  // With a 64-bit product, nvcc would do the rest of the round in 64 bits too.
+  return {__umulhi(word, factor), word * factor};
+#else
   const std::uint64_t product = std::uint64_t{word} * factor;
   return {static_cast<std::uint32_t>(product >> 32), static_cast<std::uint32_t>(product)};
+#endif
 }
 
 template <class P>
