@@ -17,8 +17,6 @@ using namespace support;
 
 BOOST_AUTO_TEST_SUITE(randoms)
 
-namespace {
-
 using Block = std::array<std::uint32_t, 4>;
 
 /// Straight from the definition, and itself checked against the published answers.
@@ -108,8 +106,6 @@ double poisson_cdf(double mean, double count) {
 /// The simulator is slow.
 template <class xpu>
 constexpr index_t kSample = std::is_same_v<xpu, cpu> ? 20'000 : 4'000;
-
-}  // namespace
 
 BOOST_AUTO_TEST_CASE(philox_gives_the_published_answers) {
   for (const Case& one : read_cases("philox")) {
