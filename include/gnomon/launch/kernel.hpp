@@ -171,6 +171,10 @@ GNOMON_DETAIL_DEVICE void call_map(const Arguments& arguments,
 template <bool>
 struct Polls {};
 
+/// As a base of a cooperative OP, makes it run even after a stop. That is for one that writes what
+/// the host or a library, which do not stop, must be able to trust.
+struct Unstoppable : Polls<false> {};
+
 /// `__grid_constant__` lets `Map` take a large argument by reference without a copy. One block is
 /// asked for, or ptxas would spill registers to fit more.
 template <class OP, class Arguments>
@@ -178,7 +182,9 @@ __global__ void __launch_bounds__(kMaxThreads<OP>, 1)
     run_kernel(const __grid_constant__ Arguments arguments, const StopFlag stop) {
   // A block must decide as one, or some of it would miss a barrier. The load may be cached, since
   // it only has to see a stop from before the kernel began.
-  if (stop.word != nullptr && __syncthreads_or(*stop.word == stop.ticket ? 1 : 0) != 0) return;
+  if constexpr (!std::is_base_of_v<Unstoppable, OP>) {
+    if (stop.word != nullptr && __syncthreads_or(*stop.word == stop.ticket ? 1 : 0) != 0) return;
+  }
   if constexpr (!std::is_base_of_v<Polls<false>, OP>) {
     if (thread_in_block() % 32 == 0) stop_flag_of_warp() = stop;
     __syncwarp();

@@ -2,73 +2,26 @@
 
 #include <gnomon/launch/gpu_launch.hpp>
 #include <gnomon/linalg/gemm.hpp>
+#include <gnomon/linalg/handle_loan.hpp>
 #include <gnomon/runtime/stream.hpp>
 
 #if defined(__CUDACC__)
 #include <cublas_v2.h>
 
-#include <mutex>
-#include <vector>
-
 namespace gnomon::detail {
 
 inline void check_cublas(cublasStatus_t status, const char* what, const Call& call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  const cudaError_t pending = cudaGetLastError();
-  if (status == CUBLAS_STATUS_ALLOC_FAILED && !is_sticky(pending)) {
-    call.fail<OutOfMemory>(what, " could not allocate its workspace");
-  }
-  raise_cuda(pending != cudaSuccess ? pending : cudaErrorUnknown,
-             text_of(what, " gave ", cublasGetStatusName(status)), call);
+  raise_library_failure(what, cublasGetStatusName(status), status == CUBLAS_STATUS_ALLOC_FAILED,
+                        call);
 }
 
-/// Lends a cuBLAS handle that no other thread is using, by preference one that last served the same
-/// stream. Handles are never destroyed, because CUDA calls after `main` are undefined.
-class BlasLoan {
- public:
-  /// The stream's device must be current.
-  BlasLoan(StreamRef stream, const Call& call) : lent_{stream, nullptr} {
-    if (!take_idle()) check_cublas(cublasCreate(&lent_.handle), "cublasCreate", call);
+struct Cublas {
+  using Handle = cublasHandle_t;
+
+  static void create(Handle& handle, const Call& call) {
+    check_cublas(cublasCreate(&handle), "cublasCreate", call);
   }
-
-  BlasLoan(const BlasLoan&) = delete;
-  BlasLoan& operator=(const BlasLoan&) = delete;
-  ~BlasLoan() {
-    const std::lock_guard lock(mutex_);
-    idle().push_back(lent_);
-  }
-
-  cublasHandle_t handle() const { return lent_.handle; }
-
- private:
-  struct Entry {
-    StreamRef stream;
-    cublasHandle_t handle;
-  };
-
-  static std::vector<Entry>& idle() {
-    static auto* const entries = new std::vector<Entry>;
-    return *entries;
-  }
-
-  bool take_idle() {
-    // A program that makes stream after stream must not gather a handle for each.
-    constexpr std::size_t kMostIdle = 16;
-    const std::lock_guard lock(mutex_);
-    auto found = idle().end();
-    for (auto entry = idle().begin(); entry != idle().end(); ++entry) {
-      const bool spare = (idle().size() >= kMostIdle || this_thread.recording != nullptr) &&
-                         found == idle().end() && entry->stream.device == lent_.stream.device;
-      if (spare || entry->stream == lent_.stream) found = entry;
-    }
-    if (found == idle().end()) return false;
-    lent_.handle = found->handle;
-    idle().erase(found);
-    return true;
-  }
-
-  static inline std::mutex mutex_;
-  Entry lent_;
 };
 
 template <class T>
@@ -77,18 +30,11 @@ inline constexpr cudaDataType kCudaType = std::is_same_v<T, double>    ? CUDA_R_
                                           : std::is_same_v<T, float16> ? CUDA_R_16F
                                                                        : CUDA_R_16BF;
 
-/// In a program that has a product on the GPU, a capture finds a handle ready.
-template <class T>
-inline const bool kHasHandleForCapture = [] {
-  before_capture = [](StreamRef stream, const Call& call) { const BlasLoan loan(stream, call); };
-  return true;
-}();
-
 template <class T>
 void issue_gemm(const LaunchRecord& launch) {
   const auto& gemm = *static_cast<const Gemm<T>*>(launch.arguments);
   const Call call{"dot", launch.site.caller};
-  const BlasLoan loan(launch.stream, call);
+  const HandleLoan<Cublas> loan(launch.stream, call);
   check_cublas(cublasSetStream(loan.handle(), launch.native), "cublasSetStream", call);
   // Otherwise a 16-bit result's partial sums may be 16 bits too.
   check_cublas(cublasSetMathMode(loan.handle(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
@@ -114,7 +60,7 @@ void issue_gemm(const LaunchRecord& launch) {
 
 template <class T>
 void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
-  static_cast<void>(&kHasHandleForCapture<T>);
+  static_cast<void>(&kHasHandleForCapture<Cublas, T>);
   expect_bytes(gemm.bytes());
   const auto name = [] { return "dot"; };
   launch_on_gpu({{name, call.caller}, stream, issue_gemm<T>, &gemm, sizeof gemm});

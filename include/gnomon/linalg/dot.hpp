@@ -14,11 +14,6 @@ struct DotOptions {
 
 namespace detail {
 
-template <class View>
-MatrixLayout matrix_layout(const View& view) {
-  return {view.size(-2), view.size(-1), view.stride(-2), view.stride(-1)};
-}
-
 /// A and B have rank 2 or more. A vector operand has been given an axis of extent 1, which the
 /// result, of rank N, lacks.
 template <class xpu, int N, class T, class A, class B, bool kHasRows, bool kHasColumns>

@@ -30,6 +30,11 @@ struct MatrixLayout {
   static constexpr index_t kLargest = 0x7FFFFFFF;
 };
 
+template <class View>
+MatrixLayout matrix_layout(const View& view) {
+  return {view.size(-2), view.size(-1), view.stride(-2), view.stride(-1)};
+}
+
 template <class T>
 struct GemmMatrix {
   T* data;

@@ -2,28 +2,11 @@
 
 #include <gnomon/expr/evaluator.hpp>
 #include <gnomon/expr/reduce.hpp>
+#include <gnomon/linalg/blas_symbols.hpp>
 #include <gnomon/linalg/gemm.hpp>
 
 #if !defined(GNOMON_NO_CBLAS)
-#define GNOMON_DETAIL_TEXT(prefix) #prefix
-// NOLINTNEXTLINE(bugprone-macro-parentheses): adjacent string literals
-#define GNOMON_DETAIL_SYMBOL(prefix, name) __asm__(GNOMON_DETAIL_TEXT(prefix) name)
-
 namespace gnomon::detail {
-
-// Declared here because OpenBLAS's cblas.h defines a global `bfloat16`, which would make ours
-// ambiguous after `using namespace gnomon`. The numbers are the CBLAS standard's.
-enum CblasConstant : int { kColumnMajor = 102, kAsIs = 111, kTransposed = 112 };
-
-void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n,
-                int k, float alpha, const float* a, int lda, const float* b, int ldb, float beta,
-                float* c, int ldc) GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_sgemm");
-void cblas_gemm(CblasConstant order, CblasConstant form_a, CblasConstant form_b, int m, int n,
-                int k, double alpha, const double* a, int lda, const double* b, int ldb,
-                double beta, double* c, int ldc)
-    GNOMON_DETAIL_SYMBOL(__USER_LABEL_PREFIX__, "cblas_dgemm");
-#undef GNOMON_DETAIL_SYMBOL
-#undef GNOMON_DETAIL_TEXT
 
 struct HostGemm {
   static constexpr const char* name = "dot";

@@ -16,6 +16,8 @@ struct IndexSite {
   int rank = 1;
   index_t shape[kMaxRank] = {};
   const char* rule = "a whole number";
+  /// Throws in place of the IndexError, for a fault of another kind.
+  void (*raise)(const IndexSite& site, index_t position) = nullptr;
 };
 
 template <int N>
@@ -44,6 +46,7 @@ struct IndexFault {
   bool is_ready() const { return __atomic_load_n(&ready, __ATOMIC_ACQUIRE) != 0; }
 
   [[noreturn]] void raise() const {
+    if (site.raise != nullptr) site.raise(site, position);
     index_t coordinates[kMaxRank] = {};
     index_t rest = position;
     for (int axis = site.rank - 1; axis > 0; --axis) {
