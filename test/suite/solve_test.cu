@@ -1,4 +1,6 @@
 // Cholesky factors, their inverses, and triangular solves.
+#include <csignal>
+
 #include <gnomon/graph.hpp>
 #include <gnomon/linalg.hpp>
 
@@ -216,5 +218,34 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_replay_checks_its_own_matrices, xpu, Devices) {
     CHECK_VALUES(inverse, values(diagonals<xpu>(batch, 2, 0.0625)));
   }
 }
+
+#if defined(__CUDACC__)
+struct until_stopped {
+  GNOMON_XINLINE static void Map(index_t /*only*/) {
+    while (!stop_requested()) {
+    }
+  }
+};
+
+// In memory of the test's own: a stop leaves an operator's scratch memory unwritten.
+BOOST_AUTO_TEST_CASE(a_stop_leaves_no_wild_pointer_and_no_false_pivot) {
+  const auto a = diagonals<gpu>(3, 1, 2);
+  const auto y = diagonals<gpu>(3, 1, 6);
+  const auto triangles = detail::Squares<float>{a.data(), 3, 1}.triangles();
+  const auto stream = detail::TensorAccess::stream(y);
+  const InterruptScope scope;
+  Kernel<until_stopped, gpu>::Launch(nullptr, 1);
+  const detail::PivotCheck<gpu> check(triangles, nullptr, stream, {});
+  run_trsm(gpu{}, detail::TriangularSystem<float>{triangles, y.data(), 1}, stream, {});
+  {
+    const detail::InsideAssignment inside;
+    std::raise(SIGINT);
+    std::raise(SIGINT);
+    check.report(y.data(), y.size());
+  }
+  BOOST_CHECK_THROW(y.stream().synchronize(), Interrupted);
+  CHECK_VALUES(y, {3, 3, 3});
+}
+#endif
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -13,7 +13,7 @@ template <class T>
 struct RankShortRows {
   using Function = void (*)(const SortRows<T>& job, index_t begin, index_t end);
   using Signed = std::make_signed_t<typename SortRows<T>::Key>;
-  static constexpr index_t kLongest = 1024 / kSizeOf<Signed>;
+  static constexpr index_t kLongest = 128;
 
   template <class Unit>
   GNOMON_XINLINE static void run(const SortRows<T>& shared, index_t begin, index_t end) {

@@ -110,47 +110,45 @@ struct GpuScan : Polls<false> {
     GNOMON_DETAIL_NO_UNROLL
     for (index_t step = part * plan.part_steps; step < end; step += plan.tile_steps()) {
       const int steps = static_cast<int>(lesser<index_t>(plan.tile_steps(), end - step));
-      const int moved = moved_column < columns ? slabs * steps * plan.columns - thread : 0;
+      const int elements = moved_column < columns ? slabs * steps * plan.columns : 0;
+      const int moved = (elements - thread + max_threads - 1) / max_threads;
       const index_t offset = (slab * length + step) * width + left + own_offset;
       Sum* const staged = tile + padded(thread);
       Sum values[kMostItems];
-      GNOMON_DETAIL_UNROLL
-      for (int k = 0; k < kMostItems; ++k) {
-        values[k] = k * max_threads < moved ? static_cast<Sum>(input[offset + k * pitch]) : Sum{0};
-      }
-      GNOMON_DETAIL_UNROLL
-      for (int k = 0; k < kMostItems; ++k) {
-        if (k * max_threads < moved) staged[padded(k * max_threads)] = values[k];
-      }
+      for_first(moved, [&](int k) { values[k] = static_cast<Sum>(input[offset + k * pitch]); });
+      for_first(moved, [&](int k) { staged[padded(k * max_threads)] = values[k]; });
       __syncthreads();
 
       const int items = has_line ? lesser(plan.items, steps - member * plan.items) : 0;
       const int first = (own_slab * steps + member * plan.items) * plan.columns + column;
       One running = empty_sum<Sum>();
-      GNOMON_DETAIL_UNROLL
-      for (int k = 0; k < kMostItems; ++k) {
-        if (k < items) running = running + tile[padded(first + k * plan.columns)];
+      for_first(items, [&](int k) {
+        running = running + tile[padded(first + k * plan.columns)];
         values[k] = running[0];
-      }
+      });
       const Scanned team = scan_team(running[0], plan.team);
       const One before = carry.sum + team.before;
       carry.add(team.total);
-      GNOMON_DETAIL_UNROLL
-      for (int k = 0; k < kMostItems; ++k) {
-        if (result != nullptr && k < items) {
-          tile[padded(first + k * plan.columns)] = (before + values[k])[0];
-        }
-      }
+      for_first(result != nullptr ? items : 0,
+                [&](int k) { tile[padded(first + k * plan.columns)] = (before + values[k])[0]; });
       __syncthreads();
       if (result == nullptr) continue;
       // No barrier follows: the next tile's elements come to the places that the thread has read.
-      GNOMON_DETAIL_UNROLL
-      for (int k = 0; k < kMostItems; ++k) {
-        if (k * max_threads < moved) result[offset + k * pitch] = staged[padded(k * max_threads)];
-      }
+      for_first(moved,
+                [&](int k) { result[offset + k * pitch] = staged[padded(k * max_threads)]; });
     }
     if (result == nullptr && has_line && member == 0) {
       totals[first_total + part * width] = carry.sum[0];
+    }
+  }
+
+  /// Unrolled, so that the values stay in registers and all the loads are under way at once.
+  template <class Body>
+  GNOMON_DETAIL_DEVICE static void for_first(int count, const Body& body) {
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < kMostItems; ++k) {
+      if (k >= count) break;
+      body(k);
     }
   }
 

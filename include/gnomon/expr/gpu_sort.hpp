@@ -37,9 +37,8 @@ struct RankRowsInBlock : Polls<false> {
       const Key* const row = keys + (i - position);
       const Key own = row[position];
       int rank = 0;
-      for (int other = 0; other < length; ++other) {
-        rank += (other < position ? row[other] <= own : row[other] < own) ? 1 : 0;
-      }
+      for (int other = 0; other < position; ++other) rank += row[other] <= own ? 1 : 0;
+      for (int other = position + 1; other < length; ++other) rank += row[other] < own ? 1 : 0;
       job.store(first + (i - position), rank, own, position);
     }
   }
