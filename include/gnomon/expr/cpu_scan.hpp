@@ -19,7 +19,7 @@ enum class ScanPass {
 
 template <class In, class Sum>
 struct CpuScan {
-  static constexpr index_t kRowBlock = 1024;
+  static constexpr index_t kRowBlock = 512;
   static constexpr index_t kColumnBlockSteps = 128;
   /// The columns that go together: 4 KB, so that the hardware fetches ahead and they stay in L1.
   static constexpr index_t kStrip = 4096 / kSizeOf<Sum>;
