@@ -50,6 +50,8 @@ struct Expr {
   using value_type = T;
   using device_type = xpu;
   using Node = Root;
+  /// Without what a derived class adds, such as a way to be assigned to.
+  using Formula = Expr;
   static constexpr int rank = ShapeType::rank;
   static constexpr bool is_gnomon_expression = true;
 
@@ -150,7 +152,7 @@ template <Expression E>
 GNOMON_DETAIL_BUILDS auto as_expr(E&& source) {
   using Plain = std::remove_cvref_t<E>;
   if constexpr (!TensorLike<E>) {
-    return Plain(std::forward<E>(source));
+    return typename Plain::Formula(std::forward<E>(source));
   } else if constexpr (kIsContainer<Plain> && !std::is_lvalue_reference_v<E>) {
     auto owned = std::make_shared<const Plain>(std::forward<E>(source));
     auto leaf = as_expr(*owned);

@@ -64,6 +64,20 @@ auto checked_indices(E&& source, const IndexRule& rule, const char* noun, const 
       .finish();
 }
 
+/// The values of checked indices, for storing: a position, or else below 0.
+template <class Index>
+struct IndexValue : NodeOver<index_t, 0, 2, Index> {
+  Index index;
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    const auto value_in = [&](int lane) GNOMON_DETAIL_LAMBDA {
+      return At::dense || (lane >= at.begin && lane < at.end) ? index.get(at, lane) : kBadIndex;
+    };
+    return lanewise<index_t>(value_in, At::Unit::iota());
+  }
+};
+
 /// What `IndexLead` gives in every lane of an ignored index.
 inline constexpr std::int32_t kIgnoredLead = kBottom<std::int32_t>;
 

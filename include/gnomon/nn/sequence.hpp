@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/expr/index.hpp>
+#include <gnomon/expr/take_node.hpp>
 
 namespace gnomon {
 
@@ -24,25 +24,82 @@ struct WithinLength {
   }
 };
 
+struct AtLastStep {
+  static constexpr int cost = 2;
+
+  template <class P, class Lead>
+  GNOMON_XINLINE P operator()(const P& dy, const Lead& lead) const {
+    return choose(lead == 0, dy, P(typename P::Value{}));
+  }
+};
+
+/// The index of the step that a reversed sequence shows. Its slot is the step that shows it.
+template <class Length>
+struct ReversedStep : NodeOver<std::int32_t, 1, 2, Length> {
+  Length length;
+
+  template <class At>
+  GNOMON_XINLINE bool same_in_all_lanes(const At& at) const {
+    return at.walks[0].step == 0 && length.same_in_all_lanes(at.after(1));
+  }
+
+  template <class At>
+  GNOMON_XINLINE index_t get(const At& at, int lane) const {
+    const index_t step = at.located(0).at(lane);
+    const index_t steps = length.get(at.after(1), lane);
+    return step < steps ? steps - 1 - step : step;
+  }
+};
+
+template <class Checked, int N>
+struct Sequences {
+  Checked lengths;
+  int time_axis;
+  /// Lays the lengths along the batch axis.
+  AxisMap<N> length_axes;
+};
+
+template <int N, class Lengths>
+auto sequences_in(const Shape<N>& shape, Lengths&& lengths, SequenceOptions options,
+                  const Call& call) {
+  static_assert(N >= 2 && kRankOf<Lengths> == 1,
+                "gnomon: wrong rank: sequences need a time and a batch axis, and lengths one axis");
+  const int time_axis = checked_axis(options.time_axis, shape, call);
+  const int batch_axis = time_axis == 0 ? 1 : 0;
+  auto checked =
+      checked_indices(std::forward<Lengths>(lengths), {shape[time_axis] + 1}, "length", call);
+  if (checked.extents[0] != shape[batch_axis]) {
+    call.fail("lengths ", checked.extents, " must have one entry for each position on axis ",
+              batch_axis, " of ", shape);
+  }
+  AxisMap<N> axes = trailing_axes<N>(0);
+  axes[batch_axis] = 0;
+  return Sequences<decltype(checked), N>{std::move(checked), time_axis, axes};
+}
+
 template <class E, class Lengths>
 auto masked(E&& source, Lengths&& lengths, SequenceOptions options, const Call& call) {
-  constexpr int kRank = kRankOf<E>;
-  static_assert(kRank >= 2 && kRankOf<Lengths> == 1,
-                "gnomon: wrong rank: sequences need a time and a batch axis, and lengths one axis");
   const auto x = checked_expr(std::forward<E>(source), call);
-  const int time_axis = checked_axis(options.time_axis, x.extents, call);
-  const int batch_axis = time_axis == 0 ? 1 : 0;
-  const auto checked =
-      checked_indices(std::forward<Lengths>(lengths), {x.extents[time_axis] + 1}, "length", call);
-  if (checked.extents[0] != x.extents[batch_axis]) {
-    call.fail("lengths ", checked.extents, " must have one entry for each position on axis ",
-              batch_axis, " of ", x.extents);
-  }
-  AxisMap<kRank> axes = trailing_axes<kRank>(0);
-  axes[batch_axis] = 0;
+  const auto batch = sequences_in(x.extents, std::forward<Lengths>(lengths), options, call);
   using T = ValueOf<E>;
   return map_of<T>(call.name, WithinLength<Lane<T>>{constant_as<T>(options.value)}, x,
-                   index_lead(checked, x.extents, axes, time_axis));
+                   index_lead(batch.lengths, x.extents, batch.length_axes, batch.time_axis));
+}
+
+template <class E, class Lengths>
+auto reversed(E&& source, Lengths&& lengths, SequenceOptions options, const Call& call) {
+  constexpr int kRank = kRankOf<E>;
+  const auto x = gatherable(std::forward<E>(source), call);
+  const auto batch = sequences_in(x.extents, std::forward<Lengths>(lengths), options, call);
+  using Node = ReversedStep<NodeOf<decltype(batch.lengths)>>;
+  auto steps = Builder<DeviceOf<Lengths>, kRank, index_t, Node>({{}, batch.lengths.node}, x.extents)
+                   .add_coordinate(batch.time_axis)
+                   .add_child(batch.lengths, batch.length_axes)
+                   .finish();
+  AxisMap<kRank> source_axes = trailing_axes<kRank>(kRank);
+  source_axes[batch.time_axis] = -1;
+  return gathered(
+      x, Picking<decltype(steps)>{std::move(steps), x.extents, source_axes, batch.time_axis});
 }
 
 }  // namespace detail
@@ -61,6 +118,65 @@ template <Expression E, Expression Lengths>
   options.value = 0;
   return detail::masked(std::forward<E>(dy), std::forward<Lengths>(lengths), options,
                         {"sequence_mask_grad", caller});
+}
+
+/// Reverses the steps within each sequence's length, and keeps the others.
+template <Expression E, Expression Lengths>
+[[nodiscard]] auto sequence_reverse(E&& x, Lengths&& lengths, SequenceOptions options = {},
+                                    SourceLocation caller = SourceLocation::current()) {
+  return detail::reversed(std::forward<E>(x), std::forward<Lengths>(lengths), options,
+                          {"sequence_reverse", caller});
+}
+
+template <Expression E, Expression Lengths>
+[[nodiscard]] auto sequence_reverse_grad(E&& dy, Lengths&& lengths, SequenceOptions options = {},
+                                         SourceLocation caller = SourceLocation::current()) {
+  return detail::reversed(std::forward<E>(dy), std::forward<Lengths>(lengths), options,
+                          {"sequence_reverse_grad", caller});
+}
+
+/// The last step of each sequence, without the time axis. An empty sequence gives `value`.
+template <Expression E, Expression Lengths>
+[[nodiscard]] auto sequence_last(E&& x, Lengths&& lengths, SequenceOptions options = {},
+                                 SourceLocation caller = SourceLocation::current()) {
+  constexpr int kRank = detail::kRankOf<E> - 1;
+  const detail::Call call{"sequence_last", caller};
+  auto steps = detail::gatherable(std::forward<E>(x), call);
+  auto batch = detail::sequences_in(steps.extents, std::forward<Lengths>(lengths), options, call);
+  // A length is the index of the last step, if the steps count from 1 and 0 picks none.
+  detail::advance_origin(steps, batch.time_axis, -1);
+  batch.lengths.node.rule.ignores = true;
+
+  const auto shape = detail::without_axis(steps.extents, batch.time_axis);
+  detail::AxisMap<kRank> length_axes{};
+  detail::AxisMap<kRank> source_axes{};
+  for (int axis = 0; axis < kRank; ++axis) {
+    source_axes[axis] = axis < batch.time_axis ? axis : axis + 1;
+    length_axes[axis] = batch.length_axes[source_axes[axis]];
+  }
+  auto last = detail::remapped(batch.lengths, shape, length_axes);
+  return detail::gathered(
+      steps, detail::Picking<decltype(last)>{std::move(last), shape, source_axes, batch.time_axis},
+      detail::constant_as<detail::ValueOf<E>>(options.value));
+}
+
+/// `dy` at the last step of each sequence, and 0 elsewhere. The result has shape `x_shape`.
+template <Expression Dy, Expression Lengths, int N>
+[[nodiscard]] auto sequence_last_grad(Dy&& dy, Lengths&& lengths, Shape<N> x_shape,
+                                      SequenceOptions options = {},
+                                      SourceLocation caller = SourceLocation::current()) {
+  const detail::Call call{"sequence_last_grad", caller};
+  detail::check_extents(x_shape, call);
+  const auto slopes = detail::checked_expr(std::forward<Dy>(dy), call);
+  const auto batch = detail::sequences_in(x_shape, std::forward<Lengths>(lengths), options, call);
+  detail::check_same_shape("dy", slopes.extents, "the forward result",
+                           detail::without_axis(x_shape, batch.time_axis), call);
+  auto lead = detail::index_lead(batch.lengths, x_shape, batch.length_axes, batch.time_axis);
+  // With the steps counted from 1, the last is the one that equals the length.
+  lead.slots[0].operand.origin = 1;
+  return detail::map_of<detail::ValueOf<Dy>>(
+      call.name, detail::AtLastStep{},
+      detail::remapped(slopes, x_shape, detail::all_axes_but<N>(batch.time_axis)), lead);
 }
 
 }  // namespace gnomon

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <gnomon/core/error.hpp>
+#include <gnomon/core/types.hpp>
+
+namespace gnomon {
+
+/// An element type that is only known at run time. The numbers are MXNet's type flags.
+enum class ElementType : int {
+  float32 = 0,
+  float64 = 1,
+  float16 = 2,
+  uint8 = 3,
+  int32 = 4,
+  int8 = 5,
+  int64 = 6,
+  boolean = 7,
+  bfloat16 = 12
+};
+
+template <class T>
+constexpr ElementType element_type_of() {
+  using Plain = std::remove_const_t<T>;
+  static_assert(detail::kElement<Plain>, "gnomon: this is not an element type");
+  if (std::is_same_v<Plain, float>) return ElementType::float32;
+  if (std::is_same_v<Plain, double>) return ElementType::float64;
+  if (std::is_same_v<Plain, float16>) return ElementType::float16;
+  if (std::is_same_v<Plain, bfloat16>) return ElementType::bfloat16;
+  if (std::is_same_v<Plain, std::int8_t>) return ElementType::int8;
+  if (std::is_same_v<Plain, std::uint8_t>) return ElementType::uint8;
+  if (std::is_same_v<Plain, std::int32_t>) return ElementType::int32;
+  if (std::is_same_v<Plain, std::int64_t>) return ElementType::int64;
+  return ElementType::boolean;
+}
+
+namespace detail {
+
+template <class First, class... Rest, class Body>
+decltype(auto) dispatch_among(ElementType type, Body& body, const Call& call) {
+  if (type == element_type_of<First>()) return body(First{});
+  if constexpr (sizeof...(Rest) > 0) {
+    return dispatch_among<Rest...>(type, body, call);
+  } else {
+    call.fail<Error>("element type ", static_cast<int>(type), " is not among those accepted here");
+  }
+}
+
+}  // namespace detail
+
+/// Returns `body(T{})` for the T that `type` stands for. Listing the accepted types, as in
+/// `dispatch<float, double>`, compiles the body for those alone; any other is then an Error.
+template <class... Accepted, class Body>
+decltype(auto) dispatch(ElementType type, Body&& body,
+                        SourceLocation caller = SourceLocation::current()) {
+  if constexpr (sizeof...(Accepted) > 0) {
+    return detail::dispatch_among<Accepted...>(type, body, {"dispatch", caller});
+  } else {
+    return dispatch<float, double, float16, bfloat16, std::int8_t, std::uint8_t, std::int32_t,
+                    std::int64_t, bool>(type, body, caller);
+  }
+}
+
+}  // namespace gnomon

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <gnomon/expr/scatter.hpp>
+#include <gnomon/expr/take_node.hpp>
+
+namespace gnomon::detail {
+
+/// A gather from a tensor, which can also be assigned to. A named one cannot, because `=` might be
+/// meant to replace the formula.
+template <class Gathered, class AnyPicking, class xpu, int N, class T>
+class Picked : public Gathered {
+  /// Learns the caller's line, like RightSide.
+  template <Update kUpdate>
+  class Values {
+   public:
+    template <ExpressionOrNumber E>
+    Values(const E& source, SourceLocation caller = SourceLocation::current())
+        : source_(std::addressof(source)),
+          caller_(caller),
+          store_([](const Picked& picked, const void* erased, const Call& call) {
+            picked.template update<kUpdate>(*static_cast<const E*>(erased), call);
+          }) {}
+
+    void store_in(const Picked& picked) const { store_(picked, source_, {"assignment", caller_}); }
+
+   private:
+    const void* source_;
+    SourceLocation caller_;
+    void (*store_)(const Picked&, const void*, const Call&);
+  };
+
+ public:
+  Picked(Gathered elements, AnyPicking picking, const Tensor<xpu, N, T>& tensor)
+      : Gathered(std::move(elements)), picking_(std::move(picking)), tensor_(tensor) {}
+  Picked(const Picked&) = default;
+  Picked& operator=(const volatile Picked&) & = delete;
+  ~Picked() = default;
+
+  /// Of the values for one element, the last wins.
+  void operator=(Values<Update::write> values) && { values.store_in(*this); }
+  /// The values for one element are added in order.
+  void operator+=(Values<Update::add> values) && { values.store_in(*this); }
+  void operator-=(Values<Update::subtract> values) && { values.store_in(*this); }
+
+ private:
+  template <Update kUpdate, class E>
+  void update(const E& source, const Call& call) const {
+    static_assert(kUpdate != Update::subtract || !std::is_same_v<T, bool>,
+                  "gnomon: cannot subtract from picked elements of type bool");
+    if constexpr (can_store<xpu, AnyPicking::rank, T, E>()) {
+      const auto values = checked_expr(stored_expr<T>(source), call);
+      if (!broadcasts_to(values.extents, picking_.shape)) {
+        call.fail("a value of shape ", values.extents, " does not broadcast to the destination's ",
+                  picking_.shape);
+      }
+      if (tensor_.size() > 0 && repeats_an_element(N, widened(tensor_.shape()),
+                                                   widened(TensorAccess::strides(tensor_)))) {
+        call.fail("the strides of the destination ", tensor_.shape(), " repeat an element");
+      }
+      const WholeAssignment whole(call);
+      scatter(tensor_, picking_, values, kUpdate != Update::write,
+              kUpdate == Update::subtract ? -1 : 1, call);
+      WholeAssignment::finish();
+    }
+  }
+
+  AnyPicking picking_;
+  Tensor<xpu, N, T> tensor_;
+};
+
+template <class xpu, int N, class T>
+Tensor<xpu, N, T> plain_view(const Tensor<xpu, N, T>& tensor) {
+  return tensor;
+}
+
+/// Gathers by `picking_for(shape)`. The result can be assigned to if the source is a tensor.
+template <Expression E, class MakePicking>
+auto picked_from(E&& source, const Call& call, const MakePicking& picking_for) {
+  if constexpr (TensorLike<E>) {
+    const auto view = plain_view(source);
+    const auto x = gatherable(std::forward<E>(source), call);
+    const auto picking = picking_for(x.extents);
+    return Picked(gathered(x, picking), picking, view);
+  } else {
+    const auto x = gatherable(std::forward<E>(source), call);
+    return gathered(x, picking_for(x.extents));
+  }
+}
+
+}  // namespace gnomon::detail

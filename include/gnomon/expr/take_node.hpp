@@ -1,0 +1,57 @@
+#pragma once
+
+#include <gnomon/expr/picking.hpp>
+#include <gnomon/expr/take_sheet.hpp>
+
+namespace gnomon::detail {
+
+template <class Index, class Child>
+struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
+  using T = typename Child::Value;
+
+  Index index;
+  Child child;
+  StridesOf<Child> strides;
+  /// Where an index is bad or ignored.
+  T otherwise;
+
+  template <class At>
+  GNOMON_XINLINE auto load(const At& at) const {
+    return by_runs<T>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA -> PackOf<At, T> {
+      Probe<Child, At> probe(at.after(Index::slots));
+      if (!index.same_in_all_lanes(at)) {
+        end = begin + 1;
+        probe = probe.fixed_at(begin);
+      }
+      const index_t position = index.get(at, begin);
+      if (position < 0) return otherwise;
+      return probe.moved(strides, position).load(child, begin, end);
+    });
+  }
+};
+
+template <class Index, class T>
+struct UncutSheet<Program<Store<Take<Index, Leaf<T>>, T>>> {
+  using Node = Take<Index, Leaf<T>>;
+  static constexpr bool replaces_tiles = true;
+
+  static bool try_to_run(const Program<Store<Node, T>>& program, const CpuSheet& sheet) {
+    using Loop = void (*)(const Node&, const CpuSheet&);
+    vectorised<Loop, TakeSheet<Node, T>, 4>()(item<0>(program.stores).child, sheet);
+    return true;
+  }
+};
+
+/// What `picking` picks from `x`, which must be gatherable.
+template <class E, class Checked>
+auto gathered(const E& x, const Picking<Checked>& picking, Lane<ValueOf<E>> otherwise = {}) {
+  constexpr int kRank = Checked::rank;
+  using Node = Take<NodeOf<Checked>, NodeOf<E>>;
+  const Node node{{}, picking.indices.node, x.node, strides_along(x, picking.axis), otherwise};
+  return Builder<CommonDevice<E, Checked>, kRank, ValueOf<E>, Node>(node, picking.shape)
+      .add_child(picking.indices, trailing_axes<kRank>(kRank))
+      .add_child(x, picking.source_axes, Role::indirect)
+      .finish();
+}
+
+}  // namespace gnomon::detail
