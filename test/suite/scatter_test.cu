@@ -40,7 +40,7 @@ void expect_elements(const Case& one, const std::string& name, const E& expressi
   check_requests(expression, wanted.reals);
 }
 
-/// The hashes and lengths of the cases are exact in `double`, whatever their own type.
+/// Most indices here are `double`, which holds those of every case, so that few kernels are needed.
 template <class xpu>
 TensorContainer<xpu, 1, double> as_doubles(const CaseTensor& tensor) {
   return vector_of<xpu, double>(tensor.reals);
@@ -53,14 +53,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(take_grad_matches_the_reference_cases, xpu, Device
         one["x"].axis_in(3, one.number("axis", 0)),
         mode == "clip" ? IndexMode::clip : (mode == "wrap" ? IndexMode::wrap : IndexMode::raise)};
     const Shape<3> x_shape = one["x"].shape<3>();
-    with_indices<xpu, 2>(one["indices"], [&](const auto& indices) {
-      const TensorContainer<xpu, 3, T> x(x_shape);
-      const auto dy = slopes_of<xpu, 4, T>(one, take(x, indices, options).shape());
-      // An empty result checks no index, but an assignment through the indices does.
-      if (x.size() == 0) take(x, indices, options) += dy;
-      one.expect("dx", take_grad(dy, indices, x_shape, options));
-      x.stream().synchronize();
-    });
+    const auto indices = tensor_of<xpu, double>(one["indices"].shape<2>(), one["indices"].reals);
+    const TensorContainer<xpu, 3, T> x(x_shape);
+    const auto dy = slopes_of<xpu, 4, T>(one, take(x, indices, options).shape());
+    // An empty result checks no index, but an assignment through the indices does.
+    if (x.size() == 0) take(x, indices, options) += dy;
+    one.expect("dx", take_grad(dy, indices, x_shape, options));
+    x.stream().synchronize();
   });
 }
 
@@ -100,7 +99,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(take_works_both_ways_in_any_layout, xpu, Devices) 
     Shape<3> x_shape = y_shape;
     x_shape[axis] = 1 + dice.below(y_shape[axis] + 2);
     const auto picks = dice.indices(Shape{y_shape[axis]}, x_shape[axis]);
-    const auto indices = dice.strided<xpu, std::int64_t>(picks);
+    const auto indices = dice.strided<xpu, double>(picks);
     check_both_ways<xpu>(
         dice, x_shape, y_shape,
         [&](Shape<3> at) {
@@ -123,7 +122,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(take_along_works_both_ways_and_broadcasts, xpu, De
     }
     x_shape[axis] = 1 + dice.below(y_shape[axis] + 2);
     const auto picks = dice.indices(index_shape, x_shape[axis]);
-    const auto indices = dice.strided<xpu, std::int64_t>(picks);
+    const auto indices = dice.strided<xpu, double>(picks);
     check_both_ways<xpu>(
         dice, x_shape, y_shape,
         [&](Shape<3> at) {
@@ -148,7 +147,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(many_repeats_add_up_in_order, xpu, Devices) {
       sums[static_cast<std::size_t>(row)] += given.back();
     }
     const auto dy = tensor_of<xpu>(Shape{1, 1, count}, given);
-    const auto indices = vector_of<xpu, std::int64_t>(picks.values);
+    const auto indices = vector_of<xpu, double>(picks.values);
     CHECK_VALUES(take_grad(dy, indices, Shape{1, 1, rows}, {.axis = 2}),
                  Values(sums.begin(), sums.end()));
   }
@@ -156,7 +155,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(many_repeats_add_up_in_order, xpu, Devices) {
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(short_floats_are_summed_in_float, xpu, Devices) {
   const auto table = tensor_of<xpu, float16>(Shape{3, 19}, Values(57, 2048));
-  const auto indices = vector_of<xpu, std::int64_t>({2, 0, 2, 2, 0, 2});
+  const auto indices = vector_of<xpu, double>({2, 0, 2, 2, 0, 2});
   // 2048 + 1 rounds back to 2048.
   take(table, indices) += 1;
   const Values sums{2050, 2048, 2052};
@@ -166,10 +165,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(short_floats_are_summed_in_float, xpu, Devices) {
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(values_and_indices_may_lie_in_the_destination, xpu, Devices) {
-  const auto x = vector_of<xpu, std::int64_t>({2, 0, 3, 0});
+  const auto x = vector_of<xpu, double>({2, 0, 3, 0});
   take(x, x) += x;
   CHECK_VALUES(x, {2, 0, 5, 3});
-  const auto order = vector_of<xpu, std::int64_t>({1, 2, 3});
+  const auto order = vector_of<xpu, double>({1, 2, 3});
   take(x, order) = x.slice(0, 0, 3);
   CHECK_VALUES(x, {2, 2, 0, 5});
   take(x, order.slice(0, 0, 2)) = take(x, order.slice(0, 1, 3));
@@ -184,7 +183,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(values_and_indices_may_lie_in_the_destination, xpu
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_gradient_is_added_to_the_picked_rows_alone, xpu, Devices) {
   const auto w = tensor_of<xpu>(Shape{3, 1, 2}, {-0.0, -0.0, 1, 1, 1, 1});
   const auto dy = counting_tensor<xpu>(Shape{3, 1, 2});
-  const auto indices = vector_of<xpu, std::int64_t>({1, 2, 1});
+  const auto indices = vector_of<xpu, double>({1, 2, 1});
   w += take_grad(dy, indices, w.shape());
   // Adding a 0 would have cleared the sign.
   BOOST_TEST(std::signbit(values(w)[0]));
@@ -196,8 +195,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_gradient_is_added_to_the_picked_rows_alone, xpu,
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_index_writes_nothing_and_the_others_are_written, xpu, Devices) {
-  const auto x = vector_of<xpu, std::int64_t>({5, 6, 7});
-  const auto indices = vector_of<xpu, std::int64_t>({2, 3, 0});
+  const auto x = vector_of<xpu, double>({5, 6, 7});
+  const auto indices = vector_of<xpu, double>({2, 3, 0});
   const auto wait = [&] { x.stream().synchronize(); };
   BOOST_CHECK_EXCEPTION((take(x, indices) += x, wait()), IndexError, mentions("index 3 at (1)"));
   CHECK_VALUES(x, {12, 6, 12});
@@ -205,16 +204,22 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_index_writes_nothing_and_the_others_are_writ
   CHECK_VALUES(x, {0, 6, 2});
 
   BOOST_CHECK_EXCEPTION(take(x, indices) += x.slice(0, 0, 2), ShapeError, names_this_line());
-  const Tensor<xpu, 1, std::int64_t> repeating(x.data(), Shape{4}, Shape{0});
+  const Tensor<xpu, 1, double> repeating(x.data(), Shape{4}, Shape{0});
   BOOST_CHECK_EXCEPTION(take(repeating, indices) += x, ShapeError, mentions("repeat an element"));
   CHECK_VALUES(x, {0, 6, 2});
 
   const TensorContainer<xpu, 3> dy(Shape{2, 1, 2});
-  const TensorContainer<xpu, 3, std::int64_t> along(Shape{2, 3, 1});
+  const TensorContainer<xpu, 3, double> along(Shape{2, 3, 1});
   BOOST_CHECK_EXCEPTION((void)take_grad(dy, indices, dy.shape()), ShapeError, names_this_line());
   BOOST_CHECK_THROW((void)take_grad(dy, indices, Shape{-1, 1, 2}), ShapeError);
   BOOST_CHECK_THROW((void)take_along(along, along.transpose({1, 0, 2})), ShapeError);
   BOOST_CHECK_THROW((void)take_along_grad(dy, along, Shape{2, 4, 1}), ShapeError);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(integers_count_labels_exactly, xpu, Devices) {
+  const auto counts = vector_of<xpu, std::int64_t>({0, 0x1p60, 0});
+  take(counts, vector_of<xpu, std::int64_t>({1, 2, 1})) += 1;
+  BOOST_TEST((values<index_t>(counts) == std::vector<index_t>{0, (index_t{1} << 60) + 2, 1}));
 }
 
 BOOST_AUTO_TEST_CASE(a_long_gather_applies_its_mode_to_each_index) {
@@ -309,7 +314,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(gradients_match_finite_differences, xpu, Devices) 
     return tensor_of<xpu, double>(shape, dice.plain(shape).values);
   };
   const auto x = random(Shape{3, 2, 4});
-  const auto rows = tensor_of<xpu, std::int64_t>(Shape{2, 2}, {2, 0, 2, 2});
+  const auto rows = tensor_of<xpu, double>(Shape{2, 2}, {2, 0, 2, 2});
   check_gradient([&](const auto& v) { return take(v, rows); },
                  [&](const auto& v, const auto& dy) { return take_grad(dy, rows, v.shape()); }, x,
                  random(Shape{2, 2, 2, 4}));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/eval/cpu_sheet.hpp>
 #include <gnomon/eval/scatter_job.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/simd/isa.hpp>
@@ -94,6 +95,8 @@ struct Scatter<cpu, T, V> {
     const index_t position_step = job.position_step;
     const bool has_packs = step.to == kSizeOf<T> && step.index == 0;
     const index_t packed_lanes = has_packs ? lanes & -index_t{Unit::lanes} : 0;
+    // The hardware cannot foresee the next row.
+    const index_t ahead = divide_up(4096, lanes * kSizeOf<T>);
     const index_t first = shares.of_positions ? 0 : share_begin(job.rest.size, share, shares.count);
     const index_t end =
         shares.of_positions ? job.rest.size : share_begin(job.rest.size, share + 1, shares.count);
@@ -104,10 +107,18 @@ struct Scatter<cpu, T, V> {
         const index_t shared = *pointer_at<const index_t>(at.index);
         if (shares.of_positions && owner_of(shared, shares.count) != share) continue;
         index_t lane = 0;
-        for (; shared >= 0 && lane < packed_lanes; lane += Unit::lanes) {
-          keep_branches();
-          action(Unit{}, at.to + shared * position_step + lane * kSizeOf<T>,
-                 at.from + lane * step.from);
+        if (shared >= 0 && packed_lanes > 0) {
+          index_t coming = shared;
+          if (pick + ahead < job.picks.extent[0]) {
+            coming = *pointer_at<const index_t>(at.index + ahead * job.picks.step[0].index);
+            if (shares.of_positions && owner_of(coming, shares.count) != share) coming = shared;
+          }
+          const index_t row = at.to + shared * position_step;
+          for (; lane < packed_lanes; lane += Unit::lanes) {
+            keep_branches();
+            prefetch_lines<1>(at.to + coming * position_step + lane * kSizeOf<T>);
+            action(Unit{}, row + lane * kSizeOf<T>, at.from + lane * step.from);
+          }
         }
         for (at = at.moved(step, lane); lane < lanes; ++lane, at = at.moved(step, 1)) {
           keep_branches();
