@@ -36,11 +36,25 @@ struct UncutSheet<Program<Store<Take<Index, Leaf<T>>, T>>> {
   static constexpr bool replaces_tiles = true;
 
   static bool try_to_run(const Program<Store<Node, T>>& program, const CpuSheet& sheet) {
-    using Loop = void (*)(const Node&, const CpuSheet&);
-    vectorised<Loop, TakeSheet<Node, T>, 4>()(item<0>(program.stores).child, sheet);
+    TakeSheet<Node, T>::run(&item<0>(program.stores).child, sheet);
     return true;
   }
 };
+
+template <class Node, class T>
+inline constexpr bool kTakesFromTensorOf = false;
+
+template <class Index, class T>
+inline constexpr bool kTakesFromTensorOf<Take<Index, Leaf<T>>, T> = true;
+
+template <bool kAdds, int N, class T, class E>
+  requires(!kAdds && E::rank == N && kTakesFromTensorOf<NodeOf<E>, T>)
+bool store_if_short(const Tensor<cpu, N, T>& destination, const E& source, const Call& call) {
+  Array<Line, 1 + E::Node::slots> lines;
+  return source.baggage.is_empty() && source.extents == destination.shape() &&
+         run_short_take(destination, source.slots.data(), span_of(lines),
+                        TakeSheet<NodeOf<E>, T>::run, &source.node, call);
+}
 
 /// What `picking` picks from `x`, which must be gatherable.
 template <class E, class Checked>
