@@ -6,6 +6,12 @@
 // the destination, those of the index, and the source.
 namespace gnomon::detail {
 
+/// g++ would drop a loop or a call that does nothing but fetch.
+GNOMON_XINLINE void fetch_line(index_t address) {
+  prefetch_lines<1>(address);
+  keep_branches();
+}
+
 /// For rows that are adjacent in memory, have one index each, and fill a cache line at least.
 template <class Node, class T, bool kStreams>
 struct TakeRows {
@@ -80,7 +86,8 @@ struct TakeRows {
         keep_branches();
       }
     }
-    unrolled<0, kLines>([&](auto k) GNOMON_DETAIL_LAMBDA { prefetch_lines<1>(next + k.value * kLine); });
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < kLines; ++k) fetch_line(next + k * kLine);
   }
 };
 
@@ -109,11 +116,11 @@ struct TakeSheet {
         if constexpr (kOneOf<decltype(node.index), CheckedIndex<Leaf<std::int32_t>>,
                              CheckedIndex<Leaf<std::int64_t>>>) {
           if (sheet.lanes - lane >= kBatch && is_lookup(node, walks)) {
-            lane += look_up(pointer_at<T>(walks[0].at(lane)),
-                            pointer_at<const T>(walks[kSource].offset), node.index.rule.end,
-                            pointer_at<const typename decltype(node.index.child)::Element>(
-                                walks[2].at(lane)),
-                            sheet.lanes - lane, given.access.prefetches);
+            lane += look_up(
+                pointer_at<T>(walks[0].at(lane)), pointer_at<const T>(walks[kSource].offset),
+                node.index.rule.end,
+                pointer_at<const typename decltype(node.index.child)::Element>(walks[2].at(lane)),
+                sheet.lanes - lane, given.access.prefetches);
           }
         }
         for (const index_t end = lesser(lane + 64, sheet.lanes); lane < end; ++lane) {
@@ -147,12 +154,14 @@ struct TakeSheet {
     index_t done = 0;
     for (; done + kBatch <= count; done += kBatch) {
       if (__builtin_expect(beyond_cache, 0)) {
-        prefetch_lines<sizeof(Index) / 4>(address_of(indices + done) + 2048);
-        prefetch_lines<divide_up(kSizeOf<T>, 4)>(address_of(results + done) + 2048);
+        for (int k = 0; k < kBatch; k += 64 / largest(kSizeOf<T>, kSizeOf<Index>)) {
+          fetch_line(address_of(indices + done + k) + 2048);
+          fetch_line(address_of(results + done + k) + 2048);
+        }
       }
       for (int k = 0; __builtin_expect(done <= last_fetch, 0) && k < kBatch; ++k) {
         const index_t coming = clamped<index_t>(indices[done + kAhead + k], 0, extent);
-        prefetch_lines<1>(address_of(source + coming));
+        fetch_line(address_of(source + coming));
       }
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int k = 0; k < kBatch; ++k) {
