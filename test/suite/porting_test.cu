@@ -193,9 +193,7 @@ struct op {
 
 struct Reducer {
   GNOMON_XINLINE static void SetInitValue(float& total) { total = 1; }
-  GNOMON_XINLINE static void Reduce(volatile float& total, volatile float value) {
-    total = total * value;
-  }
+  GNOMON_XINLINE static void Reduce(volatile float& total, float value) { total = total * value; }
 };
 
 BOOST_AUTO_TEST_CASE(arithmetic_and_products) {

@@ -233,6 +233,24 @@ BOOST_AUTO_TEST_CASE(a_long_gather_applies_its_mode_to_each_index) {
       tabulate(picks.shape, [&](auto at) { return 100 + std::fmod(picks[at] + 50, 50); });
   CHECK_VALUES(take(x, indices, {.mode = IndexMode::wrap}), wrapped.values);
   BOOST_CHECK_EXCEPTION(values(take(x, indices)), IndexError, mentions("index -1 at (13)"));
+
+  const auto table = counting_tensor<cpu>(Shape{50, 90});
+  const auto memory = tensor_of<cpu>(Shape{300 * 90 + 1}, Values(300 * 90 + 1, 7));
+  const auto rows = memory.slice(0, 1, memory.size()).reshape(Shape{300, 90});
+  const auto expected = tabulate(rows.shape(), [&](auto at) {
+    const double row = picks[{at[0]}];
+    return row < 0 || row == 50 ? 0 : row * 90 + static_cast<double>(at[1]);
+  });
+  BOOST_CHECK_THROW(rows = take(table, indices), IndexError);
+  CHECK_VALUES(rows, expected.values);
+
+  // Streaming stores, into rows that are not aligned.
+  const SmallThresholds streaming;
+  detail::thresholds.map_section = 600;
+  const auto wide = counting_tensor<cpu>(Shape{21, 600});
+  const auto copies = memory.slice(0, 1, 12001).reshape(Shape{20, 600});
+  copies = take(wide, vector_of<cpu, std::int32_t>(counting(20, 1)));
+  CHECK_VALUES(copies, counting(12000, 600));
 }
 
 /// Runs `body(x, lengths, options)` on the cases of a sequence operator, all at rank 3.

@@ -7,29 +7,29 @@ namespace gnomon {
 
 /// An element type that is only known at run time. The numbers are MXNet's type flags.
 enum class ElementType : int {
-  float32 = 0,
-  float64 = 1,
-  float16 = 2,
-  uint8 = 3,
-  int32 = 4,
-  int8 = 5,
-  int64 = 6,
+  f32 = 0,
+  f64 = 1,
+  f16 = 2,
+  u8 = 3,
+  i32 = 4,
+  i8 = 5,
+  i64 = 6,
   boolean = 7,
-  bfloat16 = 12
+  bf16 = 12
 };
 
 template <class T>
 constexpr ElementType element_type_of() {
   using Plain = std::remove_const_t<T>;
   static_assert(detail::kElement<Plain>, "gnomon: this is not an element type");
-  if (std::is_same_v<Plain, float>) return ElementType::float32;
-  if (std::is_same_v<Plain, double>) return ElementType::float64;
-  if (std::is_same_v<Plain, float16>) return ElementType::float16;
-  if (std::is_same_v<Plain, bfloat16>) return ElementType::bfloat16;
-  if (std::is_same_v<Plain, std::int8_t>) return ElementType::int8;
-  if (std::is_same_v<Plain, std::uint8_t>) return ElementType::uint8;
-  if (std::is_same_v<Plain, std::int32_t>) return ElementType::int32;
-  if (std::is_same_v<Plain, std::int64_t>) return ElementType::int64;
+  if (std::is_same_v<Plain, float>) return ElementType::f32;
+  if (std::is_same_v<Plain, double>) return ElementType::f64;
+  if (std::is_same_v<Plain, float16>) return ElementType::f16;
+  if (std::is_same_v<Plain, bfloat16>) return ElementType::bf16;
+  if (std::is_same_v<Plain, std::int8_t>) return ElementType::i8;
+  if (std::is_same_v<Plain, std::uint8_t>) return ElementType::u8;
+  if (std::is_same_v<Plain, std::int32_t>) return ElementType::i32;
+  if (std::is_same_v<Plain, std::int64_t>) return ElementType::i64;
   return ElementType::boolean;
 }
 

@@ -1,129 +1,37 @@
 #pragma once
 
+#include <gnomon/eval/cpu_lookups.hpp>
 #include <gnomon/expr/index.hpp>
 
-// The CPU's loops for a `Take` of a plain tensor that is a whole right side. A sheet's slots are
-// the destination, those of the index, and the source.
 namespace gnomon::detail {
 
-/// g++ would drop a loop or a call that does nothing but fetch.
-GNOMON_XINLINE void fetch_line(index_t address) {
-  prefetch_lines<1>(address);
-  keep_branches();
-}
-
-/// For rows that are adjacent in memory, have one index each, and fill a cache line at least.
-template <class Node, class T, bool kStreams>
-struct TakeRows {
-  static constexpr int kSlots = 1 + Node::slots;
-  static constexpr index_t kLine = 64;
-
-  /// The hardware cannot foresee the next row, so indices are read some rows ahead of the copy.
-  template <class Unit>
-  GNOMON_XINLINE static void run(const Node& node, const CpuSheet& sheet) {
-    constexpr index_t kRing = 16;
-    const index_t rows = sheet.rows;
-    const index_t bytes = sheet.lanes * kSizeOf<T>;
-    const index_t ahead = clamped<index_t>(4096 / bytes, 1, lesser(kRing - 1, rows));
-    Array<Walk, kSlots> down;
-    GNOMON_DETAIL_UNROLL_SLOTS
-    for (int slot = 0; slot < kSlots; ++slot) {
-      down[slot] = {sheet.lines[slot].offset, sheet.lines[slot].row_step};
-    }
-    // Where a row is, or 0 if its index picks none.
-    const auto source_of = [&](index_t row) GNOMON_DETAIL_LAMBDA {
-      const Cursor<serial::Unit<cpu, 1>, true> at{&down[1], nullptr, 0, sheet.faults, row};
-      const index_t position = node.index.get(at, 0);
-      return position < 0 ? 0 : down[kSlots - 1].at(row) + position * node.strides[0];
-    };
-    index_t sources[kRing];
-    for (index_t row = 0; row < ahead; ++row) sources[row] = source_of(row);
-    for (index_t row = 0; row < rows; ++row) {
-      const index_t from = sources[row & (kRing - 1)];
-      const index_t next = row + ahead < rows ? source_of(row + ahead) : from;
-      sources[(row + ahead) & (kRing - 1)] = next;
-      if (__builtin_expect(from != 0, 1)) {
-        copy_row<Unit>(down[0].at(row), from, next, bytes);
-        continue;
-      }
-      for (index_t lane = 0; lane < sheet.lanes; ++lane) {
-        pointer_at<T>(down[0].at(row))[lane] = static_cast<T>(node.otherwise);
-      }
-    }
-  }
-
-  template <class Unit>
-  GNOMON_XINLINE static void copy_row(index_t to, index_t from, index_t next, index_t bytes) {
-    index_t at = kStreams ? -to & (kLine - 1) : 0;
-    if (at != 0) copy_lines<Unit, 1>(to, from, next, false);
-    for (; at <= bytes - 4 * kLine; at += 4 * kLine) {
-      copy_lines<Unit, 4>(to + at, from + at, next + at, kStreams);
-    }
-    while (at < bytes) {
-      const index_t last = lesser(at, bytes - kLine);
-      copy_lines<Unit, 1>(to + last, from + last, next + last, kStreams && last == at);
-      at += kLine;
-    }
-  }
-
-  /// All the loads come first, and last the fetch of as many lines at `next`.
-  template <class Unit, int kLines>
-  GNOMON_XINLINE static void copy_lines(index_t to, index_t from, index_t next,
-                                        [[maybe_unused]] bool streaming) {
-    keep_branches();
-    if constexpr (sizeof(T) < 4) {
-      __builtin_memcpy(pointer_at<char>(to), pointer_at<const char>(from), kLines * kLine);
-    } else {
-      constexpr int kPacks = kLines * kLine / kSizeOf<T> / Unit::lanes;
-      typename Unit::template Pack<T> packs[kPacks];
-      GNOMON_DETAIL_UNROLL_SLOTS
-      for (int k = 0; k < kPacks; ++k) {
-        packs[k] = Unit::template load_dense<T>({from, 0}, k * Unit::lanes);
-      }
-      GNOMON_DETAIL_UNROLL_SLOTS
-      for (int k = 0; k < kPacks; ++k) {
-        Unit::template store_dense<T>({to, 0}, k * Unit::lanes, packs[k], streaming);
-        keep_branches();
-      }
-    }
-    GNOMON_DETAIL_UNROLL_SLOTS
-    for (int k = 0; k < kLines; ++k) fetch_line(next + k * kLine);
-  }
-};
-
+/// The CPU's way for a `Take` of a plain tensor that is a whole right side. The sheet's slots are
+/// the destination, those of the index, and the source.
 template <class Node, class T>
-struct TakeSheet {
-  static constexpr int kSlots = 1 + Node::slots;
-  static constexpr int kSource = kSlots - 1;
-  using Walks = Array<Walk, kSlots>;
-
+class TakeSheet {
+ public:
   /// A `StoreKernel`, for the node.
   static void run(const void* erased, const CpuSheet& given) {
     const Node& node = *static_cast<const Node*>(erased);
     const auto sheet = given.in_registers<serial::Unit<cpu, 1>, kSlots>();
     if (sheet.walks[0].step == kSizeOf<T> && sheet.walks[kSource].step == kSizeOf<T> &&
-        sheet.lanes * kSizeOf<T> >= 64 &&
+        sheet.lanes * kSizeOf<T> >= RowLookup::kLine &&
         node.index.same_in_all_lanes(sheet.full(sheet.walks, 0).after(1))) {
-      using Loop = void (*)(const Node&, const CpuSheet&);
-      constexpr int kLaneBytes = largest(4, kSizeOf<T>);
-      return (given.access.streaming
-                  ? vectorised<Loop, TakeRows<Node, T, true>, kLaneBytes>()
-                  : vectorised<Loop, TakeRows<Node, T, false>, kLaneBytes>())(node, given);
+      return copy_rows(node, sheet, given.access.streaming);
     }
     Walks walks = sheet.walks;
     for (index_t row = 0; row < sheet.rows; ++row, advance(walks, sheet.row_steps)) {
       for (index_t lane = 0; lane < sheet.lanes;) {
-        if constexpr (kOneOf<decltype(node.index), CheckedIndex<Leaf<std::int32_t>>,
-                             CheckedIndex<Leaf<std::int64_t>>>) {
-          if (sheet.lanes - lane >= kBatch && is_lookup(node, walks)) {
-            lane += look_up(
-                pointer_at<T>(walks[0].at(lane)), pointer_at<const T>(walks[kSource].offset),
-                node.index.rule.end,
-                pointer_at<const typename decltype(node.index.child)::Element>(walks[2].at(lane)),
-                sheet.lanes - lane, given.access.prefetches);
+        if constexpr (kPlainIntegers) {
+          if (sheet.lanes >= 16 && is_lookup(node, walks) && walks[0].step == kSizeOf<T> &&
+              node.strides[0] == kSizeOf<T>) {
+            lane += look_up_elements(pointer_at<T>(walks[0].at(lane)),
+                                     pointer_at<const T>(walks[kSource].offset),
+                                     node.index.rule.end, indices_from(node, walks, lane),
+                                     sheet.lanes - lane, given.access.prefetches);
           }
         }
-        for (const index_t end = lesser(lane + 64, sheet.lanes); lane < end; ++lane) {
+        for (const index_t end = lesser(lane + kRuled, sheet.lanes); lane < end; ++lane) {
           const index_t position = node.index.get(sheet.full(walks, lane).after(1), 0);
           *pointer_at<T>(walks[0].at(lane)) =
               position < 0
@@ -135,42 +43,59 @@ struct TakeSheet {
   }
 
  private:
-  static constexpr int kBatch = 16;
+  static constexpr int kSlots = 1 + Node::slots;
+  static constexpr int kSource = kSlots - 1;
+  /// How many indices go through the node's own rule before the plain loops are tried again.
+  static constexpr index_t kRuled = 128;
+  static constexpr bool kPlainIntegers =
+      kOneOf<decltype(Node::index), CheckedIndex<Leaf<std::int32_t>>,
+             CheckedIndex<Leaf<std::int64_t>>>;
+  using Walks = Array<Walk, kSlots>;
 
-  /// Whether the results, the indices and the elements that they pick from are each adjacent.
+  /// Whether adjacent indices pick from one table.
   static bool is_lookup(const Node& node, const Walks& walks) {
-    return walks[0].step == kSizeOf<T> && walks[2].step == node.index.child.stored_bytes &&
-           walks[kSource].step == 0 && node.strides[0] == kSizeOf<T> && !node.index.rule.ignores;
+    return walks[2].step == node.index.child.stored_bytes && walks[kSource].step == 0 &&
+           !node.index.rule.ignores;
   }
 
-  /// Goes on for as long as the indices need no rule, and returns how many it did.
-  template <class Index>
-  __attribute__((noinline)) static index_t look_up(T* results, const T* source, index_t extent,
-                                                   const Index* indices, index_t count,
-                                                   bool beyond_cache) {
-    constexpr index_t kAhead = 64;
-    const bool fetches_source = extent * kSizeOf<T> >= streaming_threshold() / 2;
-    const index_t last_fetch = fetches_source ? count - kAhead - kBatch : -1;
-    index_t done = 0;
-    for (; done + kBatch <= count; done += kBatch) {
-      if (__builtin_expect(beyond_cache, 0)) {
-        for (int k = 0; k < kBatch; k += 64 / largest(kSizeOf<T>, kSizeOf<Index>)) {
-          fetch_line(address_of(indices + done + k) + 2048);
-          fetch_line(address_of(results + done + k) + 2048);
+  static auto indices_from(const Node& node, const Walks& walks, index_t first) {
+    return pointer_at<const typename decltype(node.index.child)::Element>(walks[2].at(first));
+  }
+
+  static void copy_rows(const Node& node, const Sheet<serial::Unit<cpu, 1>, kSlots>& sheet,
+                        bool streaming) {
+    Walks down;
+    for (int slot = 0; slot < kSlots; ++slot) {
+      down[slot] = {sheet.walks[slot].offset, sheet.row_steps[slot]};
+    }
+    const auto from_row = [&](index_t row, Walk table, index_t extent) {
+      return RowLookup{
+          {down[0].at(row), down[0].step}, table, extent, sheet.lanes * kSizeOf<T>, streaming};
+    };
+    for (index_t row = 0; row < sheet.rows;) {
+      if constexpr (kPlainIntegers) {
+        if (is_lookup(node, down)) {
+          const Walk table{down[kSource].offset, node.strides[0]};
+          row += look_up_rows<T>(from_row(row, table, node.index.rule.end),
+                                 indices_from(node, down, row), sheet.rows - row);
         }
       }
-      for (int k = 0; __builtin_expect(done <= last_fetch, 0) && k < kBatch; ++k) {
-        const index_t coming = clamped<index_t>(indices[done + kAhead + k], 0, extent);
-        fetch_line(address_of(source + coming));
+      // Addresses are indices into the whole of memory.
+      index_t addresses[kRuled];
+      index_t count = 0;
+      index_t position = 0;
+      for (; count < lesser(kRuled, sheet.rows - row); ++count) {
+        position = node.index.get(sheet.full(down, row + count).after(1), 0);
+        if (position < 0) break;
+        addresses[count] = down[kSource].at(row + count) + position * node.strides[0];
       }
-      GNOMON_DETAIL_UNROLL_SLOTS
-      for (int k = 0; k < kBatch; ++k) {
-        const auto position = static_cast<std::uint64_t>(indices[done + k]);
-        if (__builtin_expect(position >= static_cast<std::uint64_t>(extent), 0)) return done;
-        __builtin_memcpy(results + done + k, source + position, sizeof(T));
+      if (count > 0) row += look_up_rows<T>(from_row(row, {0, 1}, kTop<index_t>), addresses, count);
+      if (position >= 0) continue;
+      T* const unpicked = pointer_at<T>(down[0].at(row++));
+      for (index_t lane = 0; lane < sheet.lanes; ++lane) {
+        unpicked[lane] = static_cast<T>(node.otherwise);
       }
     }
-    return done;
   }
 };
 

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <gnomon/eval/cpu_sheet.hpp>
+#include <gnomon/runtime/settings.hpp>
+#include <gnomon/simd/isa.hpp>
+
+// The CPU's loops that copy from a table by adjacent integer indices. Each stops at or just before
+// an index outside [0, extent), and tells how many it did.
+namespace gnomon::detail {
+
+/// g++ would drop a loop or a call that does nothing but fetch.
+GNOMON_XINLINE void fetch_line(index_t address) {
+  prefetch_lines<1>(address);
+  keep_branches();
+}
+
+template <class T, class Index>
+__attribute__((noinline)) index_t look_up_elements(T* results, const T* source, index_t extent,
+                                                   const Index* indices, index_t count,
+                                                   bool beyond_cache) {
+  constexpr int kBatch = 16;
+  constexpr index_t kAhead = 64;
+  const bool fetches_source = extent * kSizeOf<T> >= streaming_threshold() / 2;
+  const index_t last_fetch = fetches_source ? count - kAhead - kBatch : -1;
+  index_t done = 0;
+  for (; done + kBatch <= count; done += kBatch) {
+    if (__builtin_expect(beyond_cache, 0)) {
+      for (int k = 0; k < kBatch; k += 64 / largest(kSizeOf<T>, kSizeOf<Index>)) {
+        fetch_line(address_of(indices + done + k) + 2048);
+        fetch_line(address_of(results + done + k) + 2048);
+      }
+    }
+    for (int k = 0; __builtin_expect(done <= last_fetch, 0) && k < kBatch; ++k) {
+      const index_t coming = clamped<index_t>(indices[done + kAhead + k], 0, extent);
+      fetch_line(address_of(source + coming));
+    }
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < kBatch; ++k) {
+      const auto position = static_cast<std::uint64_t>(indices[done + k]);
+      if (__builtin_expect(position >= static_cast<std::uint64_t>(extent), 0)) return done;
+      __builtin_memcpy(results + done + k, source + position, sizeof(T));
+    }
+  }
+  return done;
+}
+
+/// Steps are in bytes. A row is adjacent in memory, and fills a cache line at least.
+struct RowLookup {
+  static constexpr index_t kLine = 64;
+
+  Walk results;
+  Walk table;
+  index_t extent;
+  index_t bytes;
+  bool streaming;
+};
+
+/// The loop keeps all that it needs in registers: a spill would queue behind the rows' stores.
+template <class T, class Index, bool kStreams>
+struct LookUpRows {
+  static constexpr index_t kLine = RowLookup::kLine;
+
+  template <class Unit>
+  GNOMON_XINLINE static void run(const RowLookup& given, const Index* indices, index_t* count) {
+    const RowLookup rows = given;
+    const auto row_at = [&](const Index* index) GNOMON_DETAIL_LAMBDA {
+      return static_cast<std::uint64_t>(rows.table.offset) +
+             static_cast<std::uint64_t>(*index) * static_cast<std::uint64_t>(rows.table.step);
+    };
+    // The hardware cannot foresee the next row, so it is fetched some way ahead.
+    const Index* const end = indices + *count;
+    const Index* coming = indices + lesser(divide_up(4096, rows.bytes), *count - 1);
+    const Index* index = indices;
+    for (index_t to = rows.results.offset; index != end; ++index, to += rows.results.step) {
+      if (static_cast<std::uint64_t>(*index) >= static_cast<std::uint64_t>(rows.extent)) break;
+      // `coming` is not checked yet. Any address can be fetched, if adding to it cannot overflow.
+      copy_row<Unit>(to, static_cast<index_t>(row_at(index)),
+                     static_cast<index_t>(row_at(coming) << 2 >> 2), rows.bytes);
+      if (coming + 1 != end) ++coming;
+    }
+    *count = index - indices;
+  }
+
+  template <class Unit>
+  GNOMON_XINLINE static void copy_row(index_t to, index_t from, index_t next, index_t bytes) {
+    index_t at = kStreams ? -to & (kLine - 1) : 0;
+    if (at != 0) copy_lines<Unit, 1>(to, from, next, false);
+    for (; at <= bytes - 4 * kLine; at += 4 * kLine) {
+      copy_lines<Unit, 4>(to + at, from + at, next + at, kStreams);
+    }
+    while (at < bytes) {
+      const index_t last = lesser(at, bytes - kLine);
+      copy_lines<Unit, 1>(to + last, from + last, next + last, kStreams && last == at);
+      at += kLine;
+    }
+  }
+
+  /// All the loads come first, and last the fetch of as many lines at `next`.
+  template <class Unit, int kLines>
+  GNOMON_XINLINE static void copy_lines(index_t to, index_t from, index_t next,
+                                        [[maybe_unused]] bool streaming) {
+    keep_branches();
+    if constexpr (sizeof(T) < 4) {
+      __builtin_memcpy(pointer_at<char>(to), pointer_at<const char>(from), kLines * kLine);
+    } else {
+      constexpr int kPacks = kLines * kLine / kSizeOf<T> / Unit::lanes;
+      typename Unit::template Pack<T> packs[kPacks];
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int k = 0; k < kPacks; ++k) {
+        packs[k] = Unit::template load_dense<T>({from, 0}, k * Unit::lanes);
+      }
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int k = 0; k < kPacks; ++k) {
+        Unit::template store_dense<T>({to, 0}, k * Unit::lanes, packs[k], streaming);
+        keep_branches();
+      }
+    }
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < kLines; ++k) fetch_line(next + k * kLine);
+  }
+};
+
+/// `count` must be above 0.
+template <class T, class Index>
+index_t look_up_rows(const RowLookup& rows, const Index* indices, index_t count) {
+  using Loop = void (*)(const RowLookup&, const Index*, index_t*);
+  constexpr int kLaneBytes = largest(4, kSizeOf<T>);
+  (rows.streaming
+       ? vectorised<Loop, LookUpRows<T, Index, true>, kLaneBytes>()
+       : vectorised<Loop, LookUpRows<T, Index, false>, kLaneBytes>())(rows, indices, &count);
+  return count;
+}
+
+}  // namespace gnomon::detail
