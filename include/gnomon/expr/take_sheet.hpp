@@ -1,0 +1,139 @@
+#pragma once
+
+#include <gnomon/eval/cpu_lookups.hpp>
+#include <gnomon/expr/index.hpp>
+
+namespace gnomon::detail {
+
+/// The CPU's way for a `Take` of a plain tensor that is a whole right side. The sheet's slots are
+/// the destination, those of the index, and the source.
+template <class Node, class T>
+class TakeSheet {
+ public:
+  /// A `StoreKernel`, for the node.
+  static void run(const void* erased, const CpuSheet& given) {
+    const Node& node = *static_cast<const Node*>(erased);
+    const auto sheet = given.in_registers<serial::Unit<cpu, 1>, kSlots>();
+    if (sheet.walks[0].step == kSizeOf<T> && sheet.walks[kSource].step == kSizeOf<T> &&
+        sheet.lanes * kSizeOf<T> >= RowLookup::kLine &&
+        node.index.same_in_all_lanes(sheet.full(sheet.walks, 0).after(1))) {
+      return copy_rows(node, sheet, given.access.streaming);
+    }
+    Walks walks = sheet.walks;
+    for (index_t row = 0; row < sheet.rows; ++row, advance(walks, sheet.row_steps)) {
+      for (index_t lane = 0; lane < sheet.lanes;) {
+        if constexpr (kPlainIntegers) {
+          if (sheet.lanes >= 16 && is_lookup(node, walks) && walks[0].step == kSizeOf<T> &&
+              node.strides[0] == kSizeOf<T>) {
+            lane += look_up_elements(pointer_at<T>(walks[0].at(lane)),
+                                     pointer_at<const T>(walks[kSource].offset),
+                                     node.index.rule.end, indices_from(node, walks, lane),
+                                     sheet.lanes - lane, given.access.prefetches);
+          }
+        }
+        for (const index_t end = lesser(lane + kRuled, sheet.lanes); lane < end; ++lane) {
+          const index_t position = node.index.get(sheet.full(walks, lane).after(1), 0);
+          *pointer_at<T>(walks[0].at(lane)) =
+              position < 0
+                  ? static_cast<T>(node.otherwise)
+                  : *pointer_at<const T>(walks[kSource].at(lane) + position * node.strides[0]);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int kSlots = 1 + Node::slots;
+  static constexpr int kSource = kSlots - 1;
+  /// How many indices go through the node's own rule before the plain loops are tried again.
+  static constexpr index_t kRuled = 128;
+  static constexpr bool kPlainIntegers =
+      kOneOf<decltype(Node::index), CheckedIndex<Leaf<std::int32_t>>,
+             CheckedIndex<Leaf<std::int64_t>>>;
+  using Walks = Array<Walk, kSlots>;
+
+  /// Whether adjacent indices pick from one table.
+  static bool is_lookup(const Node& node, const Walks& walks) {
+    return walks[2].step == node.index.child.stored_bytes && walks[kSource].step == 0 &&
+           !node.index.rule.ignores;
+  }
+
+  static auto indices_from(const Node& node, const Walks& walks, index_t first) {
+    return pointer_at<const typename decltype(node.index.child)::Element>(walks[2].at(first));
+  }
+
+  static void copy_rows(const Node& node, const Sheet<serial::Unit<cpu, 1>, kSlots>& sheet,
+                        bool streaming) {
+    Walks down;
+    for (int slot = 0; slot < kSlots; ++slot) {
+      down[slot] = {sheet.walks[slot].offset, sheet.row_steps[slot]};
+    }
+    const auto from_row = [&](index_t row, Walk table, index_t extent) {
+      return RowLookup{
+          {down[0].at(row), down[0].step}, table, extent, sheet.lanes * kSizeOf<T>, streaming};
+    };
+    for (index_t row = 0; row < sheet.rows;) {
+      if constexpr (kPlainIntegers) {
+        if (is_lookup(node, down)) {
+          const Walk table{down[kSource].offset, node.strides[0]};
+          row += look_up_rows<T>(from_row(row, table, node.index.rule.end),
+                                 indices_from(node, down, row), sheet.rows - row);
+        }
+      }
+      // Addresses are indices into the whole of memory.
+      index_t addresses[kRuled];
+      index_t count = 0;
+      index_t position = 0;
+      for (; count < lesser(kRuled, sheet.rows - row); ++count) {
+        position = node.index.get(sheet.full(down, row + count).after(1), 0);
+        if (position < 0) break;
+        addresses[count] = down[kSource].at(row + count) + position * node.strides[0];
+      }
+      if (count > 0) row += look_up_rows<T>(from_row(row, {0, 1}, kTop<index_t>), addresses, count);
+      if (position >= 0) continue;
+      T* const unpicked = pointer_at<T>(down[0].at(row++));
+      for (index_t lane = 0; lane < sheet.lanes; ++lane) {
+        unpicked[lane] = static_cast<T>(node.otherwise);
+      }
+    }
+  }
+};
+
+/// Planning takes as long as copying some thousands of elements. This needs none if one thread will
+/// do, nothing overlaps, and the axes merge into one sheet. False if it did nothing.
+template <int N, class T>
+bool run_short_take(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, Span<Line> lines,
+                    StoreKernel kernel, const void* node, const Call& call) {
+  const index_t size = destination.size();
+  if (size == 0 || destination.data() == nullptr || is_watched() || !destination.is_contiguous() ||
+      size > thresholds.map_section * (cpu_threads() == 1 ? 16 : 1)) {
+    return false;
+  }
+  const Slot<N> written = slot_of(destination, Role::destination);
+  const auto slot_at = [&](int line) -> auto& { return line == 0 ? written : slots[line - 1]; };
+  for (int line = 0; line < lines.size; ++line) {
+    if (line > 0 && slot_at(line).operand.shares_range_with(written.operand)) return false;
+    lines[line] = {slot_at(line).operand.origin, 0, 0, 0};
+  }
+  int axis = N - 1;
+  const auto merge_axes = [&](index_t Line::* step) {
+    index_t merged = 1;
+    for (; axis >= 0; merged *= destination.shape()[axis--]) {
+      for (int line = 0; line < lines.size && destination.shape()[axis] > 1; ++line) {
+        if (merged == 1) lines[line].*step = slot_at(line).stride[axis];
+        if (slot_at(line).stride[axis] != lines[line].*step * merged) return merged;
+      }
+    }
+    return merged;
+  };
+  const index_t lanes = merge_axes(&Line::lane_step);
+  const index_t rows = merge_axes(&Line::row_step);
+  if (axis >= 0) return false;
+  const FaultSlot faults = Runtime<cpu>::fault_slot({}, call);
+  const CpuSheet sheet{lines.first, rows, lanes, &faults};
+  ShortMap::Work work{kernel, node, sheet};
+  Kernel<ShortMap, cpu>::Launch({StreamRef{}, call.caller}, 1, work);
+  return true;
+}
+
+}  // namespace gnomon::detail
