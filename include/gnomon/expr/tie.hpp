@@ -13,6 +13,17 @@ struct Joint {
   E expr;
 };
 
+/// Several results of one Producer, which they own. It may be able to write the destinations
+/// itself.
+template <class Maker, class... E>
+struct ProducedTogether {
+  explicit ProducedTogether(const Maker& producer, E... parts)
+      : maker(&producer), results(std::move(parts)...) {}
+
+  const Maker* maker;
+  std::tuple<E...> results;
+};
+
 /// `Held` is a temporary view, or a reference to a named view or container.
 template <class... Held>
 class Tied {
@@ -99,6 +110,20 @@ class Tied {
       enter_result<0>(execution, joint.expr, call, std::get<I>(destinations_)...);
       execution.run();
     }
+  }
+
+  template <class Maker, class... E, std::size_t... I>
+  void store(const ProducedTogether<Maker, E...>& values, const Call& call,
+             std::index_sequence<I...> each) {
+    if constexpr (requires { values.maker->try_to_write(call, std::declval<Held&>()...); }) {
+      (Evaluator<xpu>::give_shape(std::get<I>(destinations_), std::get<I>(values.results), call),
+       ...);
+      const WholeAssignment whole(call);
+      if (!checks.finite && values.maker->try_to_write(call, std::get<I>(destinations_)...)) {
+        return WholeAssignment::finish();
+      }
+    }
+    store(values.results, call, each);
   }
 
   std::tuple<Held...> destinations_;
