@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/core/libm.hpp>
 #include <gnomon/runtime/index_check.hpp>
 
 // What operators on regions of interest share. A region is a row `[batch x1 y1 x2 y2]`.
@@ -29,6 +30,24 @@ GNOMON_XINLINE index_t image_of_region(T given, index_t region, index_t images,
   if (to_whole(given, image) && image < images) return image;
   record_fault(faults, site, given, region * kRegionColumns, 0, images);
   return -1;
+}
+
+inline constexpr index_t kCoordinateLimit = index_t{1} << 24;
+
+inline IndexSite coordinate_site(const Call& call, const Shape<2>& rois) {
+  IndexSite site = index_site(call, "scaled coordinate", rois);
+  site.rule = "a number";
+  return site;
+}
+
+/// Checks one of a region's four scaled coordinates.
+template <class Real>
+GNOMON_XINLINE bool is_usable_coordinate(Real scaled, index_t region, int corner,
+                                         const FaultSlot& faults, const IndexSite& site) {
+  if (libm::fabs(scaled) <= static_cast<Real>(kCoordinateLimit)) return true;
+  record_fault(faults, site, scaled, region * kRegionColumns + corner + 1, -kCoordinateLimit,
+               kCoordinateLimit + 1);
+  return false;
 }
 
 }  // namespace gnomon::detail

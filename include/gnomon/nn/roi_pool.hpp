@@ -66,7 +66,6 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
 
   template <class At>
   GNOMON_XINLINE Box box_of(const At& at, int lane) const {
-    constexpr index_t kLimit = index_t{1} << 24;
     const index_t region = at.located(0).at(lane);
     const auto fields = Probe<Regions, At>(at.after(3)).fixed_at(lane);
     const index_t image =
@@ -77,11 +76,7 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     for (int i = 0; i < 4; ++i) {
       const Real scaled =
           static_cast<Real>(fields.moved(field_stride, i + 1).value(regions)) * scale;
-      if (!(libm::fabs(scaled) <= static_cast<Real>(kLimit))) {
-        record_fault(*at.faults, box_site, scaled, region * kRegionColumns + i + 1, -kLimit,
-                     kLimit + 1);
-        return {};
-      }
+      if (!is_usable_coordinate(scaled, region, i, *at.faults, box_site)) return {};
       corners[i] = static_cast<int>(libm::round(scaled));
     }
     return {image,
@@ -277,8 +272,7 @@ auto roi_pool_of(E&& source, Rois&& boxes, const RoiPoolOptions& options, const 
             options.width,
             static_cast<typename Node::Real>(options.spatial_scale),
             index_site(call, "batch index", rois.extents),
-            index_site(call, "scaled coordinate", rois.extents)};
-  node.box_site.rule = "a number";
+            coordinate_site(call, rois.extents)};
   return Builder<CommonDevice<E, Rois>, 4, ValueOf<E>, Node>(node, shape)
       .add_coordinate(0, 0, Role::lookup)
       .add({.role = Role::lookup}, kNumbered ? Shape{0, 0, options.width, 1} : Shape{0, 0, 1, 0})
