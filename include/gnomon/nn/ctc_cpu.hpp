@@ -3,6 +3,7 @@
 #include <gnomon/expr/functions.hpp>
 #include <gnomon/nn/cpu_workers.hpp>
 #include <gnomon/nn/ctc_lattice.hpp>
+#include <gnomon/nn/log_space.hpp>
 
 // CTC on the CPU: a thread takes whole sequences, with packs over classes and over positions.
 namespace gnomon::detail {
@@ -23,11 +24,12 @@ struct CtcRoom {
         frames(lengths.frames),
         keeps_states(for_gradient) {}
 
-  GNOMON_XINLINE index_t rows() const { return 3 + frames + 2 * (keeps_states ? frames + 1 : 2); }
+  GNOMON_XINLINE index_t rows() const { return 4 + frames + 2 * (keeps_states ? frames + 1 : 2); }
   GNOMON_XINLINE index_t skips() const { return kMargin; }
+  GNOMON_XINLINE index_t arrivals() const { return kMargin + pitch; }
   /// Of states there are two rows: the blanks, and then the labels.
-  GNOMON_XINLINE index_t backward_states() const { return kMargin + pitch; }
-  GNOMON_XINLINE index_t emissions(index_t frame) const { return kMargin + (3 + frame) * pitch; }
+  GNOMON_XINLINE index_t backward_states() const { return kMargin + 2 * pitch; }
+  GNOMON_XINLINE index_t emissions(index_t frame) const { return kMargin + (4 + frame) * pitch; }
   GNOMON_XINLINE index_t states_before(index_t frame) const {
     return emissions(frames) + 2 * (keeps_states ? frame : frame & 1) * pitch;
   }
@@ -164,6 +166,31 @@ class CtcSequence {
     states[position] = 0;
   }
 
+  /// Takes the states through a frame, and shows `seen(place, pack)` what reaches them. Going
+  /// backward, a blank pairs with the label before it, and `after` may be `before`. With a loop for
+  /// each sum, the processor can overlap several packs.
+  template <bool kBackward, class Seen>
+  GNOMON_XINLINE void step(index_t frame, const Real* before, Real* after, const Seen& seen) const {
+    const index_t own_labels = places_.pitch - (kBackward ? 1 : 0);
+    const index_t other_labels = places_.pitch - (kBackward ? 0 : 1);
+    const Real* const skips = room_ + places_.skips();
+    const Real* const emissions = room_ + places_.emissions(frame);
+    const P blank_emission = emissions[kBlankEmission];
+    Real* const arrivals = room_ + places_.arrivals();
+    for_each_pack_of_positions([&](index_t j) GNOMON_DETAIL_LAMBDA {
+      store(arrivals + j, log_of_sum(load(before + j), load(before + other_labels + j)));
+    });
+    for_each_pack_of_positions([&](index_t j) GNOMON_DETAIL_LAMBDA {
+      const P to_blank = load(arrivals + j);
+      const P to_label = log_of_sum(load(before + own_labels + j),
+                                    choose(load(skips + j) > Real{0}, to_blank, load(before + j)));
+      store(after + j, to_blank + blank_emission);
+      store(after + own_labels + j, to_label + load(emissions + j - (kBackward ? 1 : 0)));
+      seen(j, to_blank);
+      seen(own_labels + j, to_label);
+    });
+  }
+
   /// Returns the log of the labels' probability.
   GNOMON_XINLINE Real forward() const {
     for (index_t frame = 0; frame < frames_; ++frame) emit(frame);
@@ -174,42 +201,23 @@ class CtcSequence {
     const index_t pitch = places_.pitch;
     start_at(room_ + places_.states_before(0), 0);
     for (index_t frame = 0; frame < frames_; ++frame) {
-      const Real* const emissions = room_ + places_.emissions(frame);
-      const Real* const before = room_ + places_.states_before(frame);
       Real* const after = room_ + places_.states_before(frame + 1);
-      const P blank_emission = emissions[kBlankEmission];
       after[pitch - 1] = kImpossible;
-      for_each_pack_of_positions([&](index_t j) GNOMON_DETAIL_LAMBDA {
-        const auto next =
-            arrivals<Unit, P>({load(before + j), load(before + pitch + j)},
-                              load(before + pitch + j - 1), load(skips + j) > Real{0});
-        store(after + j, next.blank + blank_emission);
-        store(after + pitch + j, next.label + load(emissions + j));
-      });
+      step<false>(frame, room_ + places_.states_before(frame), after,
+                  [](index_t /*place*/, const P& /*arrived*/) GNOMON_DETAIL_LAMBDA {});
     }
     const Real* const last = room_ + places_.states_before(frames_);
-    return log_of_sum<Unit, P>(last[count_], last[pitch + count_ - 1])[0];
+    return log_of_sum<P>(last[count_], last[pitch + count_ - 1])[0];
   }
 
-  /// Adds to each forward state what follows it. Going this way, a blank pairs with the label
-  /// before it, so the states can be updated in place.
+  /// Adds to each forward state what follows it, which gives all the paths through it.
   GNOMON_XINLINE void backward() const {
-    const Real* const skips = room_ + places_.skips();
-    const index_t labels = places_.pitch - 1;
     Real* const states = room_ + places_.backward_states();
     start_at(states, count_);
     for (index_t frame = frames_ - 1; frame >= 0; --frame) {
-      const Real* const emissions = room_ + places_.emissions(frame);
       Real* const paths = room_ + places_.states_before(frame + 1);
-      const P blank_emission = emissions[kBlankEmission];
-      for_each_pack_of_positions([&](index_t j) GNOMON_DETAIL_LAMBDA {
-        const auto next =
-            arrivals<Unit, P>({load(states + j), load(states + labels + j)},
-                              load(states + labels + j + 1), load(skips + j) > Real{0});
-        store(states + j, next.blank + blank_emission);
-        store(states + labels + j, next.label + load(emissions + j - 1));
-        store(paths + j, load(paths + j) + next.blank);
-        store(paths + labels + j, load(paths + labels + j) + next.label);
+      step<true>(frame, states, states, [&](index_t place, const P& arrived) GNOMON_DETAIL_LAMBDA {
+        store(paths + place, load(paths + place) + arrived);
       });
     }
   }

@@ -85,8 +85,11 @@ struct CtcLattice : Polls<false> {
   static constexpr const char* name = "ctc_lattice";
   static constexpr int max_threads = 512;
   static constexpr Real kImpossible = kBottom<Real>;
-  using Unit = serial::Unit<gpu, 1>;
-  using P = serial::Pack<Real, 1>;
+
+  /// `log(exp(a) + exp(b))`. A NaN in `a` goes on.
+  GNOMON_DETAIL_DEVICE static Real log_of_sum(Real a, Real b) {
+    return greater(a, b) + libm::log1p(libm::exp(libm::fmax(-libm::fabs(a - b), kImpossible)));
+  }
 
   GNOMON_DETAIL_DEVICE static void Map(const CtcOnGpu<Real>& job) {
     const index_t sequence = blockIdx.x;
@@ -149,29 +152,32 @@ struct CtcLattice : Polls<false> {
               emits && has_label ? job.emissions[at + label] : kImpossible,
               reads_edge && step <= lengths.frames ? edges[step] : kImpossible};
     };
-    CtcStates<P> own{position == 0 ? Real{0} : kImpossible, kImpossible};
+    Real in_blank = position == 0 ? Real{0} : kImpossible;
+    Real in_label = kImpossible;
     StepInputs coming = inputs_of(0, row);
     GNOMON_DETAIL_NO_UNROLL
     for (index_t step = 0;; ++step, row += row_step) {
       // Loading a step ahead hides the wait for memory behind the arithmetic.
       const StepInputs inputs = coming;
       coming = inputs_of(step + 1, row + row_step);
-      passed_on[step & 1][thread] = own.label[0];
+      passed_on[step & 1][thread] = in_label;
       __syncthreads();
-      if (writes_edge) edges[step] = own.label[0];
+      if (writes_edge) edges[step] = in_label;
       const Real previous = thread == 0 ? inputs.edge : passed_on[step & 1][thread - 1];
-      const CtcStates<P> next = arrivals<Unit, P>(own, previous, may_skip);
+      const Real to_blank = log_of_sum(in_blank, previous);
+      const Real to_label = log_of_sum(in_label, may_skip ? to_blank : in_blank);
       if (step == lengths.frames) {
         // Every whole path leads to the last blank.
-        if (position == lengths.labels) conclude(job, next.blank[0], 0 - next.blank[0]);
+        if (position == lengths.labels) conclude(job, to_blank, 0 - to_blank);
         return;
       }
-      own = {next.blank + inputs.blank_emission, next.label + inputs.label_emission};
+      in_blank = to_blank + inputs.blank_emission;
+      in_label = to_label + inputs.label_emission;
       if (!job.wants_gradient()) continue;
       // Only one of the two directions may count a frame's own emission.
       Real* const kept = job.states + 4 * row + (backward ? 2 * positions : 0);
-      if (has_blank) kept[blank] = backward ? next.blank[0] : own.blank[0];
-      if (has_label) kept[positions + label] = backward ? next.label[0] : own.label[0];
+      if (has_blank) kept[blank] = backward ? to_blank : in_blank;
+      if (has_label) kept[positions + label] = backward ? to_label : in_label;
     }
   }
 };

@@ -2,11 +2,13 @@
 
 #include <gnomon/core/view_rules.hpp>
 #include <gnomon/runtime/index_check.hpp>
-#include <gnomon/simd/float_format.hpp>
-#include <gnomon/simd/lanes.hpp>
 
 // What CTC shares between the devices. n labels make n + 1 positions, each with two states: a
 // blank, and then a label, which the last position lacks. All values are logs of probabilities.
+//
+// From one frame to the next, a blank is reached from itself and from the label before. A label is
+// reached from itself and from its blank or, if it differs from the label before, from that blank's
+// two sources. So a position takes two sums of two terms. The backward pass is the same in reverse.
 namespace gnomon::detail {
 
 /// Either is -1 if it was bad.
@@ -111,54 +113,5 @@ struct CtcCheck {
 /// A maximum starts here, so that subtracting it from `-inf` gives no NaN.
 template <class Real>
 inline constexpr Real kLowestFinite = std::numeric_limits<Real>::lowest();
-
-/// `exp(x)` for x <= 0, in the faster of the CPU's two forms.
-template <class P>
-GNOMON_XINLINE P probability_of(const P& x) {
-  if constexpr (std::is_same_v<typename P::Value, float>) {
-    return exp2_of_negative(x * 1.44269504F);
-  } else {
-    return exp_of_negative(x);
-  }
-}
-
-/// `log(exp(a) + exp(b))`. A NaN in `a` goes on.
-template <class Unit, class P>
-GNOMON_XINLINE P log_of_sum(const P& a, const P& b) {
-  using Real = typename P::Value;
-  // Beyond this the lesser term is lost in rounding, and powers of it would be slow subnormals.
-  const P negligible = sizeof(Real) == 4 ? Real{-20} : Real{-40};
-  const P larger = choose(a < b, b, a);
-  const P gap = -fabs(a - b);
-  const P ratio = probability_of(larger_number(negligible, gap));
-  P excess;
-  if constexpr (std::is_same_v<typename Unit::Device, cpu>) {
-    // For a ratio in [0, 1], `log1p` needs no exponent, no special cases and only one division.
-    const auto halved = ratio > static_cast<Real>(0.41421356237309503);
-    const P f = choose(halved, ratio * Real{0.5} - Real{0.5}, ratio);
-    const P s = f / (f + Real{2});
-    excess = s * (s * s * polynomial(s * s, FloatFormat<Real>::atanh_tail) + Real{2}) +
-             choose(halved, P(static_cast<Real>(0.6931471805599453)), P(0));
-  } else {
-    excess = log1p(ratio);
-  }
-  return choose(gap > negligible, larger + excess, larger);
-}
-
-template <class P>
-struct CtcStates {
-  P blank;
-  P label;
-};
-
-/// What reaches a position's states in the next frame, before that emits anything. The backward
-/// pass is the same with frames and labels reversed. A label that may skip its blank has the
-/// blank's sources besides itself, so the two share that sum.
-template <class Unit, class P>
-GNOMON_XINLINE CtcStates<P> arrivals(const CtcStates<P>& own, const P& previous_label,
-                                     const typename P::Mask& may_skip) {
-  const P blank = log_of_sum<Unit>(own.blank, previous_label);
-  return {blank, log_of_sum<Unit>(own.label, choose(may_skip, blank, own.blank))};
-}
 
 }  // namespace gnomon::detail

@@ -198,30 +198,39 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
         {.offset = room, .lane_step = kLineBytes, .row_step = row_bytes, .task_step = 0},
         room + height * row_bytes};
     Bounds* const copied = pointer_at<Bounds>(cells.bins + count * kLineBytes);
-    if (kGradient) clear(room, height * row_bytes + count * kLineBytes);
-    for (index_t row = 0; !kGradient && row < height; ++row) copied[row] = {0, 0};
+    for (index_t row = 0; row < height; ++row) copied[row] = {0, 0};
+    // Lanes with no channel must not hold slow subnormals.
+    if (kGradient) clear(cells.bins, count * kLineBytes);
 
     for_each_region(task, [&](index_t region, index_t address) GNOMON_DETAIL_LAMBDA {
       const Line bins{
           .offset = address, .lane_step = count * kBytes, .row_step = kBytes, .task_step = 0};
-      if (kGradient) {
-        copy_sheet(bins, cells_at(cells.bins), count, task.channels, kBytes);
-      } else {
-        copy_pixels(task, region, cells.pixels, copied);
-      }
+      prepare_pixels(task, region, cells.pixels, copied);
+      if (kGradient) copy_sheet(bins, cells_at(cells.bins), count, task.channels, kBytes);
       cells.template run<kGradient>(*this, region);
       if (!kGradient) copy_sheet(cells_at(cells.bins), bins, count, task.channels, kBytes);
     });
-    for (index_t row = 0; kGradient && row < height; ++row) {
-      copy_sheet(cells_at(room + row * row_bytes), pixels_at(task, row, 0), this->columns.extent,
-                 task.channels, kBytes);
+    if (kGradient) write_gradient(task, cells.pixels, copied);
+  }
+
+  GNOMON_XINLINE void write_gradient(const Task& task, const Line& cells,
+                                     const Bounds* copied) const {
+    const index_t height = this->rows.extent;
+    const index_t width = this->columns.extent;
+    index_t covered = 0;
+    for (index_t row = 0; row < height; ++row) covered += copied[row].end - copied[row].begin;
+    if (covered < height * width) clear(map_row(task, 0), task.channels * height * width * kBytes);
+    for (index_t row = 0; row < height; ++row) {
+      const auto [begin, end] = copied[row];
+      copy_sheet(cells_at(cells.offset + row * cells.row_step + begin * kLineBytes),
+                 pixels_at(task, row, begin), end - begin, task.channels, kBytes);
     }
   }
 
-  /// Copies what a region reads and no earlier one did, so that a few boxes on a large map are
-  /// cheap.
-  GNOMON_XINLINE void copy_pixels(const Task& task, index_t region, const Line& cells,
-                                  Bounds* copied) const {
+  /// Copies, or for a gradient clears, what a region needs and no earlier one did. So a few boxes
+  /// on a large map are cheap.
+  GNOMON_XINLINE void prepare_pixels(const Task& task, index_t region, const Line& cells,
+                                     Bounds* copied) const {
     const Bounds reach = this->reaches[region].columns;
     const Bounds wanted{reach.begin & -8, lesser(round_up(reach.end, 8), this->columns.extent)};
     if (wanted.end == 0) return;
@@ -230,8 +239,8 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
       const auto copy_columns = [&](index_t begin, index_t end) {
         if (begin >= end) return;
         const index_t target = cells.offset + tap->index * cells.row_step + begin * kLineBytes;
-        // Lanes with no channel must not hold slow subnormals.
-        if (task.channels < kGroup) clear(target, (end - begin) * kLineBytes);
+        if (kGradient || task.channels < kGroup) clear(target, (end - begin) * kLineBytes);
+        if (kGradient) return;
         copy_sheet(pixels_at(task, tap->index, begin), cells_at(target), end - begin, task.channels,
                    kBytes);
       };
