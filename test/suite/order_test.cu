@@ -1,7 +1,6 @@
 // Running sums and sorts.
 #include <gnomon/expr/cumsum.hpp>
 #include <gnomon/graph.hpp>
-#include <gnomon/sort.hpp>
 
 #include "support/random.hpp"
 #include "support/vectors.hpp"

@@ -11,7 +11,6 @@
 #include <gnomon/io.hpp>
 #include <gnomon/linalg.hpp>
 #include <gnomon/random.hpp>
-#include <gnomon/sort.hpp>
 
 #include "support/random.hpp"
 
