@@ -20,6 +20,33 @@ using namespace support;
 
 BOOST_AUTO_TEST_SUITE(porting)
 
+#if defined(__CUDACC__)
+__global__ void kernel() {}
+
+BOOST_AUTO_TEST_CASE(streams_devices_and_checks) {
+  using xpu = gpu;
+  const int device = 0;
+  const StreamScope scope{Stream<xpu>(device)};
+  const TensorContainer<xpu, 1> x(Shape{4});
+  BOOST_TEST((x.stream().native() != nullptr));
+
+  const Stream<xpu> stream;
+  Tensor<xpu, 1> t = x;
+  const Shape strides{1};
+  t.rebind({t.data(), t.shape(), strides, stream});
+  BOOST_TEST((t.stream().native() == stream.native()));
+  stream.synchronize();
+  BOOST_TEST(cudaStreamQuery(stream.native()) == cudaSuccess);
+
+  kernel<<<1, 2048>>>();
+  BOOST_CHECK_EXCEPTION(CUDA_POST_KERNEL_CHECK(kernel), CudaError, mentions("kernel"));
+  const cudaError_t status = cudaErrorInvalidValue;
+  BOOST_CHECK_EXCEPTION(
+      throw CudaError(cudaGetErrorString(status), status, true, SourceLocation::current()),
+      CudaError, [](const CudaError& error) { return error.code() == 1; });
+}
+#endif
+
 /// The other suites run these operators on the gpu.
 using xpu = cpu;
 
@@ -123,33 +150,6 @@ BOOST_AUTO_TEST_CASE(views_and_containers) {
   c = value;
   CHECK_VALUES(c, Values(6, 7));
 }
-
-#if defined(__CUDACC__)
-__global__ void kernel() {}
-
-BOOST_AUTO_TEST_CASE(streams_devices_and_checks) {
-  using xpu = gpu;
-  const int device = 0;
-  const StreamScope scope{Stream<xpu>(device)};
-  const TensorContainer<xpu, 1> x(Shape{4});
-  BOOST_TEST((x.stream().native() != nullptr));
-
-  const Stream<xpu> stream;
-  Tensor<xpu, 1> t = x;
-  const Shape strides{1};
-  t.rebind({t.data(), t.shape(), strides, stream});
-  BOOST_TEST((t.stream().native() == stream.native()));
-  stream.synchronize();
-  BOOST_TEST(cudaStreamQuery(stream.native()) == cudaSuccess);
-
-  kernel<<<1, 2048>>>();
-  BOOST_CHECK_EXCEPTION(CUDA_POST_KERNEL_CHECK(kernel), CudaError, mentions("kernel"));
-  const cudaError_t status = cudaErrorInvalidValue;
-  BOOST_CHECK_EXCEPTION(
-      throw CudaError(cudaGetErrorString(status), status, true, SourceLocation::current()),
-      CudaError, [](const CudaError& error) { return error.code() == 1; });
-}
-#endif
 
 BOOST_AUTO_TEST_CASE(type_flags_choose_types) {
   const auto body = []<class T>(T zero) {

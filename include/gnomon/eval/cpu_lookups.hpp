@@ -47,17 +47,20 @@ __attribute__((noinline)) index_t look_up_elements(T* results, const T* source, 
 /// Steps are in bytes. A row is adjacent in memory, and fills a cache line at least.
 struct RowLookup {
   static constexpr index_t kLine = 64;
+  /// The last two fetch rows ahead, which only costs time if the table fits in L2.
+  enum Way : int { plain, fetches, streams };
 
   Walk results;
   Walk table;
   index_t extent;
   index_t bytes;
-  bool streaming;
+  Way way;
 };
 
-/// The loop keeps all that it needs in registers: a spill would queue behind the rows' stores.
-template <class T, class Index, bool kStreams>
+/// The loop is kept small, because a store of a spilled register queues behind those of the rows.
+template <class T, class Index, RowLookup::Way kWay>
 struct LookUpRows {
+  static constexpr bool kStreams = kWay == RowLookup::streams;
   static constexpr index_t kLine = RowLookup::kLine;
 
   template <class Unit>
@@ -81,18 +84,25 @@ struct LookUpRows {
     *count = index - indices;
   }
 
+  /// Streaming stores start at a whole line. The last line ends with the row.
   template <class Unit>
-  GNOMON_XINLINE static void copy_row(index_t to, index_t from, index_t next, index_t bytes) {
-    index_t at = kStreams ? -to & (kLine - 1) : 0;
-    if (at != 0) copy_lines<Unit, 1>(to, from, next, false);
-    for (; at <= bytes - 4 * kLine; at += 4 * kLine) {
-      copy_lines<Unit, 4>(to + at, from + at, next + at, kStreams);
+  GNOMON_XINLINE static void copy_row(index_t to, index_t from, index_t next, index_t left) {
+    const auto skip = [&](index_t bytes) GNOMON_DETAIL_LAMBDA {
+      to += bytes;
+      from += bytes;
+      next += bytes;
+      left -= bytes;
+    };
+    if (kStreams && to % kLine != 0) {
+      copy_lines<Unit, 1>(to, from, next, false);
+      skip(kLine - to % kLine);
     }
-    while (at < bytes) {
-      const index_t last = lesser(at, bytes - kLine);
-      copy_lines<Unit, 1>(to + last, from + last, next + last, kStreams && last == at);
-      at += kLine;
-    }
+    for (; left >= 4 * kLine; skip(4 * kLine)) copy_lines<Unit, 4>(to, from, next, kStreams);
+    if (left == 0) return;
+    for (; left > kLine; skip(kLine)) copy_lines<Unit, 1>(to, from, next, kStreams);
+    const bool is_whole = left == kLine;
+    skip(left - kLine);
+    copy_lines<Unit, 1>(to, from, next, kStreams && is_whole);
   }
 
   /// All the loads come first, and last the fetch of as many lines at `next`.
@@ -116,7 +126,7 @@ struct LookUpRows {
       }
     }
     GNOMON_DETAIL_UNROLL_SLOTS
-    for (int k = 0; k < kLines; ++k) fetch_line(next + k * kLine);
+    for (int k = 0; k < (kWay == RowLookup::plain ? 0 : kLines); ++k) fetch_line(next + k * kLine);
   }
 };
 
@@ -125,9 +135,10 @@ template <class T, class Index>
 index_t look_up_rows(const RowLookup& rows, const Index* indices, index_t count) {
   using Loop = void (*)(const RowLookup&, const Index*, index_t*);
   constexpr int kLaneBytes = largest(4, kSizeOf<T>);
-  (rows.streaming
-       ? vectorised<Loop, LookUpRows<T, Index, true>, kLaneBytes>()
-       : vectorised<Loop, LookUpRows<T, Index, false>, kLaneBytes>())(rows, indices, &count);
+  const Loop loops[] = {vectorised<Loop, LookUpRows<T, Index, RowLookup::plain>, kLaneBytes>(),
+                        vectorised<Loop, LookUpRows<T, Index, RowLookup::fetches>, kLaneBytes>(),
+                        vectorised<Loop, LookUpRows<T, Index, RowLookup::streams>, kLaneBytes>()};
+  loops[rows.way](rows, indices, &count);
   return count;
 }
 

@@ -30,8 +30,8 @@ class Picked : public Gathered {
   };
 
  public:
-  Picked(Gathered elements, AnyPicking picking, const Tensor<xpu, N, T>& tensor)
-      : Gathered(std::move(elements)), picking_(std::move(picking)), tensor_(tensor) {}
+  Picked(Gathered&& elements, const AnyPicking& picking, const Tensor<xpu, N, T>& tensor)
+      : Gathered(std::move(elements)), picking_(picking), tensor_(tensor) {}
   Picked(const Picked&) = default;
   Picked& operator=(const volatile Picked&) & = delete;
   ~Picked() = default;

@@ -68,9 +68,14 @@ class TakeSheet {
     for (int slot = 0; slot < kSlots; ++slot) {
       down[slot] = {sheet.walks[slot].offset, sheet.row_steps[slot]};
     }
+    RowLookup::Way way = streaming ? RowLookup::streams : RowLookup::fetches;
+    if constexpr (kPlainIntegers) {
+      const index_t table_bytes = node.index.rule.end * sheet.lanes * kSizeOf<T>;
+      if (!streaming && table_bytes <= index_t{1} << 19) way = RowLookup::plain;
+    }
     const auto from_row = [&](index_t row, Walk table, index_t extent) {
       return RowLookup{
-          {down[0].at(row), down[0].step}, table, extent, sheet.lanes * kSizeOf<T>, streaming};
+          {down[0].at(row), down[0].step}, table, extent, sheet.lanes * kSizeOf<T>, way};
     };
     for (index_t row = 0; row < sheet.rows;) {
       if constexpr (kPlainIntegers) {
