@@ -199,6 +199,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradient_matches_finite_differences, xpu, Devi
       x, vector_of<xpu, double>({1, 1}));
 }
 
+const double kSilentLoss = 4 * std::log(3);
+
 /// Three equally likely classes, and no labels.
 template <class xpu>
 struct Silence {
@@ -206,7 +208,6 @@ struct Silence {
   TensorContainer<xpu, 2> labels = tensor_of<xpu>(Shape{2, 1}, {1, 1});
   TensorContainer<xpu, 1> frames = vector_of<xpu>({4, 4});
   TensorContainer<xpu, 1> counts = vector_of<xpu>({0, 0});
-  double loss = 4 * std::log(3);
 
   Values gradient(double of_first, double of_second) const {
     return tabulate(x.shape(),
@@ -223,7 +224,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(results_can_be_scaled_and_can_replace_the_scores, 
   TensorContainer<xpu, 3> dx;
   const auto both = ctc_loss_with_grad(in.x, in.labels, in.frames, in.counts);
   const auto together = activity_of([&] { tie(loss, dx) = both; });
-  CHECK_VALUES(loss, {in.loss, in.loss}, 1e-6);
+  CHECK_VALUES(loss, {kSilentLoss, kSilentLoss}, 1e-6);
   CHECK_VALUES(dx, in.gradient(1, 1), 1e-6);
   const auto alone =
       activity_of([&] { dx = ctc_loss_grad(in.x, in.labels, in.frames, in.counts) / 4; });
@@ -231,7 +232,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(results_can_be_scaled_and_can_replace_the_scores, 
   BOOST_TEST(together.launches == alone.launches);
 
   tie(in.frames, in.x) = both;
-  CHECK_VALUES(in.frames, {in.loss, in.loss}, 1e-6);
+  CHECK_VALUES(in.frames, {kSilentLoss, kSilentLoss}, 1e-6);
   CHECK_VALUES(in.x, in.gradient(1, 1), 1e-6);
 }
 
@@ -239,7 +240,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(scores_may_be_of_sixteen_bits, xpu, Devices) {
   const Silence<xpu> in;
   const auto x = tensor_of<xpu, float16>(in.x.shape(), Values(24, 40000));
   const TensorContainer<xpu, 1> loss = ctc_loss(x, in.labels, in.frames, in.counts);
-  CHECK_VALUES(loss, {in.loss, in.loss}, 1e-6);
+  CHECK_VALUES(loss, {kSilentLoss, kSilentLoss}, 1e-6);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_frame_that_is_not_finite_harms_only_its_sequence, xpu, Devices) {
@@ -249,7 +250,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_frame_that_is_not_finite_harms_only_its_sequence
     Values scores(24, 5);
     scores[6] = scores[7] = scores[8] = score;
     const auto x = tensor_of<xpu>(in.x.shape(), scores);
-    CHECK_VALUES(ctc_loss(x, in.labels, in.frames, in.counts), {loss, in.loss}, 1e-6);
+    CHECK_VALUES(ctc_loss(x, in.labels, in.frames, in.counts), {loss, kSilentLoss}, 1e-6);
     CHECK_VALUES(ctc_loss_grad(x, in.labels, in.frames, in.counts), in.gradient(slope, 1), 1e-6);
   }
 }
@@ -274,7 +275,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_bad_label_or_length_drops_its_sequence, xpu, Dev
     TensorContainer<xpu, 3> dx;
     BOOST_CHECK_EXCEPTION((tie(loss, dx) = both, loss.stream().synchronize()), IndexError,
                           mentions(message));
-    CHECK_VALUES(loss, {in.loss, 0}, 1e-6);
+    CHECK_VALUES(loss, {kSilentLoss, 0}, 1e-6);
     CHECK_VALUES(dx, in.gradient(1, 0), 1e-6);
   }
 }

@@ -64,13 +64,14 @@ struct CtcInputs {
     const CtcTargets targets{lengths, pointer_at<index_t>(address_of(lengths + sequences)),
                              labels.extents[1]};
     const bool blank_first = options.blank == CtcBlank::first;
+    const index_t first_label = blank_first ? 1 : 0;
     using Check = CtcCheck<ViewOf<Labels>, ViewOf<InputLengths>, ViewOf<LabelLengths>>;
     const Check check{given.view(),
                       given_frames.view(),
                       given_counts.view(),
                       targets,
                       frames,
-                      blank_first ? Bounds{1, classes} : Bounds{0, classes - 1},
+                      {first_label, first_label + classes - 1},
                       Runtime<xpu>::fault_slot(stream, call),
                       index_site(origin, "label", labels.extents),
                       index_site(origin, "input length", input_lengths.extents),
