@@ -1,0 +1,214 @@
+// Learns to read strips of handwritten digits with CTC: it is told the digits, but not where they
+// are.
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gnomon/linalg.hpp>
+#include <gnomon/nn/ctc_loss.hpp>
+
+#include "on_best_device.hpp"
+
+using namespace gnomon;
+
+namespace {
+
+constexpr index_t kSide = 8;
+constexpr index_t kImages = 1797;
+constexpr index_t kTrainingImages = 1297;
+constexpr index_t kRecord = kSide * kSide + 1;
+constexpr std::uint8_t kDigits[kImages * kRecord] = {
+#include "digits/digits_data.inc"
+};
+
+constexpr index_t kBatch = 32;
+constexpr index_t kMostDigits = 5;
+constexpr index_t kColumns = 56;
+/// A frame is a window of columns. The next begins `kHop` further on.
+constexpr index_t kWindow = 10;
+constexpr index_t kHop = 2;
+constexpr index_t kFrames = (kColumns - kWindow) / kHop + 1;
+constexpr index_t kHidden = 128;
+constexpr index_t kBlank = 10;
+
+/// Strips of 2 to 5 of the images [first, end), with uneven gaps.
+struct Strips {
+  /// Column by column, so that a window's pixels are adjacent.
+  TensorContainer<cpu, 3> pixels{Shape{kBatch, kColumns, kSide}, 0};
+  TensorContainer<cpu, 2> labels{Shape{kBatch, kMostDigits}, 0};
+  TensorContainer<cpu, 1> frames{Shape{kBatch}}, counts{Shape{kBatch}};
+  std::vector<std::string> texts;
+
+  Strips(index_t first, index_t end, std::mt19937& random) : texts(kBatch) {
+    const auto below = [&](index_t limit) { return static_cast<index_t>(random()) % limit; };
+    for (index_t strip = 0; strip < kBatch; ++strip) {
+      const index_t count = 2 + below(kMostDigits - 1);
+      index_t left = 2;
+      for (index_t place = 0; place < count; ++place, left += kSide) {
+        const std::uint8_t* const image = kDigits + (first + below(end - first)) * kRecord;
+        left += below(3);
+        for (index_t i = 0; i < kSide * kSide; ++i) {
+          pixels(strip, left + i % kSide, i / kSide) = static_cast<float>(image[i]) / 16;
+        }
+        labels(strip, place) = image[kRecord - 1];
+        texts[strip] += static_cast<char>('0' + image[kRecord - 1]);
+      }
+      const index_t windows = (left + 3 - kWindow) / kHop + 1;
+      frames(strip) = static_cast<float>(windows);
+      counts(strip) = static_cast<float>(count);
+    }
+  }
+};
+
+template <class xpu>
+struct Layer {
+  TensorContainer<xpu, 2> weights, bias, weight_velocity, bias_velocity;
+
+  Layer(index_t inputs, index_t outputs, std::mt19937& random)
+      : bias(Shape{1, outputs}, 0),
+        weight_velocity(Shape{inputs, outputs}, 0),
+        bias_velocity(bias) {
+    const TensorContainer<cpu, 2> drawn(Shape{inputs, outputs});
+    for (index_t i = 0; i < drawn.size(); ++i) {
+      const double unit = static_cast<double>(random()) / 0x1p31 - 1;
+      drawn.data()[i] = static_cast<float>(unit / std::sqrt(inputs));
+    }
+    copy(weights, drawn);
+  }
+
+  /// Gradient descent with momentum.
+  void learn(Tensor<xpu, 2> input, Tensor<xpu, 2> d_output, Tensor<xpu, 2> ones, float rate) {
+    weight_velocity = 0.9F * weight_velocity + dot(input.transpose(), d_output);
+    bias_velocity = 0.9F * bias_velocity + dot(ones, d_output);
+    weights += -rate * weight_velocity;
+    bias += -rate * bias_velocity;
+  }
+};
+
+/// Two layers that score the ten digits and the blank in each frame.
+template <class xpu>
+class Reader {
+ public:
+  explicit Reader(std::mt19937& random)
+      : first_(kWindow * kSide, kHidden, random), second_(kHidden, kBlank + 1, random) {}
+
+  void train(const Strips& strips, float rate) {
+    forward(strips);
+    copy(labels_, strips.labels);
+    copy(frames_, strips.frames);
+    copy(counts_, strips.counts);
+    tie(losses_, d_scores_) =
+        ctc_loss_with_grad(scores_.reshape(Shape{kFrames, kBatch, -1}), labels_, frames_, counts_,
+                           {.blank = CtcBlank::last});
+    const auto d_scores = d_scores_.reshape(scores_.shape());
+    d_hidden_ = where(hidden_ > 0, dot(d_scores, second_.weights.transpose()), 0);
+    second_.learn(hidden_, d_scores, ones_, rate / kBatch);
+    first_.learn(windows(), d_hidden_, ones_, rate / kBatch);
+  }
+
+  float mean_loss() const {
+    const auto losses = to_cpu(losses_);
+    return std::accumulate(losses.data(), losses.data() + kBatch, 0.0F) / kBatch;
+  }
+
+  /// Takes each frame's best class, merges repeats and drops blanks.
+  std::vector<std::string> read(const Strips& strips) {
+    forward(strips);
+    const auto scores = to_cpu(scores_);
+    std::vector<std::string> texts(kBatch);
+    for (index_t strip = 0; strip < kBatch; ++strip) {
+      index_t previous = kBlank;
+      for (index_t frame = 0; frame < static_cast<index_t>(strips.frames(strip)); ++frame) {
+        const float* const row = &scores(frame * kBatch + strip, 0);
+        const index_t best = std::max_element(row, row + kBlank + 1) - row;
+        if (best != kBlank && best != previous) texts[strip] += static_cast<char>('0' + best);
+        previous = best;
+      }
+    }
+    return texts;
+  }
+
+ private:
+  Tensor<xpu, 2> windows() const { return windows_.reshape(Shape{kFrames * kBatch, -1}); }
+
+  void forward(const Strips& strips) {
+    copy(pixels_, strips.pixels);
+    copy(windows_, Tensor<xpu, 3>(pixels_.data(), Shape{kFrames, kBatch, kWindow * kSide},
+                                  Shape{kHop * kSide, kColumns * kSide, 1}));
+    hidden_ = relu(dot(windows(), first_.weights) + first_.bias);
+    scores_ = dot(hidden_, second_.weights) + second_.bias;
+  }
+
+  Layer<xpu> first_, second_;
+  TensorContainer<xpu, 3> pixels_, windows_, d_scores_;
+  TensorContainer<xpu, 2> labels_, hidden_, scores_, d_hidden_;
+  TensorContainer<xpu, 2> ones_{Shape{1, kFrames* kBatch}, 1};
+  TensorContainer<xpu, 1> frames_, counts_, losses_;
+};
+
+template <class xpu>
+void learn_to_read(xpu /*device*/, int steps) {
+  constexpr float kRate = 0.03F;
+  constexpr int kTestBatches = 16;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): runs should repeat
+  Reader<xpu> reader(random);
+  for (int step = 0; step < steps; ++step) {
+    const float remaining = static_cast<float>(steps - step) / static_cast<float>(steps);
+    reader.train(Strips(0, kTrainingImages, random), kRate * remaining);
+    if (step == 0 || (step + 1) % std::max(steps / 8, 1) == 0) {
+      std::printf("step %d loss %.4f\n", step + 1, reader.mean_loss());
+    }
+  }
+  int right = 0;
+  for (int batch = 0; batch < kTestBatches; ++batch) {
+    const Strips strips(kTrainingImages, kImages, random);
+    const std::vector<std::string> texts = reader.read(strips);
+    for (index_t i = 0; i < kBatch; ++i) {
+      right += texts[i] == strips.texts[i] ? 1 : 0;
+      if (batch > 0 || i >= 5) continue;
+      std::printf("%-5s read as %s\n", strips.texts[i].c_str(), texts[i].c_str());
+    }
+  }
+  std::printf("test accuracy: %.1f%% of whole strips\n", 100.0 * right / (kTestBatches * kBatch));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::string_view device;
+  int steps = 2000;
+  for (int i = 1; i < argc; i += 2) {
+    const std::string_view option = argv[i];
+    const std::string_view value = i + 1 < argc ? argv[i + 1] : "";
+    if (option == "--device" && (value == "cpu" || value == "gpu")) {
+      device = value;
+    } else if (const auto [end, failure] = std::from_chars(value.begin(), value.end(), steps);
+               option != "--steps" || failure != std::errc() || end != value.end() || steps <= 0) {
+      const bool asked = option == "--help";
+      std::fputs("usage: read_strips [--device cpu|gpu] [--steps N]\n", asked ? stdout : stderr);
+      return asked ? 0 : 2;
+    }
+  }
+  if (device.empty()) return on_best_device([&](auto best) { learn_to_read(best, steps); });
+  if (device == "cpu") {
+    learn_to_read(cpu{}, steps);
+    return 0;
+  }
+#if defined(__CUDACC__)
+  learn_to_read(gpu{}, steps);
+  return 0;
+#else
+  std::fputs("read_strips: this program was built without nvcc, so it has only --device cpu\n",
+             stderr);
+  return 1;
+#endif
+} catch (const Error& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
