@@ -409,6 +409,7 @@ BOOST_AUTO_TEST_CASE(a_lying_npy_header_is_refused_before_any_allocation) {
       {npy_array("<f4", "(4611686018427387906,)", data), "too many elements"},
       {npy_array("<f4", "(4294967296, 4294967296)", ""), "too many elements"},
       {npy_array("<f4", "(0, 4294967296, 4294967296)", ""), "too many elements"},
+      {npy_array("<f4", "(0, 184467440737051615)", ""), "too many elements"},
       {npy_array("<f4", "(18446744073709551618,)", data), "too large"},
       {npy_array("<f4", "(-2,)", data), "whole number"},
       {npy_array("<f4", "(2)", data), "malformed"},

@@ -73,7 +73,7 @@ std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& o
 namespace detail {
 
 /// Leaves room for 8-byte elements and for sums of a few offsets.
-inline constexpr index_t kMaxElements = index_t{1} << 58;
+inline constexpr index_t kMaxElements = index_t{1} << 55;
 
 template <int N>
 void check_extents(const Shape<N>& shape, const Call& call) {

@@ -77,7 +77,7 @@ class Tensor {
     detail::check_extents(shape, call);
     if (data_ == nullptr && size() > 0) call.fail("a view of shape ", shape, " has a null pointer");
     for (int axis = 0; axis < N; ++axis) {
-      const index_t most = shape[axis] > 1 ? detail::kMaxElements / 8 : 0;
+      const index_t most = shape[axis] > 1 ? detail::kMaxElements : 0;
       index_t span = 0;
       if (__builtin_mul_overflow(strides[axis], detail::greater<index_t>(shape[axis] - 1, 0),
                                  &span) ||
