@@ -1,8 +1,6 @@
 // Learns to read strips of handwritten digits with CTC: it is told the digits, but not where they
 // are.
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstdio>
 #include <numeric>
 #include <random>
@@ -11,22 +9,16 @@
 #include <vector>
 
 #include <gnomon/linalg.hpp>
-#include <gnomon/nn/ctc_loss.hpp>
 
+#include "digits/data.hpp"
 #include "on_best_device.hpp"
+#include "training.hpp"
 
 using namespace gnomon;
 
 namespace {
 
-constexpr index_t kSide = 8;
-constexpr index_t kImages = 1797;
-constexpr index_t kTrainingImages = 1297;
-constexpr index_t kRecord = kSide * kSide + 1;
-constexpr std::uint8_t kDigits[kImages * kRecord] = {
-#include "digits/digits_data.inc"
-};
-
+constexpr index_t kRecord = kPixels + 1;
 constexpr index_t kBatch = 32;
 constexpr index_t kMostDigits = 5;
 constexpr index_t kColumns = 56;
@@ -35,7 +27,7 @@ constexpr index_t kWindow = 10;
 constexpr index_t kHop = 2;
 constexpr index_t kFrames = (kColumns - kWindow) / kHop + 1;
 constexpr index_t kHidden = 128;
-constexpr index_t kBlank = 10;
+constexpr index_t kBlank = kClasses;
 
 /// Strips of 2 to 5 of the images [first, end), with uneven gaps.
 struct Strips {
@@ -53,7 +45,7 @@ struct Strips {
       for (index_t place = 0; place < count; ++place, left += kSide) {
         const std::uint8_t* const image = kDigits + (first + below(end - first)) * kRecord;
         left += below(3);
-        for (index_t i = 0; i < kSide * kSide; ++i) {
+        for (index_t i = 0; i < kPixels; ++i) {
           pixels(strip, left + i % kSide, i / kSide) = static_cast<float>(image[i]) / 16;
         }
         labels(strip, place) = image[kRecord - 1];
@@ -68,26 +60,15 @@ struct Strips {
 
 template <class xpu>
 struct Layer {
-  TensorContainer<xpu, 2> weights, bias, weight_velocity, bias_velocity;
+  Parameter<xpu, 2> weights, bias;
 
   Layer(index_t inputs, index_t outputs, std::mt19937& random)
-      : bias(Shape{1, outputs}, 0),
-        weight_velocity(Shape{inputs, outputs}, 0),
-        bias_velocity(bias) {
-    const TensorContainer<cpu, 2> drawn(Shape{inputs, outputs});
-    for (index_t i = 0; i < drawn.size(); ++i) {
-      const double unit = static_cast<double>(random()) / 0x1p31 - 1;
-      drawn.data()[i] = static_cast<float>(unit / std::sqrt(inputs));
-    }
-    copy(weights, drawn);
-  }
+      : weights({inputs, outputs}, inputs, random), bias({1, outputs}, inputs, random) {}
 
-  /// Gradient descent with momentum.
-  void learn(Tensor<xpu, 2> input, Tensor<xpu, 2> d_output, Tensor<xpu, 2> ones, float rate) {
-    weight_velocity = 0.9F * weight_velocity + dot(input.transpose(), d_output);
-    bias_velocity = 0.9F * bias_velocity + dot(ones, d_output);
-    weights += -rate * weight_velocity;
-    bias += -rate * bias_velocity;
+  void learn(Tensor<xpu, 2> input, Tensor<xpu, 2> d_output, double rate, int step) {
+    weights.gradient = dot(input.transpose(), d_output);
+    bias.gradient[0] = sum(d_output, 0);
+    for (auto* parameter : {&weights, &bias}) parameter->adam_step(rate, step);
   }
 };
 
@@ -98,7 +79,7 @@ class Reader {
   explicit Reader(std::mt19937& random)
       : first_(kWindow * kSide, kHidden, random), second_(kHidden, kBlank + 1, random) {}
 
-  void train(const Strips& strips, float rate) {
+  void train(const Strips& strips, double rate, int step) {
     forward(strips);
     copy(labels_, strips.labels);
     copy(frames_, strips.frames);
@@ -107,9 +88,9 @@ class Reader {
         ctc_loss_with_grad(scores_.reshape(Shape{kFrames, kBatch, -1}), labels_, frames_, counts_,
                            {.blank = CtcBlank::last});
     const auto d_scores = d_scores_.reshape(scores_.shape());
-    d_hidden_ = where(hidden_ > 0, dot(d_scores, second_.weights.transpose()), 0);
-    second_.learn(hidden_, d_scores, ones_, rate / kBatch);
-    first_.learn(windows(), d_hidden_, ones_, rate / kBatch);
+    d_hidden_ = where(hidden_ > 0, dot(d_scores, second_.weights.value.transpose()), 0);
+    second_.learn(hidden_, d_scores, rate, step);
+    first_.learn(windows(), d_hidden_, rate, step);
   }
 
   float mean_loss() const {
@@ -141,26 +122,25 @@ class Reader {
     copy(pixels_, strips.pixels);
     copy(windows_, Tensor<xpu, 3>(pixels_.data(), Shape{kFrames, kBatch, kWindow * kSide},
                                   Shape{kHop * kSide, kColumns * kSide, 1}));
-    hidden_ = relu(dot(windows(), first_.weights) + first_.bias);
-    scores_ = dot(hidden_, second_.weights) + second_.bias;
+    hidden_ = relu(dot(windows(), first_.weights.value) + first_.bias.value);
+    scores_ = dot(hidden_, second_.weights.value) + second_.bias.value;
   }
 
   Layer<xpu> first_, second_;
   TensorContainer<xpu, 3> pixels_, windows_, d_scores_;
   TensorContainer<xpu, 2> labels_, hidden_, scores_, d_hidden_;
-  TensorContainer<xpu, 2> ones_{Shape{1, kFrames* kBatch}, 1};
   TensorContainer<xpu, 1> frames_, counts_, losses_;
 };
 
 template <class xpu>
 void learn_to_read(xpu /*device*/, int steps) {
-  constexpr float kRate = 0.03F;
+  constexpr double kRate = 0.01;
   constexpr int kTestBatches = 16;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): runs should repeat
   Reader<xpu> reader(random);
   for (int step = 0; step < steps; ++step) {
-    const float remaining = static_cast<float>(steps - step) / static_cast<float>(steps);
-    reader.train(Strips(0, kTrainingImages, random), kRate * remaining);
+    const double remaining = static_cast<double>(steps - step) / steps;
+    reader.train(Strips(0, kTrainingImages, random), kRate * remaining, step + 1);
     if (step == 0 || (step + 1) % std::max(steps / 8, 1) == 0) {
       std::printf("step %d loss %.4f\n", step + 1, reader.mean_loss());
     }
@@ -180,7 +160,7 @@ void learn_to_read(xpu /*device*/, int steps) {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
   std::string_view device;
   int steps = 2000;
   for (int i = 1; i < argc; i += 2) {
@@ -188,27 +168,14 @@ int main(int argc, char** argv) try {
     const std::string_view value = i + 1 < argc ? argv[i + 1] : "";
     if (option == "--device" && (value == "cpu" || value == "gpu")) {
       device = value;
-    } else if (const auto [end, failure] = std::from_chars(value.begin(), value.end(), steps);
-               option != "--steps" || failure != std::errc() || end != value.end() || steps <= 0) {
+    } else if (option != "--steps" || !read_count(value, steps)) {
       const bool asked = option == "--help";
       std::fputs("usage: read_strips [--device cpu|gpu] [--steps N]\n", asked ? stdout : stderr);
       return asked ? 0 : 2;
     }
   }
-  if (device.empty()) return on_best_device([&](auto best) { learn_to_read(best, steps); });
-  if (device == "cpu") {
-    learn_to_read(cpu{}, steps);
+  return on_device(device, [&](auto chosen) {
+    learn_to_read(chosen, steps);
     return 0;
-  }
-#if defined(__CUDACC__)
-  learn_to_read(gpu{}, steps);
-  return 0;
-#else
-  std::fputs("read_strips: this program was built without nvcc, so it has only --device cpu\n",
-             stderr);
-  return 1;
-#endif
-} catch (const Error& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
+  });
 }
