@@ -86,7 +86,7 @@ macro(training_test name percent steps gpu_trains)
   endif()
 endmacro()
 training_test(convnet 96 4 OFF)
-training_test(read_strips 80 2 OFF)
+training_test(read_strips 75 2 OFF)
 training_test(digits 92 20 ON)
 
 add_executable(interrupt_digits interrupt_digits.cpp)

@@ -81,9 +81,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(sizes_that_overflow_are_refused, xpu, Devices) {
   using Cube = TensorContainer<xpu, 3, double>;
   constexpr index_t kSide = index_t{1} << 22;
   BOOST_CHECK_THROW(Cube(Shape{kSide, kSide, kSide}), ShapeError);
-  BOOST_CHECK_THROW(Cube(Shape{kSide, kSide, kSide >> 5}), ShapeError);
+  BOOST_CHECK_THROW(Cube(Shape{kSide, kSide, kSide >> 10}), ShapeError);
   const Limit<xpu> limit(1 << 20);
-  BOOST_CHECK_THROW(Cube(Shape{kSide, kSide, kSide >> 8}), OutOfMemory);
+  BOOST_CHECK_THROW(Cube(Shape{kSide, kSide, kSide >> 11}), OutOfMemory);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(asynchronous_copies_end_at_their_event, xpu, Devices) {
