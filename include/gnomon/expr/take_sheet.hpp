@@ -109,7 +109,8 @@ class TakeSheet {
 template <int N, class T>
 bool run_short_take(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, Span<Line> lines,
                     StoreKernel kernel, const void* node, const Call& call) {
-  const index_t size = destination.size();
+  const Shape<N> shape = destination.shape();
+  const index_t size = shape.size();
   if (size == 0 || destination.data() == nullptr || is_watched() || !destination.is_contiguous() ||
       size > thresholds.map_section * (cpu_threads() == 1 ? 16 : 1)) {
     return false;
@@ -123,8 +124,9 @@ bool run_short_take(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, 
   int axis = N - 1;
   const auto merge_axes = [&](index_t Line::* step) {
     index_t merged = 1;
-    for (; axis >= 0; merged *= destination.shape()[axis--]) {
-      for (int line = 0; line < lines.size && destination.shape()[axis] > 1; ++line) {
+    for (; axis >= 0; merged *= shape[axis--]) {
+      if (shape[axis] == 1) continue;
+      for (int line = 0; line < lines.size; ++line) {
         if (merged == 1) lines[line].*step = slot_at(line).stride[axis];
         if (slot_at(line).stride[axis] != lines[line].*step * merged) return merged;
       }
