@@ -78,6 +78,7 @@ struct Unit {
         wide = encode_float16(pack);
       } else if constexpr (std::is_same_v<T, bfloat16>) {
         const auto bits = reinterpret<std::int32_t>(pack);
+        // NOLINTNEXTLINE(misc-redundant-expression): this finds NaN
         wide = choose(pack != pack, Integers(0x7FFF), (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
       } else {
         wide = convert<std::int32_t>(pack);
