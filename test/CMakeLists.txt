@@ -72,11 +72,11 @@ endfunction()
 set(reductions_group sum_cases moment_cases extreme_cases reduce fusion)
 set(operators_group loss gather roi)
 set(tensors_group map layout dot tensor launch)
-set(windows_group window roi_align ctc scatter)
+set(windows_group window roi_align ctc replay scatter)
 set(libraries_group solve order random porting)
 set(suites sum_cases moment_cases extreme_cases reductions fusions losses gathers regions
   maps layouts products tensors launches files
-  windows aligned_regions alignments scatters solves orders randoms porting)
+  windows aligned_regions alignments replays scatters solves orders randoms porting)
 if(on_simulator)
   list(APPEND operators_group simulated traffic)
   list(APPEND suites simulated traffic)
