@@ -9,6 +9,7 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(GNOMON_WARNINGS_AS_ERRORS "Fail the project's own programs on a warning" OFF)
+option(GNOMON_QUICK_TESTS "Halve the tests' build, by less optimisation and fewer instantiations" OFF)
 option(GNOMON_NATIVE "Compile the project's own programs for this machine's instruction set" ON)
 
 set(gnomon_has_cuda OFF)
@@ -20,6 +21,11 @@ endif()
 if(GNOMON_USE_CUDA AND CMAKE_CUDA_COMPILER)
   set(gnomon_has_cuda ON)
   enable_language(CUDA)
+  # nvcc passes its own -O last, where no target could override it. It is only for the host.
+  foreach(type RELEASE RELWITHDEBINFO MINSIZEREL)
+    string(REGEX REPLACE "(^| )-O([0-3])" "\\1-Xcompiler=-O\\2" CMAKE_CUDA_FLAGS_${type}
+      "${CMAKE_CUDA_FLAGS_${type}}")
+  endforeach()
   try_run(probe_status probe_built ${PROJECT_BINARY_DIR}/gpu_probe
     SOURCES ${CMAKE_CURRENT_LIST_DIR}/gpu_probe.cu RUN_OUTPUT_VARIABLE capability)
   if(probe_built AND probe_status EQUAL 0)
@@ -64,5 +70,18 @@ function(gnomon_program target)
     get_target_property(sources ${target} SOURCES)
     list(FILTER sources INCLUDE REGEX "\\.cu$")
     set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()
+
+function(unoptimised_host target)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+endfunction()
+
+# For files whose kernels take longer to compile than to simulate: a quarter of the one, and 20 times
+# the other.
+function(quick_device_code)
+  if(GNOMON_QUICK_TESTS AND gnomon_has_cuda AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS --Ofast-compile=max)
   endif()
 endfunction()

@@ -18,3 +18,5 @@ gnomon_example(read_strips read_strips.cu gnomon::linalg)
 gnomon_example(custom_kernel custom_kernel.cu gnomon::gnomon)
 gnomon_example(masked_attention masked_attention.cu gnomon::linalg)
 gnomon_example(pad_and_pool pad_and_pool.cu gnomon::gnomon)
+quick_device_code(convnet/convnet.cu read_strips.cu custom_kernel.cu masked_attention.cu
+  pad_and_pool.cu)

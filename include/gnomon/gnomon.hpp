@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/core/element_type.hpp>
 #include <gnomon/expr/arange.hpp>
 #include <gnomon/expr/complex.hpp>
 #include <gnomon/expr/concat.hpp>

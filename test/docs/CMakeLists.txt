@@ -46,6 +46,8 @@ configure_file(${CMAKE_CURRENT_BINARY_DIR}/manual.new manual.cu COPYONLY)
 
 add_executable(manual ${CMAKE_CURRENT_BINARY_DIR}/manual.cu)
 gnomon_program(manual)
+unoptimised_host(manual)
+quick_device_code(${CMAKE_CURRENT_BINARY_DIR}/manual.cu)
 target_link_libraries(manual PRIVATE gnomon::linalg)
 link_device(manual)
 add_test(NAME manual COMMAND manual)

@@ -5,9 +5,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include <gnomon/core/element_type.hpp>
-#include <gnomon/expr/complex.hpp>
-
 #include <gnomon/io.hpp>
 #include <gnomon/linalg.hpp>
 #include <gnomon/random.hpp>

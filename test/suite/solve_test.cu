@@ -50,7 +50,9 @@ void check_cases(const std::string& operation, const Body& result_of) {
       }
     };
     BOOST_TEST_CONTEXT(one.name << " in float") { run(0.0F); }
+#if !defined(GNOMON_TEST_FLOAT_CASES_ONLY)
     BOOST_TEST_CONTEXT(one.name << " in double") { run(0.0); }
+#endif
   }
 }
 

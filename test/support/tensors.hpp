@@ -20,8 +20,8 @@ using gnomon::index_t;
 using gnomon::Shape;
 using Values = std::vector<double>;
 
-#if defined(GNOMON_TEST_GPU_ONLY)
-using Devices = std::tuple<gpu>;
+#if defined(GNOMON_TEST_DEVICES)
+using Devices = std::tuple<GNOMON_TEST_DEVICES>;
 #elif defined(__CUDACC__)
 using Devices = std::tuple<cpu, gpu>;
 #else

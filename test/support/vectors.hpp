@@ -160,7 +160,9 @@ void for_each_case(const std::string& operation, const Body& body) {
       BOOST_TEST(thrown == one.throws);
     };
     BOOST_TEST_CONTEXT(one.name << " in float") { run(0.0F); }
+#if !defined(GNOMON_TEST_FLOAT_CASES_ONLY)
     BOOST_TEST_CONTEXT(one.name << " in double") { run(0.0); }
+#endif
   }
 }
 
