@@ -71,25 +71,29 @@ example_test(custom_kernel ": 20 40 0 0 40\n.*histogram: index 9 at .7. is not")
 example_test(masked_attention ": 2.5 1.5 0\n")
 example_test(pad_and_pool "pooled: 5 7 13 15\ngradient: 0 0 0 0 0 1 0 1 0 0 0 0 0 1 0 1\n")
 
-# The example reaches `percent` on the cpu, and on the gpu if `gpu_trains`. The first `steps` losses
-# of the two devices agree.
-macro(training_test name percent steps gpu_trains)
+# The example reaches `percent`, and the first `steps` losses of the two devices agree. A `slow` one
+# trains to the end only if it is optimised, and not on the simulator.
+macro(training_test name percent steps slow)
   example_on_device(${name})
   set(check ${CMAKE_CURRENT_SOURCE_DIR}/check_training $<TARGET_FILE:${program}>)
-  add_test(NAME example.${name}.cpu COMMAND ${check} reaches ${percent} cpu)
+  if(${slow} AND NOT CMAKE_BUILD_TYPE MATCHES Rel)
+    add_test(NAME example.${name}.cpu COMMAND ${program} --device cpu --steps ${steps})
+  else()
+    add_test(NAME example.${name}.cpu COMMAND ${check} reaches ${percent} cpu)
+  endif()
   # The idle threads of OpenMP and of OpenBLAS would spin against each other and the other tests.
   set_tests_properties(example.${name}.cpu PROPERTIES
     ENVIRONMENT "OPENBLAS_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
   if(gnomon_has_cuda)
     add_test(NAME example.${name}.devices_agree COMMAND ${check} agrees ${steps})
   endif()
-  if(gnomon_has_cuda AND (${gpu_trains} OR gnomon_has_gpu))
+  if(gnomon_has_gpu OR (gnomon_has_cuda AND NOT ${slow}))
     add_test(NAME example.${name}.gpu COMMAND ${check} reaches ${percent} gpu)
   endif()
 endmacro()
-training_test(convnet 96 2 OFF)
-training_test(read_strips 75 2 OFF)
-training_test(digits 92 20 ON)
+training_test(convnet 96 2 ON)
+training_test(read_strips 75 2 ON)
+training_test(digits 92 20 OFF)
 
 add_executable(interrupt_digits interrupt_digits.cpp)
 gnomon_program(interrupt_digits)
