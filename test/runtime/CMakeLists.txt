@@ -27,5 +27,6 @@ if(GNOMON_HAS_THREAD_SANITIZER AND NOT gnomon_has_gpu)
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fsanitize=thread,-O0>")
   target_link_options(gnomon_runtime PRIVATE -fsanitize=thread)
   # It cannot see how OpenMP's and OpenBLAS's own threads wait for each other.
-  set_tests_properties(${suites} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1")
+  set_tests_properties(${suites} PROPERTIES ENVIRONMENT
+    "OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1;TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp")
 endif()

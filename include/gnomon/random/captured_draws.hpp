@@ -63,9 +63,11 @@ class CapturedDraws {
 
   RandomState* new_cell(StreamRef stream, const Call& call) const {
     this_thread.recording->enter(stream, call);
+    Memory memory = allocate_(sizeof(RandomState), stream, call);
+    auto* const cell = static_cast<RandomState*>(memory.get());
     // The capture keeps it, like all memory that is freed meanwhile.
-    const Memory memory = allocate_(sizeof(RandomState), stream, call);
-    return static_cast<RandomState*>(memory.get());
+    memory.reset();
+    return cell;
   }
 
   template <class xpu>
