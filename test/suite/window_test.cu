@@ -108,7 +108,7 @@ struct PlainPool {
         const index_t column = window[3] * g.stride[1] - g.pad[1] + j[1];
         if (row < g.x[2] + g.pad[0] && column < g.x[3] + g.pad[1]) ++padded_size;
         if (row < 0 || column < 0 || row >= g.x[2] || column >= g.x[3]) return;
-        elements.push_back({window[0], window[1], row, column});
+        elements.emplace_back(window[0], window[1], row, column);
       });
       if (options.type == PoolType::max) {
         elements = {*std::ranges::max_element(elements, {}, [&](auto at) { return x[at]; })};
