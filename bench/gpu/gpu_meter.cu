@@ -59,8 +59,8 @@ void print_introduction() {
 
 void print_table_head() {
   std::printf(
-      "| Job | Microseconds | GB/s | Share of the copy's | Fastest peer | Its time over ours |\n"
-      "|---|---|---|---|---|---|\n");
+      "| Job | Shape | Microseconds | GB/s | Share of the copy's | Fastest peer | Its time over "
+      "ours |\n|---|---|---|---|---|---|---|\n");
 }
 
 void measure_and_print(const Row& row) {
@@ -76,7 +76,8 @@ void measure_and_print(const Row& row) {
   for (const Contender& peer : row.peers) runs.push_back(peer.run);
   const std::vector<double> seconds = median_seconds(runs);
   const double ours = seconds[0];
-  std::printf("| %s | %.1f | %.0f | %.0f%% |", row.name.c_str(), ours * 1e6,
+  std::printf("| %s | %d, %d, %d | %.1f | %.0f | %.0f%% |", row.job.name.c_str(), row.job.outer,
+              row.job.length, row.job.inner, ours * 1e6,
               static_cast<double>(row.least_bytes) / ours / 1e9, 100 * seconds[1] / ours);
   if (row.peers.empty()) {
     std::printf(" | |\n");

@@ -51,7 +51,7 @@ void print_table(const std::string& type, const Size& size, const std::regex& wa
     const Workspace<T> workspace(job, size.odd);
     const Operands<T> on = workspace.operands();
     const Traffic traffic = least_traffic(job);
-    Row row{job.name, traffic.elements, traffic.bytes(sizeof(T)), gnomon_map(job, on), {}};
+    Row row{job, traffic.elements, traffic.bytes(sizeof(T)), gnomon_map(job, on), {}};
     if (!row.ours) row.ours = gnomon_reduction(job, on);
     for (const Contender& peer : peers_of(job, on)) {
       if (const unsigned wrong = workspace.differences(row.ours, peer.run); wrong > 0) {

@@ -9,7 +9,7 @@
 namespace bench {
 
 struct Row {
-  std::string name;
+  Job job;
   int elements;
   std::size_t least_bytes;
   Run ours;

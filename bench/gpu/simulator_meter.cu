@@ -38,7 +38,7 @@ void print_introduction() {
 void print_table_head() { std::printf("| Job | gnomon | CUB | Thrust |\n|---|---|---|---|\n"); }
 
 void measure_and_print(const Row& row) {
-  std::printf("| %s |", row.name.c_str());
+  std::printf("| %s |", row.job.name.c_str());
   print_counts(row, row.ours);
   for (const char* library : {"CUB", "Thrust"}) {
     std::printf(" |");
