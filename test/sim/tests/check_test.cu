@@ -65,6 +65,18 @@ __global__ void overwrite_after_read(int* out, bool with_barrier) {
   out[threadIdx.x] += slot;
 }
 
+__global__ void fetch_async(const int* in, int* out, bool waits) {
+  __shared__ int slots[32];
+  slots[threadIdx.x] = 0;
+  const auto target = static_cast<unsigned>(__cvta_generic_to_shared(slots + threadIdx.x));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target),
+               "l"(__cvta_generic_to_global(in + threadIdx.x))
+               : "memory");
+  if (waits) asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+  out[threadIdx.x] = slots[threadIdx.x ^ 1U];
+}
+
 __global__ void overrun_into_neighbour(int* out, int index) {
   __shared__ int first[4];
   __shared__ int second[4];
@@ -156,6 +168,15 @@ BOOST_AUTO_TEST_CASE(one_shared_array_does_not_run_into_the_next) {
   expect_values(out, {3});
   overrun_into_neighbour<<<1, 4>>>(out, 4);
   expect_fault("out of bounds in shared memory");
+}
+
+BOOST_AUTO_TEST_CASE(an_asynchronous_copy_arrives_at_the_wait) {
+  const int* in = upload<int>({3, 4});
+  int* out = unwritten<int>(2);
+  fetch_async<<<1, 2>>>(in, out, true);
+  expect_values<int>(out, {4, 3});
+  fetch_async<<<1, 2>>>(in, out, false);
+  expect_fault("shared memory never written");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -161,9 +161,35 @@ void decode_atomic(InstructionDecoder& in) {
   }
 }
 
+void decode_async_copy(InstructionDecoder& in) {
+  Instruction& out = in.out();
+  require(in.take("async"));
+  if (in.take("wait_all")) {
+    out.flow = Flow::none;
+    out.run = finish_async_copies;
+    return;
+  }
+  in.take_required({"ca", "cg"});
+  require(in.take("shared") && in.take("global") && in.argument_count() == 3);
+  const uint64_t bytes = literal_bits(in.term(2), b64_type);
+  require(bytes == 4 || bytes == 8 || bytes == 16);
+  in.add_address(in.term(0));
+  out.target = static_cast<uint32_t>(out.offset);
+  in.add_address(in.term(1));
+  out.type.bits = 32;
+  out.elements = static_cast<uint8_t>(bytes / 4);
+  out.flow = Flow::memory;
+  out.space = Space::global;
+  out.run = start_async_copy;
+}
+
 }  // namespace
 
 bool decode_memory(InstructionDecoder& in) {
+  if (in.is("cp")) {
+    decode_async_copy(in);
+    return true;
+  }
   const bool loads = in.is("ld") || in.is("ldu");
   if (!loads && !in.is("st") && !in.is("atom") && !in.is("red")) return false;
   take_ordering_and_hints(in);

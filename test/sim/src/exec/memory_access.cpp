@@ -249,4 +249,42 @@ void run_atomic(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.has_polled = true;
 }
 
+void start_async_copy(Warp& warp, const Instruction& instruction, Mask lanes) {
+  Instruction store = instruction;
+  store.operand_count = 1;
+  store.space = Space::shared;
+  store.offset = instruction.target;
+  const Request source(warp, instruction, lanes, Action::load);
+  const Request target(warp, store, lanes, Action::store);
+  AsyncCopy& copy = warp.async_copies.emplace_back();
+  copy.lanes = lanes;
+  copy.bytes = source.bytes;
+  copy.targets = target.addresses;
+  for (const unsigned lane : LanesOf{lanes}) {
+    std::memcpy(copy.values[lane].data(), source.data[lane], source.bytes);
+    copy.defined_bytes[lane] = has_lane(source.tracked, lane)
+                                   ? written_bits(source.written[lane], source.bytes)
+                                   : static_cast<uint32_t>(low_bits(source.bytes));
+  }
+  warp.block->shared.write(shared_access(warp, target, lanes), copy.values, 0);
+}
+
+void finish_async_copies(Warp& warp, const Instruction& /*instruction*/, Mask lanes) {
+  for (AsyncCopy& copy : warp.async_copies) {
+    const auto write = [&](Mask which, uint32_t defined) {
+      warp.block->shared.write({warp.index, which, &copy.targets, copy.bytes, false}, copy.values,
+                               defined);
+    };
+    Mask whole = copy.lanes & lanes;
+    for (const unsigned lane : LanesOf{whole}) {
+      if (copy.defined_bytes[lane] == low_bits(copy.bytes)) continue;
+      write(lane_bit(lane), copy.defined_bytes[lane]);
+      whole &= ~lane_bit(lane);
+    }
+    if (whole != 0) write(whole, ~uint32_t{0});
+    copy.lanes &= ~lanes;
+  }
+  std::erase_if(warp.async_copies, [](const AsyncCopy& copy) { return copy.lanes == 0; });
+}
+
 }  // namespace gnomon_sim

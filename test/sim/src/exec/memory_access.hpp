@@ -16,4 +16,9 @@ void load_argument(Warp& warp, const Instruction& instruction, Mask lanes);
 
 void run_atomic(Warp& warp, const Instruction& instruction, Mask lanes);
 
+/// `cp.async`. The first operand plus `Instruction::target` is the address in shared memory, which
+/// counts as never written until the thread waits.
+void start_async_copy(Warp& warp, const Instruction& instruction, Mask lanes);
+void finish_async_copies(Warp& warp, const Instruction& instruction, Mask lanes);
+
 }  // namespace gnomon_sim

@@ -45,6 +45,15 @@ struct Path {
   [[nodiscard]] const Instruction& instruction() const { return frame->function->code[pc]; }
 };
 
+/// What a `cp.async` has read, and writes to shared memory at the next wait.
+struct AsyncCopy {
+  Mask lanes = 0;
+  unsigned bytes = 0;
+  Addresses targets;
+  LaneValues values;
+  Lanes<uint32_t> defined_bytes;
+};
+
 struct Block;
 
 struct Warp {
@@ -63,6 +72,7 @@ struct Warp {
   std::vector<std::unique_ptr<Frame>> frames;
   std::array<Slot, warp_slot_count> specials{};
   Lanes<std::vector<uint8_t>> local_memory;
+  std::vector<AsyncCopy> async_copies;
 
   // What each lane brought to the collective at which it waits.
   Lanes<uint64_t> offered{};
