@@ -145,6 +145,7 @@ struct GpuMap : Polls<kCallsUser> {
         sheet.row_steps[kSlot] = tile_pitch(kBytes);
       }
     });
+    finish_fetches();
     __syncthreads();
     constexpr unsigned kWarps = max_threads / kWarp;
     const unsigned lane = threadIdx.x % kWarp;

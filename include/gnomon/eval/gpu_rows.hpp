@@ -33,8 +33,10 @@ struct GpuRows : Polls<kCallsUser> {
     if (schedule.staged_bytes > 0) {
       if constexpr (kColumns) {
         fetch_columns(team, job, program, sheet);
+        finish_fetches();
       } else {
         exchange_rows<true>(job, program, position, sheet);
+        finish_fetches();
         team.wait();
       }
     }
@@ -72,7 +74,7 @@ struct GpuRows : Polls<kCallsUser> {
         const Walk from = own_packs();
         sheet.walks[kSlot].offset = shared_memory_of_team(schedule) + staging.offset;
         sheet.row_steps[kSlot] = 16 << schedule.width_bits;
-        if (staging.fetches) copy_row<uint4>(from, own_packs(), packs, 0);
+        if (staging.fetches) copy_row<Way::fetch, uint4>(from, own_packs(), packs, 0);
       }
     });
   }
@@ -96,8 +98,8 @@ struct GpuRows : Polls<kCallsUser> {
         const Walk row{position.offsets[kSlot], job.tracks[kSlot].lane_step};
         const Walk copy{staged + staging.offset, kBytes};
         if (kFetch ? staging.fetches : staging.flushes) {
-          copy_rows<kBytes>(kFetch ? row : copy, kFetch ? copy : row, lanes, longest, team_bits,
-                            staging.wide);
+          copy_rows<kFetch ? Way::fetch : Way::flush, kBytes>(
+              kFetch ? row : copy, kFetch ? copy : row, lanes, longest, team_bits, staging.wide);
         }
         if (staging.offset >= 0) sheet.walks[kSlot] = copy;
       }

@@ -80,7 +80,11 @@ GNOMON_DETAIL_COLD void record_fault(FaultSlot slot, const IndexSite& site, T va
   if (__atomic_exchange_n(slot.claim, 1U, __ATOMIC_ACQ_REL) != 0) return;
 #endif
   IndexFault& fault = *slot.record;
-  fault.site = site;
+  // By bytes: every kernel that calls this would otherwise set aside registers for the whole site.
+  GNOMON_DETAIL_NO_UNROLL
+  for (std::size_t byte = 0; byte < sizeof site; ++byte) {
+    reinterpret_cast<char*>(&fault.site)[byte] = reinterpret_cast<const char*>(&site)[byte];
+  }
   fault.is_real = kFloating<T>;
   if constexpr (kFloating<T>) {
     fault.real = value;
