@@ -68,10 +68,15 @@ class PieceList {
 };
 
 /// One thread's share of a job.
-class CpuDriver {
+class CpuDriver : public LimitsItsThreads {
  public:
   static constexpr const char* name = "gnomon's evaluator";
   static constexpr index_t parallel_from = 2;
+
+  static int most_threads(index_t /*shares*/, const Statement& statement) {
+    const int chosen = statement.job.schedule.choice.threads;
+    return chosen > 0 ? chosen : kTop<int>;
+  }
 
   __attribute__((noinline)) static void Map(index_t share, index_t shares,
                                             const Statement& statement) {
@@ -296,7 +301,8 @@ inline void launch_on_cpu(Statement& statement) {
   const index_t work = schedule.only_merges ? schedule.parts * schedule.outputs
                                             : schedule.tasks * sheet * statement.job.cost;
   const index_t worth = 2 * work / thresholds.parallel_work;
-  const index_t wanted = lesser(schedule.tasks, worth);
+  const index_t wanted =
+      lesser(schedule.tasks, LaunchChoice::or_default(schedule.choice.threads, worth));
   index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
   // An interrupt can stop a thread between two shares, so none may be long.
   if (worth > 512) shares *= clamped<index_t>(worth / shares / 256, 1, schedule.tasks / shares);

@@ -69,7 +69,7 @@ class Execution {
   explicit Execution(const Call& call, const Stores&... stores)
       : program_{{}, tuple_of(stores...)},
         statement_(room_, kCounts,
-                   {{AnyProgram::cost},
+                   {{AnyProgram::cost, signature_of<Stores...>},
                     job_.schedule,
                     span_of(job_.tracks),
                     span_of(job_.steps),

@@ -65,7 +65,7 @@ index_t place_own_rows(const Statement& statement, const Space& space, index_t e
 inline void stage_rows(const Statement& statement, const Space& space, index_t shared_bytes) {
   Schedule& schedule = statement.job.schedule;
   const int team = 1 << (schedule.width_bits + schedule.height_bits);
-  const index_t teams = greater(kSmallTeamsBlock / team, 1);
+  const index_t teams = greater(small_teams_block(schedule) / team, 1);
   const index_t lanes = lesser(schedule.lanes, schedule.lane_section);
   const auto fits_with = [&](const auto& wanted) {
     index_t bytes = place_own_rows(statement, space, lanes, wanted);

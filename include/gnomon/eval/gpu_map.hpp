@@ -12,7 +12,7 @@ namespace gnomon::detail {
 template <int W, int kBatch, bool kCallsUser>
 struct GpuMap : Polls<kCallsUser> {
   static constexpr const char* name = "gnomon's map kernel";
-  static constexpr int max_threads = kMapBlock;
+  static constexpr int max_threads = greater(kMapBlock, kLargestChosenBlock);
   using Unit = serial::Unit<gpu, W>;
 
   template <class AnyProgram, class AnyJob>
@@ -26,7 +26,7 @@ struct GpuMap : Polls<kCallsUser> {
       sheet.walks[slot] = {job.tracks[slot].origin, job.tracks[slot].lane_step};
       sheet.row_steps[slot] = job.tracks[slot].row_step;
     }
-    const unsigned own = blockIdx.x * max_threads + threadIdx.x;
+    const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;
     if constexpr (W > 1) {
       if (own < grid.leftover) {
         const Cursor<serial::Unit<gpu, 1>, true> at{sheet.walks.data(), nullptr, 0, sheet.faults,
@@ -147,7 +147,7 @@ struct GpuMap : Polls<kCallsUser> {
     });
     finish_fetches();
     __syncthreads();
-    constexpr unsigned kWarps = max_threads / kWarp;
+    constexpr unsigned kWarps = kMapBlock / kWarp;
     const unsigned lane = threadIdx.x % kWarp;
     const unsigned warp = threadIdx.x / kWarp;
     advance_lanes(lane, sheet);
@@ -168,8 +168,10 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   constexpr int kBatches = AnyProgram::has_pads ? 32 / kBatch : (W > 1 ? 4 : 8) / kBatch;
   const Schedule& schedule = job.schedule;
   const PackGrid grid = pack_grid(schedule, span_of(job.tracks), W, kBatch, kBatches);
-  const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, kMapBlock),
-                            kMapBlock, static_cast<std::size_t>(schedule.staged_bytes)};
+  const index_t block =
+      schedule.tiled ? kMapBlock : LaunchChoice::or_default(schedule.choice.block, kMapBlock);
+  const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
+                            static_cast<std::size_t>(schedule.staged_bytes)};
   Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch({stream, call.caller}, config, job,
                                                                  grid, program);
 }

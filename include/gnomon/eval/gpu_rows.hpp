@@ -111,7 +111,7 @@ template <int W, bool kColumns, class AnyProgram, class AnyJob>
 void launch_rows(const AnyProgram& program, const AnyJob& job, StreamRef stream, const Call& call) {
   const Schedule& schedule = job.schedule;
   const int team = 1 << (schedule.width_bits + schedule.height_bits);
-  const int block = kColumns ? kColumnBlock : (team > kWarp ? team : kSmallTeamsBlock);
+  const int block = kColumns ? kColumnBlock : (team > kWarp ? team : small_teams_block(schedule));
   const LaunchConfig config{divide_up(schedule.tasks, block / team), block,
                             static_cast<std::size_t>(block / team * schedule.staged_bytes)};
   Kernel<GpuRows<W, kColumns, kLargestTeam<AnyProgram>, AnyProgram::calls_user>, gpu>::Launch(

@@ -56,6 +56,7 @@ struct Schedule {
 
   CpuAccess access;
   FaultSlot faults;
+  LaunchChoice choice;
   /// Each task of a map is a tile that is transposed on chip.
   bool tiled = false;
   /// The shared memory of a GPU team, or the tiles of a CPU thread.
@@ -105,6 +106,10 @@ struct Job {
 
 /// The threads of a block whose teams are a warp or less. A larger team is a block of its own.
 inline constexpr int kSmallTeamsBlock = 128;
+
+inline int small_teams_block(const Schedule& schedule) {
+  return static_cast<int>(LaunchChoice::or_default(schedule.choice.block, kSmallTeamsBlock));
+}
 
 /// A block of 512 threads leaves each 128 registers, which a long program would spill.
 template <class AnyProgram>

@@ -30,6 +30,7 @@ class LaunchPlanner {
     if (!kGpu && !tiled) row_axis_ = greater(space_.rank - 2, -1);
     if (statement_.has_pads && row_axis_ >= 0 && has_slanted_coordinate()) row_axis_ = -1;
     measure();
+    if (has_chooser()) ask_chooser(tiled ? TunableLaunch::tiled_map : TunableLaunch::map);
     if (tiled && statement_.job.cut != nullptr) {
       tile_unstaged_map(schedule_);
     } else {
@@ -46,6 +47,7 @@ class LaunchPlanner {
     if (!kGpu && space_.reduced == 0 && each_element_ == 0) std::swap(each_element_, each_output_);
     choose_form(first, end);
     measure();
+    if (has_chooser()) ask_chooser(columns_ ? TunableLaunch::columns : TunableLaunch::rows);
     set_steps(first, end, [](int) { return Step::finish; });
     schedule_.each_element = each_element_;
     int tallest = 0;
@@ -181,14 +183,33 @@ class LaunchPlanner {
     schedule_.rows = schedule_.row_section = row_axis_ >= 0 ? space_.extent[row_axis_] : 1;
   }
 
+  index_t count_sheets() const {
+    index_t sheets = 1;
+    for (int axis = 0; axis < space_.rank; ++axis) {
+      if (axis != lane_axis_ && axis != row_axis_) sheets *= space_.extent[axis];
+    }
+    return sheets;
+  }
+
+  __attribute__((noinline)) void ask_chooser(TunableLaunch::Form form) {
+    TunableLaunch asked{form,
+                        {nullptr, statement_.call.caller},
+                        statement_.job.signature,
+                        schedule_.lanes,
+                        schedule_.rows,
+                        count_sheets(),
+                        &statement_,
+                        statement_.stream};
+    if constexpr (kGpu) asked.name_of_card = Runtime<xpu>::name_of_card;
+    schedule_.choice = this_thread.chooser->choose(asked);
+  }
+
   Workload workload(bool sweeps_back) {
-    Workload work{.sweeps_back = sweeps_back,
+    Workload work{.sheets = count_sheets(),
+                  .sweeps_back = sweeps_back,
                   .statistics = statement_.statistics.size,
                   .pack_lanes = statement_.job.pack_lanes,
                   .largest_team = statement_.job.largest_team};
-    for (int axis = 0; axis < space_.rank; ++axis) {
-      if (axis != lane_axis_ && axis != row_axis_) work.sheets *= space_.extent[axis];
-    }
     if constexpr (kGpu) {
       // The rest is for the team's own exchanges.
       constexpr int kReservedBytes = 4096;

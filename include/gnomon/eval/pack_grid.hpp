@@ -68,7 +68,9 @@ __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Sp
   } else {
     constexpr index_t kThreadsToFill = 1 << 15;
     const index_t packs = extent[0] * schedule.tasks;
-    const index_t most = batch * clamped<index_t>(packs / batch / kThreadsToFill, 1, batches);
+    const index_t most = LaunchChoice::or_default(
+        schedule.choice.items,
+        batch * clamped<index_t>(packs / batch / kThreadsToFill, 1, batches));
     // The slowest axis that is long enough keeps a warp's packs together.
     for (int digit = 1; digit <= schedule.outer_rank; ++digit) {
       if (extent[digit] >= lesser(8 * most, extent[grid.stepping])) grid.stepping = digit;

@@ -93,6 +93,7 @@ struct ProgramType {
 /// The means to launch a job.
 struct JobMeans {
   int cost;
+  const char* (*signature)();
   /// The lanes of a GPU pack.
   int pack_lanes = 1;
   int largest_team = 1;

@@ -40,14 +40,18 @@ inline index_t tile_lanes(const Schedule& schedule) {
   return round_up(lesser(schedule.lanes, schedule.lane_section), 16);
 }
 
+inline index_t map_section(const Schedule& schedule) {
+  return LaunchChoice::or_default(schedule.choice.grain, thresholds.map_section);
+}
+
 inline void tile_map(gpu /*device*/, Schedule& schedule, int /*turned_bytes*/) {
   if (schedule.tiled) schedule.lane_section = schedule.row_section = kTileSide;
 }
 
 inline void tile_map(cpu /*device*/, Schedule& schedule, int turned_bytes) {
   constexpr index_t kTile = 64;
-  schedule.lane_section = lesser(schedule.lanes, schedule.tiled ? kTile : thresholds.map_section);
-  schedule.row_section = greater<index_t>(thresholds.map_section / schedule.lane_section, 1);
+  schedule.lane_section = lesser(schedule.lanes, schedule.tiled ? kTile : map_section(schedule));
+  schedule.row_section = greater<index_t>(map_section(schedule) / schedule.lane_section, 1);
   if (turned_bytes > 0) {
     const index_t rows = kTileBytes / 2 / kTile / turned_bytes / 16 * 16;
     schedule.row_section = lesser(greater<index_t>(rows, 8), 8 * schedule.row_section);
@@ -57,11 +61,12 @@ inline void tile_map(cpu /*device*/, Schedule& schedule, int turned_bytes) {
 /// For a node that goes through a turned sheet by itself. The sections are about even.
 inline void tile_unstaged_map(Schedule& schedule) {
   schedule.lane_section = round_up(divide_up(schedule.lanes, divide_up(schedule.lanes, 256)), 16);
-  schedule.row_section = greater<index_t>(thresholds.map_section / schedule.lane_section, 1);
+  schedule.row_section = greater<index_t>(map_section(schedule) / schedule.lane_section, 1);
 }
 
 inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) {
-  const index_t section = thresholds.reduce_section;
+  const index_t section =
+      LaunchChoice::or_default(schedule.choice.grain, thresholds.reduce_section);
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
   const index_t most_outputs = lesser<index_t>(
       kStatisticsBytes / (kMostStateBytes + index_t{16} * work.statistics) / 16 * 16, kMostColumns);
@@ -111,6 +116,14 @@ inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, con
                  divide_up(elements, index_t{1} << 20));
 }
 
+/// The tuned parts of a result of so many elements, or else `usual`. No part is tiny, and none is
+/// longer than `parts_to_fill` allows.
+inline index_t chosen_parts(const Schedule& schedule, index_t elements, index_t usual) {
+  if (schedule.choice.parts == 0) return usual;
+  return greater(clamped<index_t>(elements / 1024, 1, schedule.choice.parts),
+                 divide_up(elements, index_t{1} << 20));
+}
+
 inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
   constexpr int kBlockBits = 8;
   schedule.width_bits = lesser(bits_for(divide_up(schedule.lanes, work.pack_lanes)), 5);
@@ -122,10 +135,17 @@ inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
   }
   schedule.height_bits =
       lesser(bits_for(divide_up(schedule.rows, 4)), kBlockBits - schedule.width_bits);
+  if (schedule.choice.team > 0) {
+    const int most_bits = lesser(bits_for(schedule.rows), kBlockBits - schedule.width_bits);
+    schedule.height_bits =
+        clamped(bits_for(schedule.choice.team) - schedule.width_bits, 0, most_bits);
+  }
   schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
   const index_t tasks = work.sheets * divide_up(schedule.lanes, schedule.lane_section);
-  const index_t parts = parts_to_fill(tasks, schedule.width_bits + schedule.height_bits,
-                                      schedule.rows * schedule.lane_section, work);
+  const index_t elements = schedule.rows * schedule.lane_section;
+  const index_t parts = chosen_parts(
+      schedule, elements,
+      parts_to_fill(tasks, schedule.width_bits + schedule.height_bits, elements, work));
   schedule.row_section = parts == 1 ? schedule.rows : greater<index_t>(schedule.rows / parts, 1);
   if (work.sweeps_back) {
     schedule.row_section = greater(schedule.row_section, shortest_sweep_section(schedule.rows));
@@ -149,6 +169,12 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
          all_packs >> team_bits > 2 && team_bits < most_bits) {
     ++team_bits;
   }
+  if (schedule.choice.team > 0) {
+    // `copy_short_rows` cannot give a thread of less than a warp more than 16 packs.
+    team_bits =
+        clamped(bits_for(schedule.choice.team), lesser(bits_for(divide_up(all_packs, 16)), 5),
+                bits_for(lesser<index_t>(all_packs, work.largest_team)));
+  }
   schedule.width_bits = lesser(bits_for(packs), team_bits);
   schedule.height_bits = team_bits - schedule.width_bits;
 }
@@ -166,6 +192,7 @@ inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) 
                 ? 1
                 : greater(parts, divide_up(4 * row_bytes, greater<index_t>(work.shared_bytes, 1)));
   }
+  parts = chosen_parts(schedule, elements, parts);
   const index_t row_parts = clamped<index_t>(schedule.rows, 1, parts);
   schedule.row_section = divide_up(schedule.rows, row_parts);
   const index_t lane_parts = divide_up(parts, row_parts);

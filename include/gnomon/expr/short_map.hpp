@@ -37,6 +37,7 @@ bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots, S
   if (is_watched()) {
     read_environment(caller);
     if (this_thread.recording != nullptr || checks.finite || RunningProfiles::any()) return false;
+    if (this_thread.chooser != nullptr && this_thread.chooser->sees_every_assignment) return false;
   }
   CpuSheet sheet{lines.first, 1, size};
   sheet.access = {.dense = true, .only_writes = true};

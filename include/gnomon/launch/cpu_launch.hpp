@@ -5,6 +5,7 @@
 
 #include <gnomon/launch/cpu_threads.hpp>
 #include <gnomon/launch/whole_assignment.hpp>
+#include <gnomon/runtime/launch_choice.hpp>
 #include <gnomon/runtime/recording.hpp>
 #include <gnomon/runtime/settings.hpp>
 
@@ -17,6 +18,8 @@ struct CpuWork {
   int threads;
   void (*run)(const void* context, index_t begin, index_t end);
   const void* context;
+  /// If not 0, threads take this many indices at a time, and not one equal share each.
+  index_t grain = 0;
 
   template <class Body>
   static CpuWork of(const LaunchSite& site, index_t count, int threads, const Body& body) {
@@ -26,6 +29,19 @@ struct CpuWork {
     return {site, count, threads, run, &body};
   }
 };
+
+/// As a base of an OP, says that it has `most_threads(args...)`, and is tuned by other means.
+struct LimitsItsThreads {};
+
+__attribute__((noinline)) inline void apply_choice(CpuWork& work, const char* (*signature)()) {
+  const LaunchChoice choice =
+      this_thread.chooser->choose({TunableLaunch::each_index, work.site, signature, work.count});
+  if (choice.threads > 0) {
+    work.threads =
+        static_cast<int>(lesser<index_t>(lesser(choice.threads, cpu_threads()), work.count));
+  }
+  work.grain = choice.grain;
+}
 
 /// Lets `Map` poll the launching thread's interrupts, and keeps a launch inside it from throwing
 /// them.
@@ -47,8 +63,7 @@ class Polling {
 };
 
 /// Looks for a stop between pieces, which grow until they take some microseconds.
-inline void run_until_stopped(const CpuWork& work, index_t begin, index_t end) {
-  index_t piece = 1;
+inline void run_until_stopped(const CpuWork& work, index_t begin, index_t end, index_t& piece) {
   while (true) {
     const index_t next = begin + lesser(piece, end - begin);
     const std::int64_t start = next < end ? steady_nanoseconds() : 0;
@@ -59,6 +74,20 @@ inline void run_until_stopped(const CpuWork& work, index_t begin, index_t end) {
   }
 }
 
+/// One thread's part of the work. `taken` counts the indices that threads have claimed by grains.
+inline void run_share(const CpuWork& work, index_t begin, index_t end, bool polls,
+                      std::atomic<index_t>& taken) {
+  index_t piece = 1;
+  do {
+    if (work.grain > 0) {
+      begin = taken.fetch_add(work.grain, std::memory_order_relaxed);
+      if (begin >= work.count || (polls && stop_requested())) return;
+      end = lesser(begin + work.grain, work.count);
+    }
+    polls ? run_until_stopped(work, begin, end, piece) : work.run(work.context, begin, end);
+  } while (work.grain > 0);
+}
+
 __attribute__((noinline)) inline void run_on_cpu(const CpuWork& work) {
   ++activity.launches;
   const index_t bytes = std::exchange(this_thread.coming_bytes, 0);
@@ -66,10 +95,11 @@ __attribute__((noinline)) inline void run_on_cpu(const CpuWork& work) {
   Interrupts* const own = polled != nullptr ? this_thread.interrupts : nullptr;
   if (own != nullptr) own->stopped_a_loop = false;
   const std::int64_t start = RunningProfiles::any() ? steady_nanoseconds() : 0;
+  std::atomic<index_t> taken{0};
   for_each_share(work.count, work.threads, [&](index_t begin, index_t end) {
-    if (polled == nullptr) return work.run(work.context, begin, end);
+    if (polled == nullptr) return run_share(work, begin, end, false, taken);
     const Polling polling(polled);
-    run_until_stopped(work, begin, end);
+    run_share(work, begin, end, true, taken);
   });
   if (start != 0) {
     RunningProfiles::add({work.site, bytes, -1, static_cast<std::uintptr_t>(thread_number()), start,

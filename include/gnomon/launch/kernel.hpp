@@ -126,8 +126,14 @@ struct Kernel<OP, cpu> {
       if (detail::this_thread.recording != nullptr) return record(caller, count, args...);
     }
     const index_t threads = count < parallel_from() ? 1 : detail::cpu_threads();
-    detail::run_on_cpu(detail::CpuWork::of({detail::name_of<OP>, caller}, count,
-                                           static_cast<int>(detail::lesser(threads, count)), run));
+    auto work = detail::CpuWork::of({detail::name_of<OP>, caller}, count,
+                                    static_cast<int>(detail::lesser(threads, count)), run);
+    if constexpr (std::is_base_of_v<detail::LimitsItsThreads, OP>) {
+      work.threads = detail::lesser(work.threads, OP::most_threads(args...));
+    } else if (detail::has_chooser() && is_tunable(count)) {
+      detail::apply_choice(work, detail::signature_of<std::decay_t<Args>...>);
+    }
+    detail::run_on_cpu(work);
   }
 
   template <class... Args>
@@ -140,6 +146,13 @@ struct Kernel<OP, cpu> {
       call.fail<Error>("a Graph keeps constant copies of the arguments, which ",
                        detail::name_of<OP>(), " cannot take; pass a pointer");
     }
+  }
+
+  /// An OP's own `parallel_from` may be what keeps it from a race.
+  static bool is_tunable(index_t count) {
+    constexpr bool kHasLimit = requires { OP::parallel_from; };
+    return count > 1 && detail::WholeAssignment::is_outermost() &&
+           (!kHasLimit || count >= parallel_from());
   }
 
   static index_t parallel_from() {
@@ -195,17 +208,36 @@ __global__ void __launch_bounds__(kMaxThreads<OP>, 1)
 /// Makes a cooperative OP of one that takes an index.
 template <class OP>
 struct EachIndex {
-  static constexpr int max_threads = 256;
+  static constexpr int max_threads = kLargestChosenBlock;
 
   template <class... Args>
   GNOMON_DETAIL_DEVICE static void Map(index_t count, const Args&... args) {
-    const index_t stride = index_t{gridDim.x} * max_threads;
+    const index_t stride = index_t{gridDim.x} * blockDim.x;
     GNOMON_DETAIL_NO_UNROLL
-    for (index_t i = index_t{blockIdx.x} * max_threads + threadIdx.x; i < count; i += stride) {
+    for (index_t i = index_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) {
       OP::Map(i, args...);
     }
   }
 };
+
+/// A launch inside an assignment is not tuned.
+__attribute__((noinline)) inline LaunchConfig config_for_each(index_t count, const LaunchSite& site,
+                                                              const char* (*signature)(),
+                                                              StreamRef stream) {
+  LaunchChoice choice;
+  if (has_chooser() && this_thread.depth == 0 && count > 1) {
+    choice = this_thread.chooser->choose(
+        {.form = TunableLaunch::each_index,
+         .site = site,
+         .signature = signature,
+         .lanes = count,
+         .stream = Runtime<gpu>::resolved(stream, {"Launch", site.caller}),
+         .name_of_card = Runtime<gpu>::name_of_card});
+  }
+  const index_t block = LaunchChoice::or_default(choice.block, 256);
+  const index_t each_block = block * LaunchChoice::or_default(choice.items, 1);
+  return {lesser<index_t>((count - 1) / each_block + 1, 1 << 24), block};
+}
 
 inline dim3 to_dim3(const Dim3& dims, const LaunchSite& site) {
   if (!dims.fits_unsigned()) {
@@ -244,9 +276,10 @@ struct Kernel<OP, gpu> {
   static void Launch(detail::StreamArgument<gpu> stream, index_t count, const Args&... args) {
     detail::check_launch_count<OP>(count, stream.caller);
     if (count == 0) return;
-    using Each = detail::EachIndex<OP>;
-    const index_t blocks = detail::lesser<index_t>((count - 1) / Each::max_threads + 1, 1 << 24);
-    start<Each>(stream, {blocks, Each::max_threads}, count, detail::kernel_argument(args)...);
+    const LaunchConfig config =
+        detail::config_for_each(count, {detail::name_of<OP>, stream.caller},
+                                detail::signature_of<std::decay_t<Args>...>, stream.stream);
+    start<detail::EachIndex<OP>>(stream, config, count, detail::kernel_argument(args)...);
   }
 
   /// Queues `OP::Map(args...)` for each thread of the grid.

@@ -67,6 +67,13 @@ struct Runtime<gpu> : GpuMemory {
     return GpuDevice::get(stream.device, call);
   }
 
+  __attribute__((cold)) static std::string name_of_card(StreamRef stream, const Call& call) {
+    cudaDeviceProp card{};
+    check_cuda(cudaGetDeviceProperties(&card, stream.device), "cudaGetDeviceProperties", call);
+    return text_of("gpu: ", +card.name, ", sm_", card.major, card.minor, ", ",
+                   card.multiProcessorCount, " multiprocessors");
+  }
+
   static void wait(StreamRef stream, const Call& call) {
     const DeviceGuard guard(stream.device, call);
     const index_t mark = LaunchJournal::get().mark();

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <gnomon/runtime/launch_choice.hpp>
 #include <gnomon/runtime/memory_ledger.hpp>
 #include <gnomon/runtime/recording.hpp>
 #include <gnomon/runtime/settings.hpp>
@@ -38,6 +39,7 @@ Memory booked(const Release& release, const Call& call, const Allocate& allocate
   try {
     Memory memory(allocate(), release);
     release.ledger->confirm();
+    if (has_chooser()) this_thread.chooser->note_allocation(memory.get(), release.bytes);
     return memory;
   } catch (...) {
     release.ledger->give_back(release.bytes);

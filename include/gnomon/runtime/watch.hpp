@@ -6,8 +6,8 @@
 
 #include <gnomon/core/error.hpp>
 
-// What may be watching the library's work: a profiler, an InterruptScope, a capture, or a check
-// that the environment asks for. While nothing is, all of them together cost one branch.
+// What may be watching the library's work: a profiler, an InterruptScope, a capture, tuning, or a
+// check that the environment asks for. While nothing is, all of them together cost one branch.
 namespace gnomon::detail {
 
 /// How many things are watching, in all threads. The first stands for the environment, until it has
@@ -35,6 +35,7 @@ struct Checks {
 
 inline constinit Checks checks;
 
+class Chooser;
 class Interrupts;
 class Recording;
 
@@ -49,6 +50,7 @@ struct ThreadState {
   /// What `stop_requested` asks: the launching thread's, also in the threads that help it.
   Interrupts* polled = nullptr;
   Recording* recording = nullptr;
+  Chooser* chooser = nullptr;
   /// What the next launch reads and writes, for the profiler.
   index_t coming_bytes = 0;
   int number = 0;
