@@ -235,6 +235,8 @@ BOOST_AUTO_TEST_CASE(a_stop_leaves_no_wild_pointer_and_no_false_pivot) {
   const auto y = diagonals<gpu>(3, 1, 6);
   const auto triangles = detail::Squares<float>{a.data(), 3, 1}.triangles();
   const auto stream = detail::TensorAccess::stream(y);
+  // CUDA loads a kernel at its first launch, for which it waits until the device is idle.
+  CHECK_VALUES(trsm(a, y), {3, 3, 3});
   const InterruptScope scope;
   Kernel<until_stopped, gpu>::Launch(nullptr, 1);
   const detail::PivotCheck<gpu> check(triangles, nullptr, stream, {});

@@ -44,7 +44,7 @@ GNOMON_DETAIL_DEVICE void start_fetch(index_t from, index_t to) {
 }
 
 /// Moves some words, all loads first. `places(u, from, to)` finds word u, and says if it exists.
-template <Way kWay, class Word, int kWords, class Places>
+template <bool kAsync, class Word, int kWords, class Places>
 GNOMON_DETAIL_DEVICE void move_words(const Places& places) {
   [[maybe_unused]] Word words[kWords];
   index_t to[kWords];
@@ -53,13 +53,13 @@ GNOMON_DETAIL_DEVICE void move_words(const Places& places) {
   for (int u = 0; u < kWords; ++u) {
     index_t from = 0;
     exists[u] = places(u, from, to[u]);
-    if constexpr (kMovesAsync<kWay, Word>) {
+    if constexpr (kAsync) {
       if (exists[u]) start_fetch<Word>(from, to[u]);
     } else {
       if (exists[u]) words[u] = *pointer_at<const Word>(from);
     }
   }
-  if constexpr (!kMovesAsync<kWay, Word>) {
+  if constexpr (!kAsync) {
     GNOMON_DETAIL_UNROLL
     for (int u = 0; u < kWords; ++u) {
       if (exists[u]) *pointer_at<Word>(to[u]) = words[u];
@@ -81,7 +81,7 @@ __device__ __noinline__ void copy_row(Walk from, Walk to, int count, int team_bi
     GNOMON_DETAIL_NO_UNROLL
     for (int first = (next & -kWarp) * kWords + next % kWarp; first < whole;
          first += team * kWords) {
-      move_words<kWay, Word, kWords>(
+      move_words<kMovesAsync<kWay, Word>, Word, kWords>(
           [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
             source = address_of(pointer_at<Word>(from.offset) + first + index_t{u} * kWarp);
             target = address_of(pointer_at<Word>(to.offset) + first + index_t{u} * kWarp);
@@ -92,12 +92,12 @@ __device__ __noinline__ void copy_row(Walk from, Walk to, int count, int team_bi
   }
   GNOMON_DETAIL_NO_UNROLL
   for (; next < count; next += kScatteredWords * team) {
-    move_words<kWay, Word, kScatteredWords>([&](int u, index_t& source, index_t& target)
-                                                GNOMON_DETAIL_LAMBDA {
-                                                  source = from.at(next + u * team);
-                                                  target = to.at(next + u * team);
-                                                  return next + u * team < count;
-                                                });
+    move_words<kMovesAsync<kWay, Word>, Word, kScatteredWords>(
+        [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
+          source = from.at(next + u * team);
+          target = to.at(next + u * team);
+          return next + u * team < count;
+        });
   }
 }
 
@@ -112,7 +112,7 @@ __device__ __noinline__ void copy_short_rows(Walk from, Walk to, int count, int 
   const unsigned reciprocal = ((1U << 24) + longest - 1) / longest;
   GNOMON_DETAIL_NO_UNROLL
   for (unsigned done = 0; done < words; done += kWords * kWarp) {
-    move_words<kWay, Word, kWords>(
+    move_words<kMovesAsync<kWay, Word>, Word, kWords>(
         [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
           const unsigned word = done + u * kWarp + threadIdx.x % kWarp;
           const unsigned row = word * reciprocal >> 24;
@@ -151,7 +151,8 @@ __device__ __noinline__ void fetch_tile(index_t corner, index_t lane_step, index
   if (row >= rows) return;
   corner += row * row_step + first * lane_step;
   tile += static_cast<unsigned>(row * tile_pitch(kBytes) + first * kBytes);
-  move_words<Way::fetch, SignedOfSize<kBytes>, kTileSide / kWarps>(
+  // Through registers, which for single words is a tenth faster on an H200.
+  move_words<false, SignedOfSize<kBytes>, kTileSide / kWarps>(
       [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
         source = corner + index_t{u} * kWarps * lane_step;
         target = tile + index_t{u} * kWarps * kBytes;

@@ -145,7 +145,6 @@ struct GpuMap : Polls<kCallsUser> {
         sheet.row_steps[kSlot] = tile_pitch(kBytes);
       }
     });
-    finish_fetches();
     __syncthreads();
     constexpr unsigned kWarps = kMapBlock / kWarp;
     const unsigned lane = threadIdx.x % kWarp;
@@ -160,9 +159,11 @@ struct GpuMap : Polls<kCallsUser> {
 
 template <int W, class AnyProgram, class AnyJob>
 void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
-  // Long formulas keep the memory busy with fewer packs, and need the registers.
+  // Long formulas keep the memory busy with one pack, and need the registers. Single elements
+  // need twice the loads in flight.
   constexpr int kCost = AnyProgram::cost;
-  constexpr int kBatch = kCost > 24 ? 1 : (kCost > 12 || AnyProgram::checks_indices ? 2 : 4);
+  constexpr bool kDoubles = W == 1 && kCost <= 12 && !AnyProgram::checks_indices;
+  constexpr int kBatch = kCost > 24 ? 1 : (kDoubles ? 8 : 4);
   // A thread pays once for finding its place and its pads' sources, so narrow packs come in
   // numbers.
   constexpr int kBatches = AnyProgram::has_pads ? 32 / kBatch : (W > 1 ? 4 : 8) / kBatch;

@@ -105,11 +105,12 @@ inline int bits_for(index_t count) {
 }
 
 /// How many sections give each multiprocessor a block, or 1 if the work is small. There are more,
-/// up to a full card, while each thread keeps enough elements to pay for its set-up.
-inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, const Workload& work) {
+/// up to `threads` for each, while a thread keeps enough elements to pay for its set-up.
+inline index_t parts_to_fill(index_t tasks, int team_bits, index_t elements, index_t threads,
+                             const Workload& work) {
   if (elements <= thresholds.split_from) return 1;
   const index_t least = divide_up(work.multiprocessors, divide_up(tasks << team_bits, 256));
-  const index_t most = divide_up(index_t{work.multiprocessors} * 2048, tasks << team_bits);
+  const index_t most = divide_up(work.multiprocessors * threads, tasks << team_bits);
   const index_t wanted = clamped(elements >> team_bits >> 6, least, most);
   // The upper bound on a section also bounds the rounding error of a thread's running sum.
   return greater(lesser(wanted, elements * 4 / thresholds.split_from),
@@ -143,9 +144,10 @@ inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
   schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
   const index_t tasks = work.sheets * divide_up(schedule.lanes, schedule.lane_section);
   const index_t elements = schedule.rows * schedule.lane_section;
+  // Few blocks merge the parts of columns, so there are only as many as run at once.
   const index_t parts = chosen_parts(
       schedule, elements,
-      parts_to_fill(tasks, schedule.width_bits + schedule.height_bits, elements, work));
+      parts_to_fill(tasks, schedule.width_bits + schedule.height_bits, elements, 1024, work));
   schedule.row_section = parts == 1 ? schedule.rows : greater<index_t>(schedule.rows / parts, 1);
   if (work.sweeps_back) {
     schedule.row_section = greater(schedule.row_section, shortest_sweep_section(schedule.rows));
@@ -163,7 +165,8 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
   const bool staged = work.can_stage && (work.sweeps_back || lanes % work.pack_lanes != 0);
   const int least_bits = staged ? 0 : lesser(bits_for(packs), 3);
   const int most_bits = all_packs >= 4096 ? bits_for(work.largest_team) : 8;
-  const index_t packs_for_each = staged ? 8 : 16;
+  // With two rows in shared memory, longer shares would leave room for too few threads.
+  const index_t packs_for_each = staged && work.reread_bytes * work.pack_lanes != 16 ? 8 : 16;
   int team_bits = clamped(bits_for(divide_up(all_packs, packs_for_each)), least_bits, most_bits);
   while (divide_up(tasks << team_bits, kSmallTeamsBlock) < work.multiprocessors &&
          all_packs >> team_bits > 2 && team_bits < most_bits) {
@@ -176,6 +179,10 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
                 bits_for(lesser<index_t>(all_packs, work.largest_team)));
   }
   schedule.width_bits = lesser(bits_for(packs), team_bits);
+  // A thread loads four packs of one row at a time, so a wide team would rather be tall.
+  if (schedule.row_section >= 4) {
+    schedule.width_bits = lesser(schedule.width_bits, greater(bits_for(packs) - 2, 5));
+  }
   schedule.height_bits = team_bits - schedule.width_bits;
 }
 
@@ -183,7 +190,9 @@ inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) 
   if (schedule.columns) return tile_gpu_columns(schedule, work);
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
   const index_t elements = lanes * schedule.rows;
-  index_t parts = parts_to_fill(work.sheets, 8, elements, work);
+  // Many waves of blocks leave little of the card idle during the last. Parts that are swept back
+  // each merge all the others, so those are fewer.
+  index_t parts = parts_to_fill(work.sheets, 8, elements, work.sweeps_back ? 2048 : 16384, work);
   if (work.sweeps_back) {
     // A row that fits on chip is read once, even if that leaves part of the card idle.
     const index_t row_bytes = round_up(lanes, 16) * work.reread_bytes;

@@ -136,6 +136,8 @@ template <class Child, int K>
 struct PadGradient : Padding<Child, K> {
   using T = typename Child::Value;
 
+  static constexpr int cost = Padding<Child, K>::cost + 16;
+
   /// For each axis, the count of an element's copies as the offset and their first gap as the step.
   using AllCopies = Array<Walk, K>;
 
