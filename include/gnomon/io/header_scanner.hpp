@@ -26,7 +26,8 @@ inline std::string to_little_endian(std::uint64_t value, int bytes) {
 /// The tokens that Python's literals and JSON share. Blanks may come before each.
 class HeaderScanner {
  public:
-  HeaderScanner(std::string_view text, const FileCall& file) : text_(text), file_(file) {}
+  HeaderScanner(std::string_view text, const FileCall& file, const char* subject = "header")
+      : text_(text), file_(file), subject_(subject) {}
 
   /// The next character that is not blank, or null at the end.
   char peek() {
@@ -58,7 +59,7 @@ class HeaderScanner {
     for (const char digit : digits) {
       if (__builtin_mul_overflow(value, 10, &value) ||
           __builtin_add_overflow(value, digit - '0', &value)) {
-        file_.fail("the header's number ", in_quotes(digits), " is too large");
+        file_.fail("the ", subject_, "'s number ", in_quotes(digits), " is too large");
       }
     }
     return value;
@@ -77,13 +78,15 @@ class HeaderScanner {
   }
 
   [[noreturn]] void fail_expecting(const std::string& what) const {
-    file_.fail("the header is malformed: expected ", what, " at its byte ", position_);
+    file_.fail("the ", subject_, " is malformed: expected ", what, " at its byte ", position_);
   }
 
  private:
   std::string_view text_;
   std::size_t position_ = 0;
   FileCall file_;
+  /// What messages call the text.
+  const char* subject_;
 };
 
 }  // namespace gnomon::detail

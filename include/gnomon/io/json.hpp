@@ -6,7 +6,7 @@
 
 #include <gnomon/io/header_scanner.hpp>
 
-// As much JSON as a safetensors header takes.
+// As much JSON as a safetensors header or a tuning cache takes.
 namespace gnomon::detail {
 
 inline bool is_surrogate(std::uint32_t code) { return code >= 0xD800 && code < 0xE000; }

@@ -55,7 +55,9 @@ class ScopedInterrupts final : public Interrupts {
   }
 
   bool wants_stop() const override {
-    return listens_ && holds_ == 0 && (SignalWatch::stops() != seen_stops_ || is_overdue());
+    return listens_ && holds_ == 0 &&
+           (SignalWatch::stops() != seen_stops_ || is_overdue() ||
+            (stops_at_any_signal && has_signal()));
   }
 
   void deliver(const Call& call, const LaunchSite* cut_short) override {
@@ -93,6 +95,10 @@ class ScopedInterrupts final : public Interrupts {
 
   bool is_due() const { return has_signal() || is_overdue(); }
 
+  std::int64_t earliest_deadline() const { return earliest_; }
+
+  /// Even a first signal stops running work, whose results nobody wants.
+  std::atomic<bool> stops_at_any_signal{false};
   /// A group has held back an interrupt that is still to be thrown.
   bool was_held_back = false;
 
@@ -159,7 +165,7 @@ class ScopedInterrupts final : public Interrupts {
   std::atomic<bool> listens_{false};
   std::atomic<unsigned> seen_stops_{0};
   std::atomic<std::int64_t> earliest_{kNoDeadline};
-  unsigned seen_requests_ = 0;
+  std::atomic<unsigned> seen_requests_{0};
   Deadline* innermost_ = nullptr;
   int cause_ = 0;
   std::string incomplete_;

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <gnomon/io/stored_type.hpp>
+#include <gnomon/testing.hpp>
+
+namespace gnomon::detail {
+
+/// A tensor's elements on the host, in row-major order.
+struct PackedElements {
+  StoredType type;
+  std::vector<char> bytes;
+
+  index_t size() const { return static_cast<index_t>(bytes.size()) / info_of(type).bytes; }
+  const char* at(index_t i) const { return bytes.data() + i * info_of(type).bytes; }
+
+  double operator[](index_t i) const {
+    switch (type) {
+      case StoredType::f32:
+        return read<float>(i);
+      case StoredType::f64:
+        return read<double>(i);
+      case StoredType::f16:
+        return read<float16>(i);
+      case StoredType::bf16:
+        return read<bfloat16>(i);
+      case StoredType::i8:
+        return read<std::int8_t>(i);
+      case StoredType::i32:
+        return read<std::int32_t>(i);
+      case StoredType::i64:
+        return read<std::int64_t>(i);
+      default:
+        return read<std::uint8_t>(i);
+    }
+  }
+
+ private:
+  template <class T>
+  double read(index_t i) const {
+    T value;
+    std::memcpy(static_cast<void*>(&value), at(i), sizeof value);
+    return static_cast<double>(static_cast<compute_t<T>>(value));
+  }
+};
+
+/// What another order of summation may change; 0 for a type that does not round.
+inline double rounding_of(StoredType type) {
+  switch (type) {
+    case StoredType::f32:
+      return 1e-4;
+    case StoredType::f64:
+      return 1e-10;
+    case StoredType::f16:
+      return 2e-3;
+    case StoredType::bf16:
+      return 1.6e-2;
+    default:
+      return 0;
+  }
+}
+
+/// A sum that cancels is as uncertain as its neighbours. Their median is not swayed by a mask's
+/// huge values.
+inline Tolerance usual_tolerance(const PackedElements& expected) {
+  std::vector<double> sample;
+  for (index_t i = 0; i < expected.size(); i += (expected.size() / 1024) | 1) {
+    if (std::isfinite(expected[i])) sample.push_back(std::fabs(expected[i]));
+  }
+  std::sort(sample.begin(), sample.end());
+  const double rounding = rounding_of(expected.type);
+  return {rounding, sample.empty() ? 0 : rounding * sample[(sample.size() - 1) / 2]};
+}
+
+/// Describes the first element that differs by more than rounding, if there is one.
+inline std::string first_difference(const PackedElements& got, const PackedElements& expected,
+                                    const std::optional<Tolerance>& given) {
+  if (got.bytes == expected.bytes) return "";
+  const Tolerance tolerance = given ? *given : usual_tolerance(expected);
+  const bool rounds = rounding_of(got.type) > 0;
+  const auto element_bytes = static_cast<std::size_t>(info_of(got.type).bytes);
+  for (index_t i = 0, size = got.size(); i < size; ++i) {
+    if (std::memcmp(got.at(i), expected.at(i), element_bytes) == 0) continue;
+    const double value = got[i];
+    const double wanted = expected[i];
+    const double allowed = tolerance.absolute + tolerance.relative * std::fabs(wanted);
+    const bool is_close = std::isfinite(wanted) ? std::fabs(value - wanted) <= allowed
+                                                : std::isnan(wanted) && std::isnan(value);
+    if (!rounds || !is_close) return text_of("element ", i, " is ", value, ", not ", wanted);
+  }
+  return "";
+}
+
+}  // namespace gnomon::detail

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include <gnomon/eval/statement.hpp>
+#include <gnomon/eval/tiling.hpp>
+#include <gnomon/launch/cpu_threads.hpp>
+#include <gnomon/tune/space.hpp>
+
+// These texts are in users' cache files, where a change makes entries miss.
+namespace gnomon::detail {
+
+inline std::string name_of_processor() {
+  static const std::string model = [] {
+    std::string found = "unknown";
+    std::FILE* const file = std::fopen("/proc/cpuinfo", "re");
+    if (file == nullptr) return found;
+    char line[256];
+    char name[128];
+    while (std::fgets(line, sizeof line, file) != nullptr) {
+      if (std::sscanf(line, "model name : %127[^\n]", name) != 1 &&
+          std::sscanf(line, "CPU part : %127[^\n]", name) != 1) {
+        continue;
+      }
+      found = name;
+      break;
+    }
+    std::fclose(file);
+    return found;
+  }();
+  return text_of("cpu: ", model, ", ", cpu_threads(), " threads");
+}
+
+/// Extents that round up to the same power of two share a class.
+inline int class_of(index_t extent) { return bits_for(extent); }
+
+inline std::string text_of_class(const index_t* extents, int rank) {
+  std::string text = "(";
+  for (int axis = 0; axis < rank; ++axis) {
+    append(text, {axis > 0 ? ", 2^" : "2^", class_of(extents[axis])});
+  }
+  return text + ")";
+}
+
+/// g++ spells them `[with Types = {A, B}]`, and clang `[Types = <A, B>]`.
+inline std::string types_in_signature(std::string_view signature) {
+  signature.remove_prefix(lesser(signature.find("Types = ") + 9, signature.size()));
+  signature.remove_suffix(lesser<std::size_t>(2, signature.size()));
+  std::string types;
+  while (!signature.empty()) {
+    const std::size_t skipped = signature.starts_with("gnomon::detail::")
+                                    ? 16
+                                    : (signature.starts_with("gnomon::") ? 8 : 0);
+    if (skipped == 0) types += signature.front();
+    signature.remove_prefix(greater<std::size_t>(skipped, 1));
+  }
+  return types;
+}
+
+inline bool is_on_gpu(const TunableLaunch& launch) { return launch.name_of_card != nullptr; }
+
+inline bool accumulates(const TunableLaunch& launch) {
+  return launch.statement != nullptr && launch.statement->results[0].accumulate;
+}
+
+inline TuneKey key_of(const TunableLaunch& launch) {
+  constexpr const char* kForms[] = {"", "map", "tiled map", "rows", "columns"};
+  const bool is_kernel = launch.form == TunableLaunch::each_index;
+  const index_t extents[] = {launch.sheets, launch.row_count, launch.lanes};
+  return {is_on_gpu(launch) ? launch.name_of_card(launch.stream, {"Launch", launch.site.caller})
+                            : name_of_processor(),
+          is_kernel ? text_of("kernel ", launch.site.name())
+                    : text_of(kForms[launch.form], accumulates(launch) ? " +=" : " ="),
+          types_in_signature(launch.signature()),
+          is_kernel ? text_of_class(&launch.lanes, 1) : text_of_class(extents, 3)};
+}
+
+/// Launches with equal fingerprints have equal keys, and a fingerprint takes no text to make.
+using Fingerprint = std::array<std::intptr_t, 4>;
+
+inline Fingerprint fingerprint_of(const TunableLaunch& launch) {
+  std::intptr_t classes = 2 * std::intptr_t{launch.form} + (accumulates(launch) ? 1 : 0);
+  for (const index_t extent : {launch.sheets, launch.row_count, launch.lanes}) {
+    classes = classes * 64 + class_of(extent);
+  }
+  return {reinterpret_cast<std::intptr_t>(launch.signature),
+          reinterpret_cast<std::intptr_t>(launch.site.name), classes,
+          is_on_gpu(launch) ? launch.stream.device : -cpu_threads()};
+}
+
+}  // namespace gnomon::detail
