@@ -1,13 +1,12 @@
 # The autotuner's tests. The suite `second_process` is only for the others to start.
 
 join_sources(joined tune_tests.cu search_test.cu cache_test.cu)
-quick_device_code(${joined})
 gnomon_test(gnomon_tune SOURCES ${joined} SUITES searches tuning_caches)
 unoptimised_host(gnomon_tune)
 set_tests_properties(searches tuning_caches PROPERTIES TIMEOUT 300)
 
 # It needs a kernel of each form, which takes long to compile.
 if(NOT GNOMON_QUICK_TESTS)
-  gnomon_test(gnomon_tune_choices SOURCES choices_test.cu SUITES launch_choices)
-  unoptimised_host(gnomon_tune_choices)
+  gnomon_test(gnomon_tune_assignments SOURCES assignment_test.cu SUITES tuned_assignments)
+  unoptimised_host(gnomon_tune_assignments)
 endif()

@@ -37,6 +37,14 @@ struct planted {
   }
 };
 
+struct fault {
+  GNOMON_XINLINE static void Map(index_t /*i*/) {
+#if defined(__CUDA_ARCH__)
+    __trap();
+#endif
+  }
+};
+
 template <class xpu>
 void launch_planted(Tensor<xpu, 1> y, float* shape) {
   Kernel<planted, xpu>::Launch(nullptr, y.size(), y.data(), shape, kPlantedShape<xpu>);
@@ -116,6 +124,20 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(reads, xpu, Devices) {
   BOOST_TEST(shape_of_launch<xpu>() == kDefaultShape<xpu>);
 }
 
+#if defined(__CUDACC__)
+BOOST_AUTO_TEST_CASE(loses_its_context) {
+  if (from_environment("GNOMON_TEST_ROLE") != "faulty") return;
+  const auto y = vector_of<gpu>({0});
+  const auto work = [&](const TuneChoice& choice) {
+    incrementing(y)(choice);
+    if (choice["manner"] == rounded) Kernel<fault, gpu>::Launch(nullptr, 1);
+  };
+  const TuneOptions options = patient(from_environment("GNOMON_TEST_CACHE"));
+  BOOST_CHECK_EXCEPTION(autotune(manners({slow, fast, rounded}), work, {y}, options), CudaError,
+                        mentions("lost while running manner=4"));
+}
+#endif
+
 BOOST_AUTO_TEST_CASE(writes) {
   const std::string role = from_environment("GNOMON_TEST_ROLE");
   if (!role.starts_with("writer")) return;
@@ -165,6 +187,14 @@ BOOST_AUTO_TEST_CASE(two_processes_write_at_once_and_lose_nothing) {
     BOOST_TEST(contains(text, detail::text_of("writer", entry % 2, "/", entry / 2, ".")));
   }
 }
+
+#if defined(__CUDACC__)
+BOOST_AUTO_TEST_CASE(a_candidate_that_loses_the_context_is_named_and_the_best_is_kept) {
+  const TemporaryCache cache;
+  BOOST_TEST(succeeds(start_process("faulty", cache.path)));
+  BOOST_TEST(contains(cache.text(), R"("manner": 1)"));
+}
+#endif
 
 BOOST_AUTO_TEST_CASE(a_damaged_or_foreign_file_is_reported_and_left_alone) {
   const TemporaryCache cache;

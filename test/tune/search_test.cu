@@ -14,20 +14,9 @@ using Clock = std::chrono::steady_clock;
 /// Never looks at the interrupt flag.
 struct wait_for_release {
   GNOMON_XINLINE static void Map(index_t /*i*/, const volatile int32_t* released) {
-    while (*released == 0) {
-    }
+    while (*released == 0) idle();
   }
 };
-
-inline std::vector<TuneOutcome> outcomes(const TuneResult& result) {
-  std::vector<TuneOutcome> all;
-  all.reserve(result.candidates.size());
-  for (const TuneCandidate& candidate : result.candidates) all.push_back(candidate.outcome);
-  return all;
-}
-
-constexpr TuneOutcome kMeasured = TuneOutcome::measured;
-constexpr TuneOutcome kStopped = TuneOutcome::stopped;
 
 }  // namespace search_ops
 
@@ -228,51 +217,6 @@ BOOST_AUTO_TEST_CASE(progress_counts_only_what_has_finished) {
   BOOST_TEST(reports[4].worst == worst);
 }
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(tuning_an_accumulation_leaves_its_tensors_as_they_were, xpu,
-                              Devices) {
-  const ThreadCount threads(2);
-  const auto x = counting_tensor<xpu>(Shape{1500});
-  const auto both = counting_tensor<xpu>(Shape{3000}, 7);
-  const auto y = both.slice(0, 1, 3000, 2);
-  TuneOptions options = patient();
-  options.runs = 1;
-  const TuneResult result = autotune([&] { y += x; }, {y}, options);
-  BOOST_TEST(result.candidates.size() >= 2U);
-  BOOST_TEST((outcomes(result) == std::vector(result.candidates.size(), kMeasured)));
-  BOOST_TEST(result.candidates[0].choice[(std::is_same_v<xpu, gpu>) ? "block" : "grain"] == 0);
-  BOOST_TEST(difference(elements_of(both), counting(3000, 7)) == "");
-
-  options.progress = [](const TuneProgress& progress) {
-    if (progress.finished == 1) throw std::domain_error("enough");
-  };
-  BOOST_CHECK_THROW(autotune([&] { y += x; }, {y}, options), std::domain_error);
-  BOOST_TEST(difference(elements_of(both), counting(3000, 7)) == "");
-}
-
-BOOST_AUTO_TEST_CASE_TEMPLATE(work_that_could_not_be_undone_is_refused, xpu, Devices) {
-  auto y = vector_of<xpu>({1, 2, 3});
-  const auto other = vector_of<xpu>({4, 5, 6});
-  const auto writes_both = [&] {
-    y += other;
-    other += y;
-  };
-  BOOST_CHECK_EXCEPTION(autotune(writes_both, {y}), Error, mentions("not among the tensors"));
-  BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
-  BOOST_TEST(difference(elements_of(other), {4, 5, 6}) == "");
-
-  const auto writes_a_temporary = [&] {
-    const TensorContainer<xpu, 1> twice = other;
-    twice += other;
-    y += twice;
-  };
-  TuneOptions options = patient();
-  options.runs = options.generations = 1;
-  options.generation_size = 2;
-  BOOST_CHECK_NO_THROW(autotune(writes_a_temporary, {y}, options));
-  BOOST_CHECK_EXCEPTION(autotune([&] { y = vector_of<xpu>({0}); }, {y}), Error,
-                        mentions("other memory"));
-}
-
 BOOST_AUTO_TEST_CASE(a_large_space_is_searched_by_generations) {
   const auto y = vector_of<cpu>({0});
   TuneSpace space{"large", {}};
@@ -297,6 +241,7 @@ BOOST_AUTO_TEST_CASE(a_large_space_is_searched_by_generations) {
     const auto is_changed = [](const auto& each) { return each.second != 0; };
     while (std::any_of(choice.values.begin(), choice.values.end(), is_changed) &&
            !stop_requested()) {
+      idle();
     }
   };
   BOOST_TEST((outcomes(autotune(space, hangs, {y}, options)) ==
@@ -309,7 +254,7 @@ BOOST_AUTO_TEST_CASE(generations_find_the_bottom_of_a_bowl_that_sampling_would_m
     const auto height = [&](const detail::Genes& genes) {
       double sum = 0;
       for (int axis = 0; axis < 4; ++axis)
-        sum += std::pow(1.0 * genes[axis] - 1.0 * bottom[axis], 2);
+        sum += std::pow(static_cast<int>(genes[axis]) - static_cast<int>(bottom[axis]), 2);
       return sum;
     };
     detail::Breeder breeder({8, 8, 8, 8}, 8, 16);

@@ -85,14 +85,19 @@ GNOMON_XINLINE void dawdle() {
 #endif
 }
 
+GNOMON_XINLINE void idle() {
+#if !defined(__CUDA_ARCH__)
+  detail::nap(1000);
+#endif
+}
+
 enum Manner : index_t { slow, fast, endless, mistaken, rounded, refused };
 
 /// Adds 1 to each element.
 struct increment {
   GNOMON_XINLINE static void Map(index_t i, float* y, index_t manner) {
     if (i == 0 && manner != fast) dawdle();
-    while (manner == endless && !stop_requested()) {
-    }
+    while (manner == endless && !stop_requested()) idle();
     y[i] += manner == mistaken && i == 2 ? 1.5F : (manner == rounded ? 1.000002F : 1.0F);
   }
 };
@@ -128,6 +133,16 @@ inline TuneOptions patient(std::string cache = "") {
           .search_limit = 1h,
           .slow_factor = 1e12};
 }
+
+inline std::vector<TuneOutcome> outcomes(const TuneResult& result) {
+  std::vector<TuneOutcome> all;
+  all.reserve(result.candidates.size());
+  for (const TuneCandidate& candidate : result.candidates) all.push_back(candidate.outcome);
+  return all;
+}
+
+constexpr TuneOutcome kMeasured = TuneOutcome::measured;
+constexpr TuneOutcome kStopped = TuneOutcome::stopped;
 
 }  // namespace tune_support
 

@@ -14,8 +14,6 @@ namespace gnomon::detail {
 /// A thread that speaks up while the searching one is stuck in a run that ignores a stop.
 class Watchdog {
  public:
-  static constexpr double kGraceSeconds = 0.5;
-
   /// `report` is called only during `watch`.
   Watchdog(const SearchInterrupts& interrupts, std::function<void()> report)
       : interrupts_(interrupts), report_(std::move(report)) {}
@@ -47,6 +45,8 @@ class Watchdog {
   }
 
  private:
+  static constexpr double kGraceSeconds = 0.5;
+
   void set_alarm(bool is_set, double at) {
     const std::lock_guard lock(mutex_);
     is_set_ = is_set;

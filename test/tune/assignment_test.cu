@@ -1,4 +1,4 @@
-// The library's own launches under every kind of choice, against plain loops.
+// The library's own assignments: searched, and under every kind of choice against plain loops.
 #include <random>
 
 #include "tune/support.hpp"
@@ -97,7 +97,52 @@ Values sums_along(const Matrix<xpu>& x, int axis) {
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(launch_choices)
+BOOST_AUTO_TEST_SUITE(tuned_assignments)
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(tuning_an_accumulation_leaves_its_tensors_as_they_were, xpu,
+                              Devices) {
+  const ThreadCount threads(2);
+  const auto x = counting_tensor<xpu>(Shape{1500});
+  const auto both = counting_tensor<xpu>(Shape{3000}, 7);
+  const auto y = both.slice(0, 1, 3000, 2);
+  TuneOptions options = patient();
+  options.runs = 1;
+  const TuneResult result = autotune([&] { y += x; }, {y}, options);
+  BOOST_TEST(result.candidates.size() >= 2U);
+  BOOST_TEST((outcomes(result) == std::vector(result.candidates.size(), kMeasured)));
+  BOOST_TEST(result.candidates[0].choice[(std::is_same_v<xpu, gpu>) ? "block" : "grain"] == 0);
+  BOOST_TEST(difference(elements_of(both), counting(3000, 7)) == "");
+
+  options.progress = [](const TuneProgress& progress) {
+    if (progress.finished == 1) throw std::domain_error("enough");
+  };
+  BOOST_CHECK_THROW(autotune([&] { y += x; }, {y}, options), std::domain_error);
+  BOOST_TEST(difference(elements_of(both), counting(3000, 7)) == "");
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(work_that_could_not_be_undone_is_refused, xpu, Devices) {
+  auto y = vector_of<xpu>({1, 2, 3});
+  const auto other = vector_of<xpu>({4, 5, 6});
+  const auto writes_both = [&] {
+    y += other;
+    other += y;
+  };
+  BOOST_CHECK_EXCEPTION(autotune(writes_both, {y}), Error, mentions("not among the tensors"));
+  BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
+  BOOST_TEST(difference(elements_of(other), {4, 5, 6}) == "");
+
+  const auto writes_a_temporary = [&] {
+    const auto twice = vector_of<xpu>({4, 5, 6});
+    twice += other;
+    y += twice;
+  };
+  TuneOptions options = patient();
+  options.runs = options.generations = 1;
+  options.generation_size = 2;
+  BOOST_CHECK_NO_THROW(autotune(writes_a_temporary, {y}, options));
+  BOOST_CHECK_EXCEPTION(autotune([&] { y = vector_of<xpu>({0}); }, {y}), Error,
+                        mentions("other memory"));
+}
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(maps_are_right_under_any_choice, xpu, Devices) {
   for_each_layout<xpu>([](const Matrix<xpu>& x, const auto& assign) {
