@@ -14,7 +14,11 @@ using Clock = std::chrono::steady_clock;
 /// Never looks at the interrupt flag.
 struct wait_for_release {
   GNOMON_XINLINE static void Map(index_t /*i*/, const volatile int32_t* released) {
+#if defined(__CUDA_ARCH__)
     while (*released == 0) idle();
+#else
+    while (__atomic_load_n(released, __ATOMIC_RELAXED) == 0) idle();
+#endif
   }
 };
 
@@ -142,7 +146,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_candidate_that_cannot_be_stopped_is_named_while_
     if (!progress.ignores_stop) return;
     seen = progress;
     stored_meanwhile = cache.text();
-    *released = 1;
+    __atomic_store_n(released, 1, __ATOMIC_RELAXED);
   };
   const auto work = [&](const TuneChoice& choice) {
     if (choice["manner"] == endless) Kernel<wait_for_release, xpu>::Launch(nullptr, 1, released);

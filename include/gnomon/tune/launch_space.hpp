@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <gnomon/launch/collectives.hpp>
 #include <gnomon/tune/key.hpp>
 
 // The values that a launch may be given. No other reaches one, whatever a cache file says.
@@ -32,7 +33,9 @@ inline void add_gpu_parameters(Tunable& tunable, const TunableLaunch& launch) {
   const index_t lanes = top_of_class(launch.lanes);
   const index_t elements =
       top_of_class(launch.row_count) * (by_columns ? lesser(lanes, kWidestColumnTask) : lanes);
-  add_powers(tunable, "team", 1, 2, lesser<index_t>(elements, by_columns ? kColumnBlock : 512));
+  add_powers(
+      tunable, "team", 1, 2,
+      lesser<index_t>(elements, by_columns ? kColumnBlock : launch.statement->job.largest_team));
   if (elements > 1024) add_powers(tunable, "parts", 1, 2, lesser<index_t>(elements / 1024, 1024));
 }
 
