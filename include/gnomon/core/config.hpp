@@ -54,12 +54,17 @@
 #define GNOMON_DETAIL_MAY_CALL_HOST
 #endif
 
+// Keeps a variable, a function's statics or an exception's type one for the whole process, across
+// shared libraries that hide their symbols.
+#define GNOMON_DETAIL_SHARED __attribute__((visibility("default")))
+
 namespace gnomon {
 
 using index_t = std::int64_t;
 
-struct cpu {};
-struct gpu {};
+// A variable template is no more visible than its arguments.
+struct GNOMON_DETAIL_SHARED cpu {};
+struct GNOMON_DETAIL_SHARED gpu {};
 
 namespace detail {
 

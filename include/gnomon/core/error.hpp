@@ -38,7 +38,7 @@ __attribute__((noinline, cold)) inline std::string text_of_line(SourceLocation w
 }  // namespace detail
 
 /// The base of every exception that the library throws.
-class Error : public std::runtime_error {
+class GNOMON_DETAIL_SHARED Error : public std::runtime_error {
  public:
   __attribute__((noinline, cold)) Error(const std::string& message, SourceLocation where)
       : std::runtime_error(detail::text_of(detail::text_of_line(where), ": ", message)),
@@ -51,25 +51,25 @@ class Error : public std::runtime_error {
 };
 
 /// Shapes, axes or options do not fit. Nothing was written.
-class ShapeError : public Error {
+class GNOMON_DETAIL_SHARED ShapeError : public Error {
  public:
   using Error::Error;
 };
 
 /// A label, length or index in the data is out of range. It selected nothing.
-class IndexError : public Error {
+class GNOMON_DETAIL_SHARED IndexError : public Error {
  public:
   using Error::Error;
 };
 
 /// An allocation failed. Every tensor is intact.
-class OutOfMemory : public Error {
+class GNOMON_DETAIL_SHARED OutOfMemory : public Error {
  public:
   using Error::Error;
 };
 
 /// A signal or a deadline, inside an InterruptScope. Every tensor is readable, and work can go on.
-class Interrupted : public Error {
+class GNOMON_DETAIL_SHARED Interrupted : public Error {
  public:
   Interrupted(const std::string& message, int signal, bool complete, SourceLocation where)
       : Error(message, where), signal_(signal), complete_(complete) {}
@@ -85,13 +85,13 @@ class Interrupted : public Error {
 };
 
 /// A file cannot be read or written, or is not what it should be. Existing files are intact.
-class IoError : public Error {
+class GNOMON_DETAIL_SHARED IoError : public Error {
  public:
   using Error::Error;
 };
 
 /// CUDA or one of its libraries reported a failure.
-class CudaError : public Error {
+class GNOMON_DETAIL_SHARED CudaError : public Error {
  public:
   CudaError(const std::string& message, int code, bool recoverable, SourceLocation where)
       : Error(message, where), code_(code), recoverable_(recoverable) {}

@@ -14,7 +14,7 @@
 namespace gnomon::detail {
 
 /// Tests turn this off to take the path of file systems that have no unnamed files.
-inline bool use_unnamed_files = true;
+GNOMON_DETAIL_SHARED inline bool use_unnamed_files = true;
 
 /// The path up to and with its last slash.
 inline std::string folder_of(const std::string& path) {
@@ -152,7 +152,7 @@ class AtomicFile {
     return despite_signals([&] { return ::fsync(descriptor.number()); }) == 0 || errno == EINVAL;
   }
 
-  static inline std::atomic<unsigned> names_tried_ = 0;
+  GNOMON_DETAIL_SHARED static inline std::atomic<unsigned> names_tried_ = 0;
 
   FileCall file_;
   Descriptor folder_;

@@ -10,7 +10,7 @@
 namespace gnomon::detail {
 
 /// Tests lower it to cut small tensors too.
-inline index_t file_piece_bytes = index_t{4} << 20;
+GNOMON_DETAIL_SHARED inline index_t file_piece_bytes = index_t{4} << 20;
 
 /// An interrupt waits until a save, or a load into the user's tensors, is done.
 struct WholeFile : HeldInterrupts {

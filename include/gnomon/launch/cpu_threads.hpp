@@ -12,7 +12,7 @@
 namespace gnomon::detail {
 
 /// The threads that a CPU launch may use.
-inline int cpu_threads() {
+GNOMON_DETAIL_SHARED inline int cpu_threads() {
 #if defined(_OPENMP)
   // OpenMP's threads do not survive a fork, and the child would wait for them for ever.
   static bool forked = false;

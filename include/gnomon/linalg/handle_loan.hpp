@@ -21,7 +21,8 @@ namespace gnomon::detail {
 }
 
 /// Lends a handle that no other thread is using, by preference one that last served the same
-/// stream. Handles are never destroyed, because CUDA calls after `main` are undefined.
+/// stream. Handles are never destroyed, because CUDA calls after `main` are undefined. They are not
+/// GNOMON_DETAIL_SHARED, since each shared library may have its own copy of cuBLAS.
 template <class Library>
 class HandleLoan {
  public:

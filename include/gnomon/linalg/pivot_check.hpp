@@ -5,7 +5,7 @@
 namespace gnomon {
 
 /// A matrix is not positive definite, or is singular. Nothing was written, except by a Graph<gpu>.
-class LinalgError : public Error {
+class GNOMON_DETAIL_SHARED LinalgError : public Error {
  public:
   LinalgError(const std::string& message, index_t matrix, index_t pivot, SourceLocation where)
       : Error(message, where), matrix_(matrix), pivot_(pivot) {}

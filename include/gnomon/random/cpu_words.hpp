@@ -81,8 +81,8 @@ class ReadAhead {
   index_t end_ = 0;
 };
 
-inline thread_local constinit ReadAhead read_ahead[ReadAhead::kBuffers];
-inline thread_local constinit unsigned draws_of_thread = 0;
+GNOMON_DETAIL_SHARED inline thread_local constinit ReadAhead read_ahead[ReadAhead::kBuffers];
+GNOMON_DETAIL_SHARED inline thread_local constinit unsigned draws_of_thread = 0;
 
 /// Writes `count` values or more, up to 16, each from a block of its own. `word` walks over their
 /// first words.

@@ -14,7 +14,7 @@ namespace gnomon::detail {
 class ScratchCache {
  public:
   /// Null once the thread has begun to end.
-  static ScratchCache* of_this_thread() {
+  GNOMON_DETAIL_SHARED static ScratchCache* of_this_thread() {
     if (gone_) return nullptr;
     static thread_local ScratchCache cache;
     return &cache;
@@ -70,7 +70,7 @@ class ScratchCache {
 
   static constexpr unsigned kBlocks = 8;
   static constexpr index_t kLargestBlock = index_t{32} << 20;
-  static inline thread_local bool gone_ = false;
+  GNOMON_DETAIL_SHARED static inline thread_local bool gone_ = false;
 
   Block blocks_[kBlocks];
   unsigned next_victim_ = 0;

@@ -34,9 +34,9 @@ class Turn {
     return true;
   }
 
-  static inline std::mutex mutex_;
-  static inline int under_way_[2] = {};
-  static inline thread_local int own_captures_ = 0;
+  GNOMON_DETAIL_SHARED static inline std::mutex mutex_;
+  GNOMON_DETAIL_SHARED static inline int under_way_[2] = {};
+  GNOMON_DETAIL_SHARED static inline thread_local int own_captures_ = 0;
   Kind kind_;
 };
 

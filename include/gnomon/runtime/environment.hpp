@@ -56,14 +56,14 @@ class ProfileOfProcess {
     }
   }
 
-  static inline ProfileOfProcess* only_ = nullptr;
+  GNOMON_DETAIL_SHARED static inline ProfileOfProcess* only_ = nullptr;
   ProfileLog log_;
   std::string path_;
   pid_t process_ = getpid();
 };
 
 /// The first launch or wait does this.
-__attribute__((noinline)) inline void read_environment(SourceLocation caller) {
+GNOMON_DETAIL_SHARED __attribute__((noinline)) inline void read_environment(SourceLocation caller) {
   static constinit std::mutex mutex;
   static constinit std::atomic<bool> is_read{false};
   if (is_read) return;

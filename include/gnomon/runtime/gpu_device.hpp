@@ -14,7 +14,7 @@ namespace gnomon::detail {
 /// undefined.
 class GpuDevice {
  public:
-  static GpuDevice& get(int ordinal, const Call& call) {
+  GNOMON_DETAIL_SHARED static GpuDevice& get(int ordinal, const Call& call) {
     static thread_local GpuDevice* last = nullptr;
     if (last != nullptr && last->ordinal_ == ordinal) return *last;
     const std::lock_guard lock(devices_mutex_);
@@ -119,7 +119,7 @@ class GpuDevice {
     FaultSlot faults;
   };
 
-  static std::map<int, GpuDevice>& devices() {
+  GNOMON_DETAIL_SHARED static std::map<int, GpuDevice>& devices() {
     static auto* const all = new std::map<int, GpuDevice>;
     return *all;
   }
@@ -137,7 +137,7 @@ class GpuDevice {
     return value;
   }
 
-  static inline std::mutex devices_mutex_;
+  GNOMON_DETAIL_SHARED static inline std::mutex devices_mutex_;
   int ordinal_;
   int multiprocessors_;
   int shared_bytes_;

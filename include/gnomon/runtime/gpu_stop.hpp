@@ -28,9 +28,8 @@ class StopSwitch {
       put_back();
       throw;
     }
-    static constinit std::atomic<unsigned> tickets{0};
     do {
-      *parts_.ticket = ++tickets;
+      *parts_.ticket = ++tickets_;
     } while (*parts_.ticket == 0);
   }
 
@@ -80,7 +79,7 @@ class StopSwitch {
     unsigned* word = nullptr;
   };
 
-  static std::vector<Parts>& idle() {
+  GNOMON_DETAIL_SHARED static std::vector<Parts>& idle() {
     static auto* const parts = new std::vector<Parts>;
     return *parts;
   }
@@ -121,7 +120,8 @@ class StopSwitch {
     parts_.word = word.release();
   }
 
-  static inline std::mutex mutex_;
+  GNOMON_DETAIL_SHARED static inline std::mutex mutex_;
+  GNOMON_DETAIL_SHARED static inline std::atomic<unsigned> tickets_{0};
   Parts parts_;
   std::mutex state_mutex_;
   const QueuedWork* owner_ = nullptr;

@@ -28,7 +28,7 @@ IndexSite index_site(const Call& call, const char* noun, const Shape<N>& shape) 
 }
 
 /// What GNOMON_CHECK_FINITE throws.
-struct NotFinite : Error {
+struct GNOMON_DETAIL_SHARED NotFinite : Error {
   using Error::Error;
 };
 
@@ -120,7 +120,7 @@ struct HostFaults {
   unsigned claim = 0;
   IndexFault record;
 
-  static HostFaults& of_this_thread() {
+  GNOMON_DETAIL_SHARED static HostFaults& of_this_thread() {
     static thread_local HostFaults faults;
     return faults;
   }

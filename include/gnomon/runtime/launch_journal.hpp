@@ -16,7 +16,7 @@ class LaunchJournal {
   /// The stream of a user's own `<<<>>>`, which only a wait for the whole device covers.
   static constexpr StreamRef kUnknownStream{nullptr, -1};
 
-  static LaunchJournal& get() {
+  GNOMON_DETAIL_SHARED static LaunchJournal& get() {
     static auto* const journal = new LaunchJournal;
     return *journal;
   }

@@ -59,7 +59,7 @@ class MemoryLedger {
   std::atomic<index_t> allocations_{0};
 };
 
-inline constinit MemoryLedger host_ledger;
+GNOMON_DETAIL_SHARED inline constinit MemoryLedger host_ledger;
 
 }  // namespace detail
 }  // namespace gnomon

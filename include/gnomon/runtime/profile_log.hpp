@@ -289,9 +289,9 @@ class RunningProfiles {
   }
 
  private:
-  static inline std::mutex mutex_;
-  static inline ProfileLog* first_ = nullptr;
-  static inline std::atomic<int> count_{0};
+  GNOMON_DETAIL_SHARED static inline std::mutex mutex_;
+  GNOMON_DETAIL_SHARED static inline ProfileLog* first_ = nullptr;
+  GNOMON_DETAIL_SHARED static inline std::atomic<int> count_{0};
 };
 
 }  // namespace detail

@@ -85,7 +85,8 @@ class Recording {
 };
 
 /// Lets a library make what it cannot make while CUDA captures. The stream's device is current.
-inline constinit std::atomic<void (*)(StreamRef, const Call&)> before_capture{nullptr};
+GNOMON_DETAIL_SHARED inline constinit std::atomic<void (*)(StreamRef, const Call&)> before_capture{
+    nullptr};
 
 /// Sends the thread's launches to a recording while it lives.
 class RecordingScope {

@@ -26,7 +26,7 @@ struct Thresholds {
   index_t staged_bytes = index_t{1} << 20;
 };
 
-inline Thresholds thresholds;
+GNOMON_DETAIL_SHARED inline Thresholds thresholds;
 
 inline index_t streaming_threshold() {
   static const index_t beyond_cache = [] {
@@ -47,6 +47,6 @@ struct Activity {
   index_t allocations = 0;
 };
 
-inline thread_local Activity activity;
+GNOMON_DETAIL_SHARED inline thread_local Activity activity;
 
 }  // namespace gnomon::detail

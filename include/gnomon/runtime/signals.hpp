@@ -50,13 +50,13 @@ class SignalWatch {
   static constexpr int kCount = 3;
   static constexpr int kSignals[kCount] = {SIGINT, SIGTERM, SIGUSR1};
 
-  static inline std::atomic<int> sigints_{0};
-  static inline std::atomic<int> last_signal_{0};
-  static inline std::atomic<unsigned> requests_{0};
-  static inline std::atomic<unsigned> stops_{0};
-  static inline std::mutex mutex_;
-  static inline int alive_ = 0;
-  static inline struct sigaction previous_[kCount];
+  GNOMON_DETAIL_SHARED static inline std::atomic<int> sigints_{0};
+  GNOMON_DETAIL_SHARED static inline std::atomic<int> last_signal_{0};
+  GNOMON_DETAIL_SHARED static inline std::atomic<unsigned> requests_{0};
+  GNOMON_DETAIL_SHARED static inline std::atomic<unsigned> stops_{0};
+  GNOMON_DETAIL_SHARED static inline std::mutex mutex_;
+  GNOMON_DETAIL_SHARED static inline int alive_ = 0;
+  GNOMON_DETAIL_SHARED static inline struct sigaction previous_[kCount];
 };
 
 }  // namespace gnomon::detail

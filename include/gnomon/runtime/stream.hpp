@@ -59,7 +59,7 @@ struct StreamAccess {
 
 /// The stream of the thread's innermost StreamScope.
 template <class xpu>
-inline thread_local StreamRef default_stream;
+GNOMON_DETAIL_SHARED inline thread_local StreamRef default_stream;
 
 }  // namespace detail
 

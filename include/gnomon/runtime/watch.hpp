@@ -12,7 +12,7 @@ namespace gnomon::detail {
 
 /// How many things are watching, in all threads. The first stands for the environment, until it has
 /// been read.
-inline constinit std::atomic<int> watchers{1};
+GNOMON_DETAIL_SHARED inline constinit std::atomic<int> watchers{1};
 
 inline bool is_watched() {
   return __builtin_expect(watchers.load(std::memory_order_relaxed), 0) != 0;
@@ -33,7 +33,7 @@ struct Checks {
   bool finite = false;
 };
 
-inline constinit Checks checks;
+GNOMON_DETAIL_SHARED inline constinit Checks checks;
 
 class Chooser;
 class Interrupts;
@@ -56,7 +56,7 @@ struct ThreadState {
   int number = 0;
 };
 
-inline thread_local constinit ThreadState this_thread;
+GNOMON_DETAIL_SHARED inline thread_local constinit ThreadState this_thread;
 
 inline void expect_bytes(index_t bytes) {
   this_thread.coming_bytes = greater(this_thread.coming_bytes, bytes);
@@ -72,7 +72,7 @@ class InsideAssignment {
 };
 
 /// Counts from 1, in the order in which threads ask.
-inline int thread_number() {
+GNOMON_DETAIL_SHARED inline int thread_number() {
   static constinit std::atomic<int> threads{0};
   if (this_thread.number == 0) this_thread.number = ++threads;
   return this_thread.number;

@@ -24,7 +24,7 @@ inline Isa supported_isa() {
 }
 
 /// The set that loops use in a build without `-march`. Tests lower it.
-inline Isa& chosen_isa() {
+GNOMON_DETAIL_SHARED inline Isa& chosen_isa() {
   static Isa isa = supported_isa();
   return isa;
 }
