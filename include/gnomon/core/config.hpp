@@ -1,5 +1,11 @@
 #pragma once
 
+#if __cplusplus < 202002L
+#error "gnomon: needs C++20: compile with -std=c++20"
+// Only a missing file stops the compiler before the thousands of errors that would follow.
+#include <gnomon/needs-c++20>
+#endif
+
 #include <cstdint>
 
 // Code that handles SIMD packs must end up inside the loop compiled for their instruction set.

@@ -34,6 +34,13 @@ GNOMON_DETAIL_SHARED inline Isa& chosen_isa() {
 
 inline constexpr int kCurrentRounding = 4;
 
+// The compilers' builtins disagree on the sign of a mask.
+#if defined(__clang__)
+inline constexpr std::uint16_t kAllLanes = 0xFFFF;
+#else
+inline constexpr std::int16_t kAllLanes = -1;
+#endif
+
 // g++'s block vectoriser only finds the loops' integers, which it then reloads wider than they were
 // stored, and stalls.
 #if defined(__clang__)

@@ -131,7 +131,6 @@ template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> times_power_of_two(const Pack<T, W>& x, const Pack<T, W>& k) {
 #if defined(__x86_64__)
   if constexpr (sizeof x == 64 && sizeof(T) == 4) {
-    constexpr std::uint16_t kAllLanes = 0xFFFF;
     return Pack<T, W>::of(
         __builtin_ia32_scalefps512_mask(x.raw, k.raw, x.raw, kAllLanes, kCurrentRounding));
   }
