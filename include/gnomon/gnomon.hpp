@@ -1,5 +1,12 @@
 #pragma once
 
+// Most compile errors are in these. In this order, the list of includes above an error is short.
+// clang-format off
+#include <gnomon/runtime/runtime.hpp>
+#include <gnomon/expr/expr.hpp>
+#include <gnomon/expr/evaluator.hpp>
+// clang-format on
+
 #include <gnomon/core/element_type.hpp>
 #include <gnomon/expr/arange.hpp>
 #include <gnomon/expr/complex.hpp>
@@ -8,7 +15,6 @@
 #include <gnomon/expr/copy_async.hpp>
 #include <gnomon/expr/cumsum.hpp>
 #include <gnomon/expr/elementwise.hpp>
-#include <gnomon/expr/evaluator.hpp>
 #include <gnomon/expr/functions.hpp>
 #include <gnomon/expr/one_hot.hpp>
 #include <gnomon/expr/reduce.hpp>

@@ -1,15 +1,36 @@
 set(source ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cu)
+set(flags -std=c++20 -I${PROJECT_SOURCE_DIR}/include)
+
+# Parsing the library is nine tenths of a case. This header takes the place of the source's own
+# #include, so the messages have the same lines.
+set(header ${CMAKE_CURRENT_BINARY_DIR}/precompiled.hpp)
+file(CONFIGURE OUTPUT ${header} CONTENT "#include <gnomon/gnomon.hpp>\n")
+add_test(NAME misuse.precompile
+  COMMAND ${CMAKE_CXX_COMPILER} ${flags} -x c++-header ${header} -o ${header}.gch)
+set_tests_properties(misuse.precompile PROPERTIES FIXTURES_SETUP misuse_header)
+
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
 file(STRINGS ${source} cases REGEX "^#(el)?if CASE == ")
 foreach(case IN LISTS cases)
-  string(REGEX MATCH "== ([0-9]+) *(// )?(nvcc: )?(.*)" parsed "${case}")
-  set(compiler ${CMAKE_CXX_COMPILER} -x c++ -fsyntax-only)
-  if(CMAKE_MATCH_3 AND NOT gnomon_has_cuda)
+  string(REGEX MATCH "== ([0-9]+) *(// )?((nvcc|c..17): )?(.*)" parsed "${case}")
+  set(number ${CMAKE_MATCH_1})
+  set(way "${CMAKE_MATCH_4}")
+  set(pattern "${CMAKE_MATCH_5}")
+  set(culprit "misuse.cu:[0-9]+")
+  if(way STREQUAL "")
+    set(command ${CMAKE_CXX_COMPILER} ${flags} -include ${header} -fsyntax-only -x c++)
+  elseif(way STREQUAL "c++17")
+    set(command ${CMAKE_CXX_COMPILER} ${flags} -std=c++17 -fsyntax-only -x c++)
+  elseif(gnomon_has_cuda)
+    set(command ${CMAKE_CUDA_COMPILER} ${flags} --ptx -o ${CMAKE_CURRENT_BINARY_DIR}/${number}.ptx)
+    set(culprit host_only)  # For a call in device code, nvcc gives no chain of lines.
+  else()
     continue()
-  elseif(CMAKE_MATCH_3)
-    set(compiler ${CMAKE_CUDA_COMPILER} --ptx -o ${CMAKE_CURRENT_BINARY_DIR}/misuse.ptx)
   endif()
-  set(command ${compiler} -std=c++20 -I${PROJECT_SOURCE_DIR}/include -DCASE=${CMAKE_MATCH_1} ${source})
-  add_test(NAME misuse.${CMAKE_MATCH_1} COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}"
-    "-DPATTERN=${CMAKE_MATCH_4}" -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_error.cmake)
+  add_test(NAME misuse.${number} COMMAND ${CMAKE_COMMAND}
+    "-DCOMMAND=${command};-DCASE=${number};${source}" "-DPATTERN=${pattern}" "-DCULPRIT=${culprit}"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_error.cmake)
+  if(way STREQUAL "")
+    set_tests_properties(misuse.${number} PROPERTIES FIXTURES_REQUIRED misuse_header)
+  endif()
 endforeach()

@@ -1,10 +1,21 @@
-# Runs COMMAND, which must fail with PATTERN in its first error, or succeed if PATTERN is empty.
-execute_process(COMMAND ${COMMAND} RESULT_VARIABLE status ERROR_VARIABLE output)
-string(REGEX MATCH "error[^\n]*" first_error "${output}")
+# Runs COMMAND, which must succeed if PATTERN is empty. Otherwise it must fail with PATTERN in its
+# first error, point to the user's code as CULPRIT says, and print fewer than 25 lines in all.
+cmake_minimum_required(VERSION 3.25)
+
+execute_process(COMMAND ${COMMAND} RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+string(REGEX MATCH ": error[^\n]*" first_error "${output}")
+string(REGEX REPLACE "[^\n]" "" line_ends "${output}")
+string(LENGTH "${line_ends}" lines)
 if(PATTERN STREQUAL "")
   if(NOT status EQUAL 0)
     message(FATAL_ERROR "It did not compile:\n${output}")
   endif()
 elseif(status EQUAL 0 OR NOT first_error MATCHES "${PATTERN}")
   message(FATAL_ERROR "The first error does not say '${PATTERN}':\n${output}")
+elseif(NOT output MATCHES "${CULPRIT}")
+  message(FATAL_ERROR "It does not name '${CULPRIT}':\n${output}")
+elseif(lines GREATER_EQUAL 25)
+  message(FATAL_ERROR "It takes ${lines} lines:\n${output}")
+else()
+  message(STATUS "${lines} lines${first_error}")
 endif()

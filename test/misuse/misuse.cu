@@ -1,10 +1,14 @@
 // Each case must fail to compile, with the message after `//` on its line. Case 0 must compile.
+// Before the message, `nvcc:` chooses that compiler, and `c++17:` that standard.
+#include <tuple>
+
 #include <gnomon/gnomon.hpp>
 
 using namespace gnomon;
 
 struct host_only {
   float operator()(float x) const { return x; }
+  static void Map(index_t i, float* y) { y[i] = 0; }
 };
 
 void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu, 1> row,
@@ -13,7 +17,7 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
 #if CASE == 0
   matrix = elementwise(host_only{}, fixed + row + counts);
 #elif CASE == 1   // mixed devices
-  (void)(matrix + device);
+  matrix = matrix + device;
 #elif CASE == 2   // mixed devices
   matrix = device * 2;
 #elif CASE == 3   // wrong rank
@@ -30,11 +34,31 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
   counts *= 0.5;
 #elif CASE == 9   // file that nvcc compiles
   device = 1;
-#elif CASE == 10  // wrong rank
-  (void)pad(row, {{1, 1}, {1, 1}});
-#elif CASE == 11  // wrong rank
-  (void)svm_loss(matrix, counts);
+#elif CASE == 10  // more pad widths than axes
+  row = pad(row, {{1, 1}, {1, 1}});
+#elif CASE == 11  // labels must have one axis less
+  const auto losses = svm_loss(matrix, counts);
 #elif CASE == 12  // nvcc: __host__ function
   device = elementwise(host_only{}, device);
+#elif CASE == 13  // nvcc: __host__ function
+  Kernel<host_only, gpu>::Launch(nullptr, device.size(), device.data());
+#elif CASE == 14  // file that nvcc compiles
+  Kernel<host_only, gpu>::Launch(nullptr, device.size(), device.data());
+#elif CASE == 15  // one index for each axis
+  matrix(0) = 1;
+#elif CASE == 16  // element type must be
+  const TensorContainer<cpu, 1, unsigned> sizes(Shape{4});
+#elif CASE == 17  // c++17: compile with -std=c..20
+#elif CASE == 18  // file that nvcc compiles
+  const TensorContainer<gpu, 2> ones(Shape{4, 4}, 1);
+  ones *= sum(softmax(ones)).item();
+#elif CASE == 19  // one value for each destination
+  tie(matrix, row) = std::tuple(matrix * 2);
+#elif CASE == 20  // wrong rank
+  const TensorContainer<cpu, 1> doubled = matrix * 2;
+#elif CASE == 21  // one extent for each axis
+  const TensorContainer<cpu, 2> ones(Shape{4}, 1);
+#elif CASE == 22  // file that nvcc compiles
+  (void)memory_stats<gpu>();
 #endif
 }

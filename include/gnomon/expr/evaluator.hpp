@@ -103,8 +103,7 @@ constexpr bool can_store() {
                 "gnomon: wrong rank: the expression has more axes than the destination");
   static_assert(lossless, "gnomon: storing floating values in an integer tensor needs cast<T>");
 #if !defined(__CUDACC__)
-  static_assert(std::is_same_v<xpu, cpu>,
-                "gnomon: work on the gpu must be in a file that nvcc compiles");
+  [[maybe_unused]] const Runtime<xpu> runtime{};  // Refuses the gpu, once in a file.
   if (!std::is_same_v<xpu, cpu>) return false;
 #endif
   return !std::is_const_v<T> && same_device && kRankOf<E> <= N && lossless;

@@ -111,7 +111,8 @@ constexpr auto common_device() {
   constexpr bool on_gpu = (std::is_same_v<DeviceOf<E>, gpu> || ...);
   static_assert(!(on_cpu && on_gpu),
                 "gnomon: mixed devices: move an operand with to_cpu or to_gpu");
-  return std::conditional_t<on_gpu, gpu, std::conditional_t<on_cpu, cpu, AnyDevice>>{};
+  // A mixture fits either device, so that no second error follows.
+  return std::conditional_t<on_cpu == on_gpu, AnyDevice, std::conditional_t<on_gpu, gpu, cpu>>{};
 }
 
 template <class... E>

@@ -74,8 +74,11 @@ class Tied {
   void store(const std::tuple<E...>& values, const Call& call, std::index_sequence<I...> /*each*/) {
     static_assert(sizeof...(E) == sizeof...(Held),
                   "gnomon: tie needs one value for each destination");
-    if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>, E>() && ...)) {
-      store_each(call, Indices<sizeof...(E)>{}, stored_expr<Element<Held>>(std::get<I>(values))...);
+    if constexpr (sizeof...(E) == sizeof...(Held)) {
+      if constexpr ((can_store<xpu, kRankOf<Held>, Element<Held>, E>() && ...)) {
+        store_each(call, Indices<sizeof...(E)>{},
+                   stored_expr<Element<Held>>(std::get<I>(values))...);
+      }
     }
   }
 

@@ -12,7 +12,7 @@
 // the kernel, so a file compiles it once.
 namespace gnomon::detail {
 
-inline void launch_on_gpu(LaunchRecord launch);
+__attribute__((noinline)) inline void launch_on_gpu(LaunchRecord launch);
 
 class RecordedGpuLaunch final : public RecordedLaunch {
  public:

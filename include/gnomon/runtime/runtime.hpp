@@ -47,10 +47,22 @@ Memory booked(const Release& release, const Call& call, const Allocate& allocate
   }
 }
 
-/// Memory, streams and waits of one device. Only nvcc sees the GPU's.
 template <class xpu>
-struct Runtime {
+void refuse_device() {
   static_assert(kNever<xpu>, "gnomon: work on the gpu must be in a file that nvcc compiles");
+}
+
+/// Memory, streams and waits of one device. Only nvcc sees the GPU's. Another compiler gives one
+/// error, and no more follow, because this class stays valid and has every member.
+template <class xpu>
+struct Runtime : Runtime<std::conditional_t<kNever<xpu>, xpu, cpu>> {
+  using Refusal = std::integral_constant<void (*)(), &refuse_device<xpu>>;
+
+  static StreamRef create_stream(int, const std::shared_ptr<void>&, const Call&);
+  static void destroy_stream(StreamRef) noexcept;
+  static std::shared_ptr<void> owner_of(StreamRef, const Call&);
+  static void queue_copy(void*, const void*, index_t, StreamRef, const Call&);
+  static void copy_and_wait(void*, const void*, index_t, StreamRef, const Call&);
 };
 
 }  // namespace gnomon::detail

@@ -62,6 +62,12 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
     fill(value, caller);
   }
 
+  template <int M, class... Rest>
+    requires(M != N)
+  explicit TensorContainer(Shape<M> /*shape*/, const Rest&... /*rest*/) {
+    static_assert(M == N, "gnomon: wrong rank: the shape needs one extent for each axis");
+  }
+
   template <Expression E>
     requires(!std::is_base_of_v<TensorContainer, E>)
   TensorContainer(const E& source, SourceLocation caller = SourceLocation::current()) {
