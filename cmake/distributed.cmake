@@ -12,11 +12,11 @@ if(NOT GNOMON_USE_MPI OR NOT MPI_CXX_FOUND)
   return()
 endif()
 
-add_library(gnomon_distributed INTERFACE)
-add_library(gnomon::distributed ALIAS gnomon_distributed)
-target_link_libraries(gnomon_distributed INTERFACE gnomon MPI::MPI_CXX)
+gnomon_library(gnomon::distributed)
+target_link_libraries(gnomon::distributed INTERFACE gnomon::gnomon MPI::MPI_CXX)
 
 if(GNOMON_USE_NCCL AND CMAKE_CUDA_COMPILER_LOADED)
+  find_package(CUDAToolkit QUIET)
   list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
   find_package(NCCL QUIET)
   list(POP_BACK CMAKE_MODULE_PATH)
@@ -24,10 +24,8 @@ endif()
 if(GNOMON_USE_NCCL AND NCCL_FOUND)
   # NCCL has a CUDA runtime of its own, so it cannot serve a program that links a stand-in for that.
   set(wants_nccl $<NOT:$<STREQUAL:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>,None>>)
-  target_link_libraries(gnomon_distributed INTERFACE
-    $<${wants_nccl}:$<TARGET_NAME_IF_EXISTS:NCCL::NCCL>>)
-  target_compile_definitions(gnomon_distributed INTERFACE
-    $<$<AND:${wants_nccl},$<TARGET_EXISTS:NCCL::NCCL>>:GNOMON_USE_NCCL>)
+  target_link_libraries(gnomon::distributed INTERFACE $<${wants_nccl}:NCCL::NCCL>)
+  target_compile_definitions(gnomon::distributed INTERFACE $<${wants_nccl}:GNOMON_USE_NCCL>)
 elseif(CMAKE_CUDA_COMPILER_LOADED)
   message(STATUS "gnomon: no NCCL, so ranks exchange device tensors through the host")
 endif()
