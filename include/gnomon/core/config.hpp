@@ -6,6 +6,11 @@
 #include <gnomon/needs-c++20>
 #endif
 
+// CUDA 12 compiles for 5.2 unless told otherwise.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 750
+#error "gnomon: needs compute capability 7.5 or more: set -arch, or CMAKE_CUDA_ARCHITECTURES"
+#endif
+
 #include <cstdint>
 
 // Code that handles SIMD packs must end up inside the loop compiled for their instruction set.

@@ -12,8 +12,6 @@
 // the kernel, so a file compiles it once.
 namespace gnomon::detail {
 
-__attribute__((noinline)) inline void launch_on_gpu(LaunchRecord launch);
-
 class RecordedGpuLaunch final : public RecordedLaunch {
  public:
   explicit RecordedGpuLaunch(const LaunchRecord& launch)
@@ -21,11 +19,7 @@ class RecordedGpuLaunch final : public RecordedLaunch {
     launch_.arguments = arguments_.data();
   }
 
-  void repeat(StreamRef stream) override {
-    LaunchRecord launch = launch_;
-    launch.stream = stream;
-    launch_on_gpu(launch);
-  }
+  inline void repeat(StreamRef stream) override;
 
  private:
   LaunchRecord launch_;
@@ -66,6 +60,12 @@ __attribute__((noinline)) inline void launch_on_gpu(LaunchRecord launch) {
   check_before_launch(launch.site);
   if (this_thread.recording == nullptr) ++activity.launches;
   is_watched() ? issue_watched(launch, call) : launch.issue(launch);
+}
+
+inline void RecordedGpuLaunch::repeat(StreamRef stream) {
+  LaunchRecord launch = launch_;
+  launch.stream = stream;
+  launch_on_gpu(launch);
 }
 
 }  // namespace gnomon::detail
