@@ -35,13 +35,29 @@ __attribute__((noinline, cold)) inline std::string text_of_line(SourceLocation w
   return text_of(where.file_name() != nullptr ? where.file_name() : "?", ":", where.line());
 }
 
+/// This process's place in a job, which errors and profiles name. `run_distributed` sets it.
+struct ProcessRank {
+  int rank = -1;
+  int ranks = 0;
+};
+
+inline constinit ProcessRank this_process;
+
+/// `rank 2: `, or nothing outside a job.
+__attribute__((noinline, cold)) inline std::string text_of_rank() {
+  std::string text;
+  if (this_process.rank >= 0) append(text, {"rank ", this_process.rank, ": "});
+  return text;
+}
+
 }  // namespace detail
 
 /// The base of every exception that the library throws.
 class GNOMON_DETAIL_SHARED Error : public std::runtime_error {
  public:
   __attribute__((noinline, cold)) Error(const std::string& message, SourceLocation where)
-      : std::runtime_error(detail::text_of(detail::text_of_line(where), ": ", message)),
+      : std::runtime_error(
+            detail::text_of(detail::text_of_line(where), ": ", detail::text_of_rank(), message)),
         where_(where) {}
 
   SourceLocation where() const noexcept { return where_; }

@@ -45,7 +45,14 @@ class ProfileOfProcess {
 
  private:
   __attribute__((noinline, cold)) void save(const Call& call) {
-    save_text(path_.c_str(), log_.trace(), call);
+    std::string path = path_;
+    if (this_process.ranks > 1) {
+      // The ranks share their environment, so `a.json` becomes `a.rank2.json`.
+      const std::size_t dot = path.find_last_of("./");
+      const bool has_extension = dot != std::string::npos && path[dot] == '.';
+      path.insert(has_extension ? dot : path.size(), text_of(".rank", this_process.rank));
+    }
+    save_text(path.c_str(), log_.trace(), call);
   }
 
   __attribute__((cold)) static void finish() noexcept {

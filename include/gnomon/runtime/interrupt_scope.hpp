@@ -12,6 +12,20 @@ namespace detail {
 
 inline constexpr std::int64_t kNoDeadline = INT64_MAX;
 
+template <class Duration>
+std::int64_t deadline_after(Duration limit) {
+  const double seconds =
+      static_cast<double>(limit.count()) * Duration::period::num / Duration::period::den;
+  constexpr double kCentury = 3.2e9;
+  if (!(seconds < kCentury)) return kNoDeadline;
+  return steady_nanoseconds() + static_cast<std::int64_t>(greater(seconds, 0.0) * 1e9);
+}
+
+inline const char* name_of_cause(int signal) {
+  if (signal == 0) return "the deadline";
+  return signal == SIGINT ? "SIGINT" : (signal == SIGTERM ? "SIGTERM" : "SIGUSR1");
+}
+
 /// The deadline of one InterruptScope.
 struct Deadline {
   std::int64_t at = kNoDeadline;
@@ -110,11 +124,6 @@ class ScopedInterrupts final : public Interrupts {
     delete this;
   }
 
-  static const char* name_of_cause(int signal) {
-    if (signal == 0) return "the deadline";
-    return signal == SIGINT ? "SIGINT" : (signal == SIGTERM ? "SIGTERM" : "SIGUSR1");
-  }
-
   bool is_stopping() const { return queued != nullptr && queued->is_stopping(); }
 
   bool has_signal() const {
@@ -207,8 +216,7 @@ class InterruptScope {
   template <class Duration>
     requires requires { typename Duration::period; }
   explicit InterruptScope(Duration limit)
-      : deadline_{after(static_cast<double>(limit.count()) * Duration::period::num /
-                        Duration::period::den)},
+      : deadline_{detail::deadline_after(limit)},
         interrupts_(detail::ScopedInterrupts::enter(deadline_)) {}
 
   InterruptScope(const InterruptScope&) = delete;
@@ -216,13 +224,6 @@ class InterruptScope {
   ~InterruptScope() { interrupts_.leave(deadline_); }
 
  private:
-  static std::int64_t after(double seconds) {
-    constexpr double kCentury = 3.2e9;
-    if (!(seconds < kCentury)) return detail::kNoDeadline;
-    return detail::steady_nanoseconds() +
-           static_cast<std::int64_t>(detail::greater(seconds, 0.0) * 1e9);
-  }
-
   detail::SignalWatch signals_;
   detail::Deadline deadline_;
   detail::ScopedInterrupts& interrupts_;

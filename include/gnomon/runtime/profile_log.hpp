@@ -138,8 +138,9 @@ class ProfileLog {
                     ",\"gb_per_second\":", +gigabytes_per_second(row).text, "}"});
     });
     const std::lock_guard lock(mutex_);
-    append(json,
-           {"],\n\"eventsLeftOut\":", events_left_out_, ",\n\"traceEvents\":[", events_, "]}\n"});
+    append(json, {"],\n"});
+    if (this_process.rank >= 0) append(json, {"\"rank\":", this_process.rank, ",\n"});
+    append(json, {"\"eventsLeftOut\":", events_left_out_, ",\n\"traceEvents\":[", events_, "]}\n"});
     return json;
   }
 
@@ -235,7 +236,7 @@ class ProfileLog {
     }
     append(events_, {events_.empty() ? "\n" : ",\n",
                      "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":", device + 1,
-                     ",\"args\":{\"name\":\"", device < 0 ? "cpu" : "gpu ",
+                     ",\"args\":{\"name\":\"", text_of_rank(), device < 0 ? "cpu" : "gpu ",
                      device < 0 ? TextPart("") : TextPart(device), "\"}}"});
     lanes_ =
         new Lane{device, measurement.lane, lanes_ != nullptr ? lanes_->number + 1 : 1, 0, lanes_};

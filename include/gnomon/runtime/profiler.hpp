@@ -33,11 +33,11 @@ class Profiler {
     std::string text = line("count", "ms", "bytes", "GB/s", "device", "OP and line");
     log_.for_each_row([&](const ProfileRow& row) {
       using detail::text_of;
-      text +=
-          line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
-               row.bytes > 0 ? text_of(row.bytes) : "-",
-               row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-",
-               row.on_gpu ? "gpu" : "cpu", text_of(row.op, ", ", detail::text_of_line(row.where)));
+      text += line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
+                   row.bytes > 0 ? text_of(row.bytes) : "-",
+                   row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-",
+                   row.on_gpu ? "gpu" : "cpu",
+                   text_of(detail::text_of_rank(), row.op, ", ", detail::text_of_line(row.where)));
     });
     return text;
   }
