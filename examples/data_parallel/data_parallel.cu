@@ -1,0 +1,220 @@
+// Trains the digits model on several ranks. Each takes its share of every batch, and the summed
+// gradients keep their weights equal. SIGUSR1 saves one checkpoint, from which the next run goes
+// on.
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <numeric>
+#include <random>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <gnomon/distributed.hpp>
+#include <gnomon/io.hpp>
+#include <gnomon/linalg.hpp>
+
+#include "../digits/data.hpp"
+#include "../on_best_device.hpp"
+#include "../training.hpp"
+
+using namespace gnomon;
+
+namespace {
+
+constexpr index_t kHidden = 128;
+/// Of all ranks together.
+constexpr index_t kBatch = 32;
+constexpr int kEpochs = 30;
+constexpr int kStepsOfEpoch = (kTrainingImages + kBatch - 1) / kBatch;
+constexpr double kRate = 0.01;
+
+struct Options {
+  std::string_view device;
+  /// Above 0, it prints the loss of each step and stops there.
+  int step_limit = 0;
+  std::string checkpoint = "data_parallel-checkpoint.safetensors";
+};
+
+template <class xpu>
+class Training {
+ public:
+  explicit Training(Communicator& world) : world_(world) {
+    std::vector<std::int32_t> order(kTrainingImages);
+    std::iota(order.begin(), order.end(), 0);
+    for (int epoch = 0; epoch < kEpochs; ++epoch) {
+      shuffle_alike_everywhere(order.data(), kTrainingImages, random_);
+      std::copy(order.begin(), order.end(), orders_[epoch].data());
+    }
+  }
+
+  int steps() const { return steps_; }
+
+  /// An interrupt comes from a collective, and the last of these precedes the first update.
+  void step() {
+    const int epoch = steps_ / kStepsOfEpoch;
+    const index_t begin = steps_ % kStepsOfEpoch * kBatch;
+    const index_t count = std::min(kBatch, kTrainingImages - begin);
+    forward(orders_[epoch].slice(0, begin, begin + count));
+    d_scores_.resize(scores_.shape());
+    d_hidden_.resize(hidden_.shape());
+    d_scores_ = softmax_cross_entropy_grad(scores_, labels_) / count;
+    d_hidden_ = where(hidden_ > 0, dot(d_scores_, w2_.value.transpose()), 0);
+    w2_.gradient = dot(hidden_.transpose(), d_scores_);
+    b2_.gradient = sum(d_scores_, 0);
+    w1_.gradient = dot(images_.transpose(), d_hidden_);
+    b1_.gradient = sum(d_hidden_, 0);
+    for_each_parameter([&](const char* /*name*/, auto& each) { world_.all_reduce(each.gradient); });
+
+    ++steps_;
+    const double rate = kRate * (kEpochs - epoch) / kEpochs;
+    for_each_parameter([&](const char* /*name*/, auto& each) { each.adam_step(rate, steps_); });
+  }
+
+  /// The mean over the last batch, of all ranks.
+  double batch_loss() {
+    const TensorContainer<cpu, 1> losses = to_cpu(softmax_cross_entropy(scores_, labels_));
+    double totals[] = {std::accumulate(losses.data(), losses.data() + losses.size(), 0.0),
+                       static_cast<double>(losses.size())};
+    world_.all_reduce(Tensor<cpu, 1, double>(totals, Shape{2}));
+    return totals[0] / totals[1];
+  }
+
+  double training_loss() {
+    forward(orders_[0]);
+    return batch_loss();
+  }
+
+  void save(const std::string& path) {
+    if (world_.rank() == 0) save_checkpoint(path, state());
+  }
+
+  /// Only rank 0 needs to see the file.
+  void resume_from(const std::string& path) {
+    if (std::error_code unreadable;
+        world_.rank() == 0 && std::filesystem::exists(path, unreadable)) {
+      load_checkpoint(path, state());
+      std::printf("resuming after %d steps from %s\n", steps_, path.c_str());
+    }
+    world_.broadcast(Tensor<cpu, 0, std::int32_t>(&steps_, Shape<0>{}));
+    for_each_parameter([&](const char* /*name*/, auto& each) {
+      for (const auto* tensor : {&each.value, &each.first, &each.second}) world_.broadcast(*tensor);
+    });
+  }
+
+ private:
+  /// Scores this rank's share of the images at these positions.
+  void forward(Tensor<cpu, 1, std::int32_t> positions) {
+    const index_t begin = positions.size() * world_.rank() / world_.size();
+    const index_t end = positions.size() * (world_.rank() + 1) / world_.size();
+    images_.resize({end - begin, kPixels});
+    labels_.resize({end - begin});
+    hidden_.resize({end - begin, kHidden});
+    scores_.resize({end - begin, kClasses});
+    copy(images_, take(digits_.images, positions.slice(0, begin, end)));
+    copy(labels_, take(digits_.labels, positions.slice(0, begin, end)));
+    hidden_ = relu(dot(images_, w1_.value) + b1_.value);
+    scores_ = dot(hidden_, w2_.value) + b2_.value;
+  }
+
+  template <class Each>
+  void for_each_parameter(const Each& each) {
+    each("w1", w1_);
+    each("b1", b1_);
+    each("w2", w2_);
+    each("b2", b2_);
+  }
+
+  std::vector<NamedTensor> state() {
+    std::vector<NamedTensor> all{{"steps", steps_}};
+    for_each_parameter([&](const char* name, auto& each) { each.list_state(name, all); });
+    return all;
+  }
+
+  Communicator& world_;
+  Digits<cpu> digits_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): ranks must draw alike
+  Parameter<xpu, 2> w1_{{kPixels, kHidden}, kPixels, random_};
+  Parameter<xpu, 1> b1_{{kHidden}, kPixels, random_};
+  Parameter<xpu, 2> w2_{{kHidden, kClasses}, kHidden, random_};
+  Parameter<xpu, 1> b2_{{kClasses}, kHidden, random_};
+  /// The shuffle of each epoch.
+  TensorContainer<cpu, 2, std::int32_t> orders_{Shape{kEpochs, kTrainingImages}};
+  TensorContainer<xpu, 1, std::int32_t> labels_;
+  TensorContainer<xpu, 2> images_, hidden_, scores_, d_hidden_, d_scores_;
+  std::int32_t steps_ = 0;
+};
+
+/// Returns the rank's exit status.
+template <class xpu>
+int train(Communicator& world, const Options& options) {
+  const bool prints = world.rank() == 0;
+  const char* const checkpoint = options.checkpoint.c_str();
+  if (prints) {
+    std::printf("%d %s on the %s%s\n", world.size(), world.size() == 1 ? "rank" : "ranks",
+                name_of(xpu{}), world.uses_nccl() ? ", with NCCL" : "");
+  }
+  Training<xpu> training(world);
+  training.resume_from(checkpoint);
+
+  constexpr int kAllSteps = kEpochs * kStepsOfEpoch;
+  const bool is_limited = options.step_limit > 0;
+  const int last_step = is_limited ? std::min(options.step_limit, kAllSteps) : kAllSteps;
+  const int first_step = training.steps();
+  const SharedInterruptScope interrupts(world);
+  try {
+    while (training.steps() < last_step) {
+      training.step();
+      const int steps = training.steps();
+      if (is_limited) {
+        const double loss = training.batch_loss();
+        if (prints) std::printf("step %d loss %.6f\n", steps, loss);
+      } else if (steps % (5 * kStepsOfEpoch) == 0) {
+        const double loss = training.training_loss();
+        if (prints) std::printf("epoch %2d/%d  loss %.4f\n", steps / kStepsOfEpoch, kEpochs, loss);
+      }
+    }
+    const double loss = training.training_loss();
+    if (prints) std::printf("final loss: %.7g\n", loss);
+  } catch (const Interrupted& interrupted) {
+    training.save(checkpoint);
+    if (prints) {
+      std::printf("saved after %d steps to %s; run again to resume\n", training.steps(),
+                  checkpoint);
+    }
+    return 128 + interrupted.signal();
+  }
+  if (world.rank() == 0 && first_step < kAllSteps && last_step == kAllSteps)
+    std::remove(checkpoint);
+  return 0;
+}
+
+int usage(std::FILE* out, int status) {
+  std::fputs(
+      "usage: [mpirun -n N] data_parallel [--device cpu|gpu] [--steps N] [--checkpoint FILE]\n",
+      out);
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Options options;
+  for (int i = 1; i < argc; i += 2) {
+    const std::string_view option = argv[i];
+    const std::string_view value = i + 1 < argc ? argv[i + 1] : "";
+    if (option == "--help") return usage(stdout, 0);
+    if (option == "--device" && (value == "cpu" || value == "gpu")) {
+      options.device = value;
+    } else if (option == "--checkpoint" && !value.empty()) {
+      options.checkpoint = value;
+    } else if (option != "--steps" || !read_count(value, options.step_limit)) {
+      return usage(stderr, 2);
+    }
+  }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  return on_device(options.device, [&]<class xpu>(xpu /*device*/) {
+    return run_distributed<xpu>([&](Communicator& world) { return train<xpu>(world, options); });
+  });
+}
