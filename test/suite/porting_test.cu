@@ -72,11 +72,13 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
-BOOST_AUTO_TEST_CASE(every_form_of_the_manual_is_in_this_file) {
-  std::ifstream source(GNOMON_TEST_VECTORS "/../suite/porting_test.cu");
+BOOST_AUTO_TEST_CASE(every_form_of_the_manual_is_in_a_test) {
   std::string code;
-  for (std::string line; std::getline(source, line);) {
-    code += without_spaces(line.substr(0, line.find("//")));
+  for (const char* file : {"suite/porting_test.cu", "distributed/ranks.cu"}) {
+    std::ifstream source(std::string(GNOMON_TEST_VECTORS "/../") + file);
+    for (std::string line; std::getline(source, line);) {
+      code += without_spaces(line.substr(0, line.find("//")));
+    }
   }
   std::ifstream page(GNOMON_TEST_VECTORS "/../../docs/porting.md");
   int forms = 0;
@@ -506,21 +508,6 @@ BOOST_AUTO_TEST_CASE(random_numbers) {
   const auto f = [next = 1.0F]() mutable { return next *= 2; };
   std::generate_n(t.data(), t.size(), f);
   CHECK_VALUES(t, {2, 4, 8});
-}
-
-BOOST_AUTO_TEST_CASE(gradients_are_summed_within_a_process) {
-  const Shape shape{2};
-  const TensorContainer<xpu, 1> replicas[] = {floats(shape, {1, 2}), floats(shape, {10, 20})};
-  const TensorContainer<xpu, 1> total(shape, 0), arrived(shape);
-  for (const auto& gradient : replicas) {
-    copy(arrived, gradient);
-    total += arrived;
-  }
-  for (const auto& replica : replicas) {
-    copy(replica, total);
-    replica.stream().synchronize();
-    CHECK_VALUES(replica, {11, 22});
-  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()
