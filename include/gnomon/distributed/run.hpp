@@ -69,7 +69,7 @@ struct RankProgram {
 /// status 1.
 template <class xpu, class Body>
 [[nodiscard]] int run_distributed(Body&& body, SourceLocation caller = SourceLocation::current()) {
-  static_assert(sizeof(detail::Runtime<xpu>) > 0);  // It explains a gpu without nvcc.
+  static_cast<void>(detail::Runtime<xpu>{});  // Its error explains a gpu without nvcc.
   return detail::RankProgram::run<xpu>(body, {"run_distributed", caller});
 }
 
