@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/eval/space.hpp>
-#include <gnomon/runtime/runtime.hpp>
+#include <gnomon/runtime/cpu_runtime.hpp>
 
 namespace gnomon::detail {
 
@@ -39,6 +39,19 @@ class Producer {
  protected:
   Producer() = default;
 };
+
+/// A producer's result on a device, by way of the host if that is where it works.
+template <class xpu>
+Memory produced_in_scratch(const Producer& producer, StreamRef stream, const Call& call) {
+  Memory scratch = Runtime<xpu>::scratch(producer.bytes, stream, call);
+  if (std::is_same_v<xpu, cpu> || !producer.on_host) {
+    producer.produce({scratch.get(), producer.packed_strides, stream}, call);
+  } else if constexpr (std::is_same_v<xpu, gpu>) {
+    const Memory on_host = produced_in_scratch<cpu>(producer, {}, call);
+    Runtime<xpu>::copy_and_wait(scratch.get(), on_host.get(), producer.bytes, stream, call);
+  }
+  return scratch;
+}
 
 enum class Role : unsigned char {
   /// Not memory: a position that a node needs to know.

@@ -148,14 +148,7 @@ class Planner {
     if (const void* kept = producer.resident(std::is_same_v<xpu, gpu>, stream, call)) {
       return point_at(producer, kept);
     }
-    first.scratch = Runtime<xpu>::scratch(producer.bytes, stream, call);
-    if (std::is_same_v<xpu, cpu> || !producer.on_host) {
-      producer.produce({first.scratch.get(), producer.packed_strides, stream}, call);
-    } else if constexpr (std::is_same_v<xpu, gpu>) {
-      const Memory on_host = Runtime<cpu>::scratch(producer.bytes, {}, call);
-      producer.produce({on_host.get(), producer.packed_strides, {}}, call);
-      Runtime<xpu>::copy_and_wait(first.scratch.get(), on_host.get(), producer.bytes, stream, call);
-    }
+    first.scratch = produced_in_scratch<xpu>(producer, stream, call);
     point_at(producer, first.scratch.get());
   }
 

@@ -106,6 +106,7 @@ struct Runtime<cpu> {
 
   __attribute__((noinline)) static Memory scratch(index_t bytes, StreamRef /*stream*/,
                                                   const Call& call) {
+    if (const auto hook = scratch_hook<cpu>.load()) return hook(bytes, {}, call);
     const auto release = [](void* memory, const Release& block) noexcept {
       ScratchCache* cache = ScratchCache::of_this_thread();
       cache != nullptr ? cache->keep(memory, block.bytes) : std::free(memory);

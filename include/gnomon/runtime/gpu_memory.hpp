@@ -27,7 +27,9 @@ struct GpuMemory {
     });
   }
 
-  static Memory scratch(index_t bytes, StreamRef stream, const Call& call) {
+  __attribute__((noinline)) static Memory scratch(index_t bytes, StreamRef stream,
+                                                  const Call& call) {
+    if (const auto hook = scratch_hook<gpu>.load()) return hook(bytes, stream, call);
     return allocate(bytes, stream, call);
   }
 

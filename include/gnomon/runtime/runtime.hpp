@@ -25,6 +25,10 @@ struct Release {
 
 using Memory = std::unique_ptr<void, Release>;
 
+/// If set, a device's scratch memory comes from this: the host program's allocator.
+template <class xpu>
+inline constinit std::atomic<Memory (*)(index_t, StreamRef, const Call&)> scratch_hook{nullptr};
+
 /// Books `release.bytes`, and then calls `allocate`, which throws if it cannot.
 template <class Allocate>
 Memory booked(const Release& release, const Call& call, const Allocate& allocate) {
