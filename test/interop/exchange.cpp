@@ -1,0 +1,22 @@
+// Imports a matrix and exports its transpose, for exchange.py. It needs DLPack 1.
+
+#include GNOMON_TEST_DLPACK_HEADER
+#include <gnomon/core/element_type.hpp>
+#include <gnomon/interop/dlpack.hpp>
+
+using namespace gnomon;
+
+template <class Managed>
+Managed* transposed(Managed* given, int element_type) {
+  return dispatch(static_cast<ElementType>(element_type), [&]<class T>(T) {
+    return to_dlpack<Managed>(from_dlpack<cpu, 2, T>(given).transpose());
+  });
+}
+
+extern "C" void* dltensor(DLManagedTensor* given, int element_type) {
+  return transposed(given, element_type);
+}
+
+extern "C" void* dltensor_versioned(DLManagedTensorVersioned* given, int element_type) {
+  return transposed(given, element_type);
+}
