@@ -90,7 +90,9 @@ def microseconds(function: Callable[..., object], *arguments: object) -> float:
 
 
 def report_times(device: str) -> None:
-    where = torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} threads"
+    where = (
+        torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} threads"
+    )
     print(f"\n{device} ({where}), float32, median microseconds")
     print(f"{'shape':14}{'pass':18}{'gnomon':>10}{'eager':>10}{'F.rms_norm':>12}")
     for shape in [(64, 256), (1024, 1024), (16384 if device == "cuda" else 4096, 4096)]:

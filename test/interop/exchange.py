@@ -26,7 +26,10 @@ TYPES = {
     "bfloat16": 12,
 }
 #: A capsule's names before and after a consumer takes it. It keeps only their addresses.
-NAMES = {False: (b"dltensor", b"used_dltensor"), True: (b"dltensor_versioned", b"used_dltensor_versioned")}
+NAMES = {
+    False: (b"dltensor", b"used_dltensor"),
+    True: (b"dltensor_versioned", b"used_dltensor_versioned"),
+}
 
 
 def transposed(matrix: Any, kind: str, versioned: bool) -> torch.Tensor:
