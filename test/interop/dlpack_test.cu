@@ -1,9 +1,4 @@
-#if defined(GNOMON_TEST_DLPACK_HEADER)
-#include GNOMON_TEST_DLPACK_HEADER
-#else
-#include <dlpack/dlpack.h>
-#endif
-
+#include "interop/dlpack_header.hpp"
 #include "interop/support.hpp"
 
 BOOST_AUTO_TEST_SUITE(dlpack)

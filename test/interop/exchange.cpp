@@ -1,8 +1,9 @@
-// Imports a matrix and exports its transpose, for exchange.py. It needs DLPack 1.
+// Imports a matrix and exports its transpose, for exchange.py.
 
-#include GNOMON_TEST_DLPACK_HEADER
 #include <gnomon/core/element_type.hpp>
 #include <gnomon/interop/dlpack.hpp>
+
+#include "interop/dlpack_header.hpp"
 
 using namespace gnomon;
 
@@ -17,6 +18,8 @@ extern "C" void* dltensor(DLManagedTensor* given, int element_type) {
   return transposed(given, element_type);
 }
 
+#if defined(DLPACK_MAJOR_VERSION)
 extern "C" void* dltensor_versioned(DLManagedTensorVersioned* given, int element_type) {
   return transposed(given, element_type);
 }
+#endif

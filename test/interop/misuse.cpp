@@ -1,11 +1,11 @@
-// Each case must fail to compile, with its comment in the first error.
-
-#include <dlpack/dlpack.h>
+// Each case must fail to compile, with its comment as the error.
 
 #include <Eigen/Core>
 #include <gnomon/interop/dlpack.hpp>
 #include <gnomon/interop/views.hpp>
 #include <vector>
+
+#include "dlpack_header.hpp"
 
 using namespace gnomon;
 
