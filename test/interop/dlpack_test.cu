@@ -18,7 +18,7 @@ struct Offered {
 
   TensorContainer<xpu, 1> memory = vector_of<xpu>(counting(6));
   std::int64_t shape[2] = {2, 3};
-  Managed managed{};
+  Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization)
   int deletions = 0;
 };
 

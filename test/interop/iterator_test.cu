@@ -31,7 +31,9 @@ BOOST_AUTO_TEST_CASE(standard_algorithms_take_the_iterators) {
   BOOST_TEST(*std::make_reverse_iterator(squares.end()) == 122);
 
   auto at = squares.begin();
-  BOOST_TEST((*at++ == 1 && *at == 2 && *at-- == 2 && *(2 + at) == 5));
+  BOOST_TEST(*at++ == 1);
+  BOOST_TEST(*at-- == 2);
+  BOOST_TEST(*(2 + at) == 5);
   BOOST_TEST((at < at + 1 && at <= at + 0 && at + 1 > at && at >= at + 0 && at != at + 1));
 
   const auto corner = elements_of(x.slice(1, 0, 2));

@@ -153,7 +153,7 @@ struct Exported {
     return Foreign<xpu>::stream_on(device, stream, call);
   }
 
-  M managed{};
+  M managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): the constructor sets it
   Array<std::int64_t, N> shape;
   Array<std::int64_t, N> strides;
   /// Declared before the loan, which must end before the memory is freed.

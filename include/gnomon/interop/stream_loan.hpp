@@ -22,7 +22,8 @@ class StreamLoan {
   ~StreamLoan() {
     try {
       for (const StreamRef lender : lenders_) Runtime<xpu>::order(stream, lender, call_);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lost context shows at the next call
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // A lost context shows at the next call.
     }
   }
 
