@@ -23,37 +23,19 @@ static auto names_pivot(index_t matrix, index_t pivot) {
   };
 }
 
-/// `throws LinalgError 1 2` has numbers that `read_cases` leaves out.
-static auto names_pivot_of(const std::string& operation, const Case& one) {
-  std::ifstream file(GNOMON_TEST_VECTORS "/" + operation + ".txt");
-  for (const std::string& wanted : {one.name, one.throws}) {
-    for (std::string word; file >> word && word != wanted;) {
-    }
-  }
-  index_t matrix = -1;
-  index_t pivot = -1;
-  file >> matrix >> pivot;
-  return names_pivot(matrix, pivot);
-}
-
 /// `result_of(case, T{})` gives an expression of rank 4.
 template <class Body>
 void check_cases(const std::string& operation, const Body& result_of) {
-  for (const Case& one : read_cases(operation)) {
-    const auto run = [&](auto zero) {
-      const auto evaluate = [&] { one.expect("y", result_of(one, zero)); };
-      if (one.throws.empty()) return evaluate();
-      if (one.throws == "ShapeError") {
-        BOOST_CHECK_THROW(evaluate(), ShapeError);
-      } else {
-        BOOST_CHECK_EXCEPTION(evaluate(), LinalgError, names_pivot_of(operation, one));
-      }
-    };
-    BOOST_TEST_CONTEXT(one.name << " in float") { run(0.0F); }
-#if !defined(GNOMON_TEST_FLOAT_CASES_ONLY)
-    BOOST_TEST_CONTEXT(one.name << " in double") { run(0.0); }
-#endif
-  }
+  for_each_case_and_type(operation, [&](const Case& one, auto zero) {
+    const auto evaluate = [&] { one.expect("y", result_of(one, zero)); };
+    if (one.throws.empty()) return evaluate();
+    if (one.throws == "ShapeError") {
+      BOOST_CHECK_THROW(evaluate(), ShapeError);
+    } else {
+      BOOST_CHECK_EXCEPTION(evaluate(), LinalgError,
+                            names_pivot(one.error_details.at(0), one.error_details.at(1)));
+    }
+  });
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(reference_cases, xpu, Devices) {

@@ -63,6 +63,8 @@ struct Case {
   std::map<std::string, std::vector<std::string>> options;
   std::map<std::string, CaseTensor> tensors;
   std::string throws;
+  /// The numbers after the error's name, such as a matrix and its pivot.
+  std::vector<index_t> error_details;
 
   const CaseTensor& operator[](const std::string& tensor) const { return tensors.at(tensor); }
 
@@ -130,8 +132,10 @@ inline std::vector<Case> read_cases(const std::string& operation) {
     if (kind == "tolerance") words >> relative >> absolute;
     words >> name;
     if (kind == "case") cases.emplace_back().name = name;
-    if (kind == "throws") cases.back().throws = name;
-    if (kind == "option") {
+    if (kind == "throws") {
+      cases.back().throws = name;
+      for (index_t number = 0; words >> number;) cases.back().error_details.push_back(number);
+    } else if (kind == "option") {
       auto& list = cases.back().options[name];
       for (std::string word; words >> word;) list.push_back(word);
     } else if (kind == "tensor" || kind == "expect") {
@@ -144,26 +148,31 @@ inline std::vector<Case> read_cases(const std::string& operation) {
   return cases;
 }
 
-/// Runs `body(case, T{})` for each case in `float` and in `double`, and checks what it throws.
+/// Runs `body(case, T{})` for each case in `float` and in `double`.
 template <class Body>
-void for_each_case(const std::string& operation, const Body& body) {
+void for_each_case_and_type(const std::string& operation, const Body& body) {
   for (const Case& one : read_cases(operation)) {
-    const auto run = [&](auto zero) {
-      std::string thrown;
-      try {
-        body(one, zero);
-      } catch (const gnomon::ShapeError&) {
-        thrown = "ShapeError";
-      } catch (const gnomon::IndexError&) {
-        thrown = "IndexError";
-      }
-      BOOST_TEST(thrown == one.throws);
-    };
-    BOOST_TEST_CONTEXT(one.name << " in float") { run(0.0F); }
+    BOOST_TEST_CONTEXT(one.name << " in float") { body(one, 0.0F); }
 #if !defined(GNOMON_TEST_FLOAT_CASES_ONLY)
-    BOOST_TEST_CONTEXT(one.name << " in double") { run(0.0); }
+    BOOST_TEST_CONTEXT(one.name << " in double") { body(one, 0.0); }
 #endif
   }
+}
+
+/// The same, and checks that each throws what it should.
+template <class Body>
+void for_each_case(const std::string& operation, const Body& body) {
+  for_each_case_and_type(operation, [&](const Case& one, auto zero) {
+    std::string thrown;
+    try {
+      body(one, zero);
+    } catch (const gnomon::ShapeError&) {
+      thrown = "ShapeError";
+    } catch (const gnomon::IndexError&) {
+      thrown = "IndexError";
+    }
+    BOOST_TEST(thrown == one.throws);
+  });
 }
 
 /// Calls `body` with labels, lengths or indices: floating ones as `float`, the others as `int64_t`.
