@@ -1,6 +1,7 @@
 # Compiles and runs the C++ in the manual. A `cpp` block with a `main` is a program as it stands.
 # One marked `cpp definitions` goes at namespace scope, and any other is the body of a function
-# template of `xpu`, which runs on the gpu where there is nvcc.
+# template of `xpu`, which runs on the gpu where there is nvcc. An `output` block is what the code
+# before it prints.
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
@@ -17,19 +18,22 @@ if(on_simulator)
   list(APPEND pages ${PROJECT_SOURCE_DIR}/docs/simulator.md)
 endif()
 set(calls "")
+set(outputs "")
 set(count 0)
 foreach(page IN LISTS pages)
   file(READ ${page} text)
-  while(text MATCHES "```cpp( definitions)?\n([^`]*)```(.*)")
+  while(text MATCHES "```(cpp|cpp definitions|output)\n([^`]*)```(.*)")
     set(kind "${CMAKE_MATCH_1}")
     set(block "${CMAKE_MATCH_2}")
     set(text "${CMAKE_MATCH_3}")
     math(EXPR count "${count} + 1")
-    if(block MATCHES "int main\\(\\)")
+    if(kind STREQUAL "output")
+      string(APPEND outputs "expect([====[${block}]====])\n")
+    elseif(block MATCHES "int main\\(\\)")
       string(REPLACE "int main()" "void block_${count}()" block "${block}")
       string(APPEND code "${block}")
       string(APPEND calls "  block_${count}();\n")
-    elseif(kind)
+    elseif(kind STREQUAL "cpp definitions")
       string(APPEND code "${block}")
     else()
       string(APPEND code "template <class xpu>\nvoid block_${count}() {\n${block}}\n")
@@ -50,4 +54,7 @@ gnomon_program(manual)
 unoptimised_host(manual)
 target_link_libraries(manual PRIVATE gnomon::linalg)
 link_device(manual)
-add_test(NAME manual COMMAND manual)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/outputs.cmake "${outputs}")
+add_test(NAME manual COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:manual>
+  -DOUTPUTS=${CMAKE_CURRENT_BINARY_DIR}/outputs.cmake -P ${CMAKE_CURRENT_SOURCE_DIR}/check_outputs.cmake)
+add_test(NAME manual_names COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_names)
