@@ -110,6 +110,11 @@ GNOMON_XINLINE constexpr int largest(int first, Rest... rest) {
 
 GNOMON_XINLINE constexpr index_t magnitude(index_t value) { return value < 0 ? -value : value; }
 
+/// `a / b`, by the far cheaper division of 32 bits where that will do.
+GNOMON_XINLINE constexpr index_t quick_quotient(index_t a, index_t b) {
+  return ((a | b) >> 32) == 0 ? static_cast<unsigned>(a) / static_cast<unsigned>(b) : a / b;
+}
+
 GNOMON_XINLINE constexpr index_t divide_up(index_t count, index_t divisor) {
   return (count + divisor - 1) / divisor;
 }

@@ -49,6 +49,10 @@ using NumericLane = std::conditional_t<std::is_same_v<T, bool>, std::int32_t, La
 template <class T>
 using AsFloating = std::conditional_t<kFloating<T>, T, float>;
 
+/// The element type of a sum or a product.
+template <class T>
+using TotalOf = std::conditional_t<kFloating<T>, T, std::int64_t>;
+
 template <int Bytes>
 using SignedOfSize = std::conditional_t<
     Bytes == 1, std::int8_t,

@@ -16,6 +16,9 @@ class Producer {
     StreamRef stream;
     double scale = 1;
     bool accumulate = false;
+
+    /// Neither scaled nor added to.
+    bool is_plain() const { return scale == 1 && !accumulate; }
   };
 
   Producer(const Producer&) = delete;

@@ -13,8 +13,7 @@ class Computed : public TensorProducer<xpu, N, Stored> {
       : Computed::TensorProducer(result), writes_(writes), recipe_(std::move(recipe)) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return target.scale == 1 && !target.accumulate &&
-           (writes_ == Writes::any_layout || this->view_of(target).is_contiguous());
+    return writes_ == Writes::contiguous ? this->is_plain_and_packed(target) : target.is_plain();
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
@@ -30,7 +29,7 @@ class Computed : public TensorProducer<xpu, N, Stored> {
 /// overlap what the recipe reads. The expression has the stream of `input`.
 template <class Device, class T, class Stored, class E, int N, class Recipe>
 auto computed(const E& input, const Shape<N>& shape, Writes writes, Recipe recipe) {
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = DeviceOrCpu<Device>;
   return produced<Device, T>(
       std::make_shared<Computed<xpu, N, Stored, Recipe>>(shape, writes, std::move(recipe)),
       input.template first_stream<xpu>());

@@ -30,8 +30,7 @@ template <Expression E>
   for (int other = 0; other < detail::kRankOf<E>; ++other) {
     if (other != axis) (other < axis ? shape.slabs : shape.width) *= input.extents[other];
   }
-  using T = detail::ValueOf<E>;
-  using Total = std::conditional_t<detail::kFloating<T>, T, std::int64_t>;
+  using Total = detail::TotalOf<detail::ValueOf<E>>;
   return detail::packed_map<Total, compute_t<Total>>(input, detail::Scan<detail::HomeOf<E>>{shape});
 }
 

@@ -18,8 +18,7 @@ class PackedMap : public TensorProducer<HomeOf<E>, E::rank, Stored> {
       : PackedMap::TensorProducer(input.extents), input_(std::move(input)), work_(work) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return target.scale == 1 && !target.accumulate && this->view_of(target).is_contiguous() &&
-           !this->overwrites(target, input_);
+    return this->is_plain_and_packed(target) && !this->overwrites(target, input_);
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {

@@ -4,6 +4,19 @@
 
 namespace gnomon::detail {
 
+/// Whether any of the expressions reads the range of memory in which a tensor lies.
+template <class xpu, int N, class T, class... E>
+bool may_read(const Tensor<xpu, N, T>& tensor, const E&... inputs) {
+  const Operand written = slot_of(tensor, Role::destination).operand;
+  const auto reads = [&]<class Input>(const Input& input) {
+    for (int slot = 0; slot < Input::Node::slots; ++slot) {
+      if (input.slots[slot].operand.shares_range_with(written)) return true;
+    }
+    return false;
+  };
+  return (reads(inputs) || ...);
+}
+
 /// A Producer of `Stored` elements in a given shape.
 template <class xpu, int N, class Stored>
 class TensorProducer : public Producer {
@@ -24,14 +37,15 @@ class TensorProducer : public Producer {
     return {static_cast<Stored*>(target.data), shape, strides, target.stream};
   }
 
-  /// Whether writing the target could change what an expression reads.
-  template <class E>
-  bool overwrites(const Target& target, const E& input) const {
-    const Operand written = slot_of(view_of(target), Role::destination).operand;
-    for (int slot = 0; slot < E::Node::slots; ++slot) {
-      if (input.slots[slot].operand.shares_range_with(written)) return true;
-    }
-    return false;
+  /// Whether writing the target could change what the expressions read.
+  template <class... E>
+  bool overwrites(const Target& target, const E&... inputs) const {
+    return may_read(view_of(target), inputs...);
+  }
+
+  /// Whether the target is contiguous, and asks for the values as they are.
+  bool is_plain_and_packed(const Target& target) const {
+    return target.is_plain() && view_of(target).is_contiguous();
   }
 
   const Shape<N> shape;

@@ -38,7 +38,6 @@ struct Reducing {
 
   using T = ValueOf<E>;
   using Real = AsFloating<T>;
-  using Total = std::conditional_t<kFloating<T>, T, std::int64_t>;
 
   template <class Result, class Op, class L = Lane<Result>>
   auto fold() const {
@@ -80,8 +79,8 @@ struct Reducing {
                                       in_lanes<std::int32_t>(in_lanes<bool>(input)), over);
   }
 
-  auto sum() const { return fold<Total, Plus>(); }
-  auto prod() const { return fold<Total, Times>(); }
+  auto sum() const { return fold<TotalOf<T>, Plus>(); }
+  auto prod() const { return fold<TotalOf<T>, Times>(); }
   auto mean() const { return fold<Real, Plus>() / static_cast<Lane<Real>>(over.count); }
   auto max() const { return extreme<op::Maximum>(); }
   auto min() const { return extreme<op::Minimum>(); }

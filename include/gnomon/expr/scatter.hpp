@@ -115,7 +115,7 @@ class ScatteredSums : public TensorProducer<xpu, N, compute_t<ValueOf<E>>> {
 template <int N, class Checked, class E>
 auto scattered_sums(const Shape<N>& shape, Picking<Checked> picking, E values) {
   using Device = CommonDevice<Checked, E>;
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = DeviceOrCpu<Device>;
   const StreamRef stream = values.template first_stream<xpu>();
   return produced<Device, ValueOf<E>>(std::make_shared<ScatteredSums<xpu, N, Picking<Checked>, E>>(
                                           shape, std::move(picking), std::move(values)),

@@ -25,8 +25,7 @@ class Product : public TensorProducer<xpu, N, T> {
       : Product::TensorProducer(result), a_(std::move(a)), b_(std::move(b)), tf32_(tf32) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return result_layout(target).suits_blas() && !this->overwrites(target, a_) &&
-           !this->overwrites(target, b_);
+    return result_layout(target).suits_blas() && !this->overwrites(target, a_, b_);
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
@@ -160,7 +159,7 @@ template <Expression A, Expression B>
 
   // CBLAS has no 16-bit product.
   using Device = detail::CommonDevice<A, B>;
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = detail::DeviceOrCpu<Device>;
   using Stored = std::conditional_t<std::is_same_v<xpu, gpu>, T, compute_t<T>>;
   using Product =
       detail::Product<xpu, kRank, Stored, decltype(a), decltype(b), kHasRows, kHasColumns>;

@@ -80,7 +80,7 @@ template <Expression A, Expression B>
   }
 
   using Device = detail::CommonDevice<A, B>;
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = detail::DeviceOrCpu<Device>;
   using Solution = detail::TriangularSolution<xpu, T, decltype(a), decltype(b)>;
   const auto stream = std::is_same_v<detail::DeviceOf<A>, xpu> ? a.template first_stream<xpu>()
                                                                : b.template first_stream<xpu>();

@@ -19,7 +19,7 @@ namespace detail {
 template <class X, class Labels, class InputLengths, class LabelLengths>
 struct CtcInputs {
   using Device = CommonDevice<X, Labels, InputLengths, LabelLengths>;
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = DeviceOrCpu<Device>;
   using Value = AsFloating<ValueOf<X>>;
   using Real = compute_t<Value>;
 
@@ -34,9 +34,7 @@ struct CtcInputs {
 
   template <int N>
   bool lie_apart_from(const Tensor<xpu, N, Real>& result) const {
-    const Operand written = slot_of(result, Role::destination).operand;
-    return !reads(x, written) && !reads(labels, written) && !reads(input_lengths, written) &&
-           !reads(label_lengths, written);
+    return !may_read(result, x, labels, input_lengths, label_lengths);
   }
 
   /// Whether the kernels can write a gradient there.
@@ -101,14 +99,6 @@ struct CtcInputs {
   static bool has_dense_rows(const Tensor<xpu, 3, T>& view) {
     return view.size(2) == 1 || view.stride(2) == 1;
   }
-
-  template <class E>
-  static bool reads(const E& input, const Operand& written) {
-    for (int slot = 0; slot < E::Node::slots; ++slot) {
-      if (input.slots[slot].operand.shares_range_with(written)) return true;
-    }
-    return false;
-  }
 };
 
 template <class X, class Labels, class InputLengths, class LabelLengths>
@@ -144,8 +134,7 @@ class CtcOneResult : public TensorProducer<typename Inputs::xpu, N, typename Inp
 
   bool accepts(const Producer::Target& target) const override {
     if constexpr (N == 1) {
-      return !target.accumulate && target.scale == 1 &&
-             inputs_.lie_apart_from(this->view_of(target));
+      return target.is_plain() && inputs_.lie_apart_from(this->view_of(target));
     } else {
       return !target.accumulate && inputs_.suit(this->view_of(target));
     }

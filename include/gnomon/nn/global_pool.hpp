@@ -66,7 +66,7 @@ template <Expression E>
 template <Expression Dy, Expression E>
 [[nodiscard]] auto global_pool_grad(Dy&& dy, E&& x, GlobalPoolOptions options = {},
                                     SourceLocation caller = SourceLocation::current()) {
-  using xpu = std::conditional_t<std::is_same_v<detail::CommonDevice<Dy, E>, gpu>, gpu, cpu>;
+  using xpu = detail::DeviceOrCpu<detail::CommonDevice<Dy, E>>;
   using T = detail::AsFloating<detail::ValueOf<Dy>>;
   using L = detail::Lane<T>;
   constexpr int kRank = detail::kRankOf<E>;

@@ -329,8 +329,7 @@ template <Expression E, int K>
 [[nodiscard]] auto pad_grad(E&& dy, const detail::Widths (&widths)[K], PadOptions options = {},
                             SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"pad_grad", caller};
-  using T =
-      std::conditional_t<detail::kFloating<detail::ValueOf<E>>, detail::ValueOf<E>, std::int64_t>;
+  using T = detail::TotalOf<detail::ValueOf<E>>;
   const auto slopes =
       detail::gatherable(detail::in_lanes<detail::Lane<T>>(std::forward<E>(dy)), call);
   return detail::padding_of<detail::PadGradient<detail::NodeOf<decltype(slopes)>, K>, T>(

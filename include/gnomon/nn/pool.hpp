@@ -101,7 +101,7 @@ template <Expression E, int K>
 template <Expression Dy, Expression E, int K>
 [[nodiscard]] auto pool_grad(Dy&& dy, E&& x, const index_t (&kernel)[K], PoolOptions options = {},
                              SourceLocation caller = SourceLocation::current()) {
-  using xpu = std::conditional_t<std::is_same_v<detail::CommonDevice<Dy, E>, gpu>, gpu, cpu>;
+  using xpu = detail::DeviceOrCpu<detail::CommonDevice<Dy, E>>;
   using T = detail::AsFloating<detail::ValueOf<Dy>>;
   using Sum = compute_t<T>;
   using Input = detail::Lane<detail::AsFloating<detail::ValueOf<E>>>;

@@ -68,8 +68,7 @@ class RoiAligner : public TensorProducer<xpu, 4, Real> {
         call_(call) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return target.scale == 1 && !target.accumulate && this->view_of(target).is_contiguous() &&
-           !this->overwrites(target, source_) && !this->overwrites(target, rois_);
+    return this->is_plain_and_packed(target) && !this->overwrites(target, source_, rois_);
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
@@ -136,7 +135,7 @@ template <bool kGradient, class Source, class Rois>
 auto aligned_result(const Shape<4>& shape, const Source& source, const Rois& rois,
                     const RoiAlignOptions& options, const Call& call) {
   using Device = CommonDevice<Source, Rois>;
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = DeviceOrCpu<Device>;
   using T = AsFloating<ValueOf<Source>>;
   using Aligner = RoiAligner<kGradient, xpu, compute_t<T>, Source, Rois>;
   return produced<Device, T>(std::make_shared<Aligner>(shape, source, rois, options, call),

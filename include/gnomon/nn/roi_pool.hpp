@@ -24,12 +24,9 @@ struct RegionSide {
 
   /// Bin `bin` of `bins`, cut to the image. Exact, where floats are at times a pixel off.
   GNOMON_XINLINE Bounds pixels_of(index_t bin, index_t bins, index_t extent) const {
-    return {clamped<index_t>(first + quotient(bin * length, bins), 0, extent),
-            clamped<index_t>(first + quotient((bin + 1) * length + bins - 1, bins), 0, extent)};
-  }
-
-  GNOMON_XINLINE static index_t quotient(index_t a, index_t b) {
-    return ((a | b) >> 32) == 0 ? static_cast<unsigned>(a) / static_cast<unsigned>(b) : a / b;
+    return {
+        clamped<index_t>(first + quick_quotient(bin * length, bins), 0, extent),
+        clamped<index_t>(first + quick_quotient((bin + 1) * length + bins - 1, bins), 0, extent)};
   }
 };
 
@@ -119,7 +116,7 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     const Box box = box_of(at, lane);
     if (box.image < 0) return {};
     const index_t number = at.located(1).at(lane);
-    const index_t row = kNumbered ? RegionSide::quotient(number, bins_wide) : number;
+    const index_t row = kNumbered ? quick_quotient(number, bins_wide) : number;
     const Bounds rows = box.rows.pixels_of(row, bins_high, shape[2]);
     const Bounds columns = box.columns.pixels_of(
         kNumbered ? number - row * bins_wide : at.located(2).at(lane), bins_wide, shape[3]);

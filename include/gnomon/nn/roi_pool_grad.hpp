@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/expr/packed_map.hpp>
 #include <gnomon/launch/collectives.hpp>
 #include <gnomon/nn/roi_pool.hpp>
 
@@ -121,16 +122,14 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
         call_(call) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return target.scale == 1 && !target.accumulate && this->view_of(target).is_contiguous() &&
-           !this->overwrites(target, dy_) && !this->overwrites(target, argmax_) &&
-           !this->overwrites(target, rois_);
+    return this->is_plain_and_packed(target) && !this->overwrites(target, dy_, argmax_, rois_);
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
     const auto dy = packed(dy_, target.stream, call);
     const auto argmax = packed(argmax_, target.stream, call);
     const auto rois = packed(rois_, target.stream, call);
-    using Scatter = RoiScatter<xpu, StoredOf<Dy>, StoredOf<Argmax>, StoredOf<Rois>>;
+    using Scatter = RoiScatter<xpu, PackedElement<Dy>, PackedElement<Argmax>, PackedElement<Rois>>;
     const Scatter job{this->view_of(target),
                       dy.view(),
                       argmax.view(),
@@ -154,14 +153,9 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
   }
 
  private:
-  /// A tensor is read as it is, and a formula's 16-bit result stays `float`.
-  template <class E>
-  using StoredOf = std::conditional_t<std::is_same_v<NodeOf<E>, Leaf<ValueOf<E>>>, ValueOf<E>,
-                                      compute_t<ValueOf<E>>>;
-
   template <class E>
   static auto packed(const E& source, StreamRef stream, const Call& call) {
-    return InMemory<xpu, E::rank, StoredOf<E>>(
+    return InMemory<xpu, E::rank, PackedElement<E>>(
         source, stream, call, [](const auto& view) { return view.is_contiguous(); });
   }
 
@@ -193,7 +187,7 @@ template <Expression Dy, Expression Argmax, Expression Rois>
   detail::check_same_shape("argmax", pixels.extents, "the pooled result", pooled, call);
 
   using Device = detail::CommonDevice<Dy, Argmax, Rois>;
-  using xpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+  using xpu = detail::DeviceOrCpu<Device>;
   using Gradient =
       detail::RoiPoolGradient<xpu, decltype(slopes), decltype(pixels), decltype(regions)>;
   const detail::StreamRef stream = slopes.template first_stream<xpu>();

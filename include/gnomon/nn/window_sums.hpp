@@ -172,8 +172,7 @@ struct GatherWindows {
   static constexpr int kPlanes = 8;
 
   GNOMON_XINLINE static index_t quotient(index_t a, index_t b) {
-    if (b == 1) return a;
-    return ((a | b) >> 32) == 0 ? static_cast<unsigned>(a) / static_cast<unsigned>(b) : a / b;
+    return b == 1 ? a : quick_quotient(a, b);
   }
 
   /// Calls `body(window, j)` for each window that has the element at its offset j.

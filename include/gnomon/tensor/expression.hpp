@@ -39,9 +39,13 @@ struct DeviceTrait<E> {
 template <class E>
 using DeviceOf = typename DeviceTrait<E>::type;
 
+/// What fits any device runs on the cpu.
+template <class Device>
+using DeviceOrCpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
+
 /// Where an expression is evaluated when no destination says so.
 template <class E>
-using HomeOf = std::conditional_t<std::is_same_v<DeviceOf<E>, gpu>, gpu, cpu>;
+using HomeOf = DeviceOrCpu<DeviceOf<E>>;
 
 enum class Update { write, add, subtract, multiply, divide };
 
