@@ -10,7 +10,7 @@ class Limit {
   explicit Limit(index_t room) { set_memory_limit<xpu>(memory_stats<xpu>().in_use + room); }
   Limit(const Limit&) = delete;
   Limit& operator=(const Limit&) = delete;
-  ~Limit() { set_memory_limit<xpu>(kNoMemoryLimit); }
+  ~Limit() { set_memory_limit<xpu>(no_memory_limit); }
 };
 
 }  // namespace memory_ops
@@ -29,7 +29,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(the_stats_follow_containers, xpu, Devices) {
     BOOST_TEST(during.allocations == before.allocations + 1);
   }
   BOOST_TEST(memory_stats<xpu>().in_use == before.in_use);
-  BOOST_TEST(before.limit == kNoMemoryLimit);
+  BOOST_TEST(before.limit == no_memory_limit);
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_steady_loop_lives_off_the_cache, xpu, Devices) {

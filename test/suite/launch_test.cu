@@ -28,6 +28,16 @@ struct tally {
   }
 };
 
+/// A container has a `View` too, and is passed as one.
+struct Settings {
+  using View = const char*;
+  float value;
+};
+
+struct store_setting {
+  GNOMON_XINLINE static void Map(index_t i, float* y, Settings settings) { y[i] = settings.value; }
+};
+
 struct fail_at {
   static void Map(index_t i, index_t bad) {
     if (i == bad) throw std::domain_error("from Map");
@@ -55,6 +65,12 @@ __global__ void own_kernel() {}
 using namespace launch_ops;
 
 BOOST_AUTO_TEST_SUITE(launches)
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(an_argument_of_the_users_type_arrives_as_it_is, xpu, Devices) {
+  const TensorContainer<xpu, 1> y(Shape{1});
+  Kernel<store_setting, xpu>::Launch(nullptr, 1, y.data(), Settings{5});
+  BOOST_TEST(y.item() == 5.0F);
+}
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(each_index_runs_once_and_no_other, xpu, Devices) {
   const SmallThresholds thresholds;

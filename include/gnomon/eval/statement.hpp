@@ -129,7 +129,7 @@ struct Counts {
 };
 
 struct Statement {
-  using Kept = KeptStatement;
+  using gnomon_kept = KeptStatement;
 
   /// Builds the tables in `room`, which must have `counts.bytes()`.
   __attribute__((noinline)) Statement(char* room, const Counts& counts, const JobView& view,

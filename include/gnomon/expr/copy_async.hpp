@@ -20,13 +20,14 @@ class EventState {
   EventState() = default;
 };
 
+class GpuEvent;
+
 }  // namespace detail
 
 /// The end of a copy that was queued. One that is default-constructed has been reached.
 class Event {
  public:
   Event() = default;
-  explicit Event(std::shared_ptr<const detail::EventState> state) : state_(std::move(state)) {}
 
   /// Like `Stream::synchronize`, for the work up to the copy.
   void wait(SourceLocation caller = SourceLocation::current()) const {
@@ -41,6 +42,10 @@ class Event {
   }
 
  private:
+  friend detail::GpuEvent;
+
+  explicit Event(std::shared_ptr<const detail::EventState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const detail::EventState> state_;
 };
 
@@ -54,6 +59,8 @@ class GpuEvent final : public EventState {
     const DeviceGuard guard(stream.device, call);
     event_ = make_event(cudaEventDisableTiming, call);
   }
+
+  static Event handle_of(std::shared_ptr<const GpuEvent> event) { return Event(std::move(event)); }
 
   void record(const Call& call) {
     const DeviceGuard guard(stream_.device, call);
@@ -93,7 +100,7 @@ inline Event queue_copy_with_event(void* to, const void* from, index_t bytes, St
   auto event = std::make_shared<GpuEvent>(stream, call);
   Runtime<gpu>::queue_copy(to, from, bytes, stream, call);
   event->record(call);
-  return Event(std::move(event));
+  return GpuEvent::handle_of(std::move(event));
 }
 
 }  // namespace detail

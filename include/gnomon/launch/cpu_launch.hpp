@@ -108,21 +108,25 @@ __attribute__((noinline)) inline void run_on_cpu(const CpuWork& work) {
   if (own != nullptr && own->stopped_a_loop) own->deliver({"Launch", work.site.caller}, &work.site);
 }
 
+/// A tensor that owns its memory. A type of the user's may have a `View` too.
+template <class T>
+concept PassedAsView = T::is_gnomon_expression && requires { typename T::View; };
+
 /// What a recorded launch holds in place of an argument. A type that points into its caller's stack
-/// names one, as `Kept`, that converts back to it.
+/// names one, as `gnomon_kept`, that converts back to it.
 template <class T>
 struct KeptFor {
   using type = std::decay_t<T>;
 };
 
 template <class T>
-  requires requires { typename std::decay_t<T>::Kept; }
+  requires requires { typename std::decay_t<T>::gnomon_kept; }
 struct KeptFor<T> {
-  using type = typename std::decay_t<T>::Kept;
+  using type = typename std::decay_t<T>::gnomon_kept;
 };
 
 template <class T>
-  requires requires { typename std::decay_t<T>::View; }
+  requires PassedAsView<std::decay_t<T>>
 struct KeptFor<T> {
   using type = typename std::decay_t<T>::View;
 };
@@ -132,9 +136,9 @@ using Kept = typename KeptFor<T>::type;
 
 /// What a recorded launch passes: the first type again if it can, so that `Map` is compiled once.
 template <class T>
-using Repeated = std::conditional_t<requires {
-  typename std::decay_t<T>::View;
-} || std::is_array_v<T> || std::is_function_v<T>, Kept<T>, T>;
+using Repeated =
+    std::conditional_t<PassedAsView<std::decay_t<T>> || std::is_array_v<T> || std::is_function_v<T>,
+                       Kept<T>, T>;
 
 /// A `Map` that changes an argument would change the copy.
 template <class OP, class... Args>

@@ -260,7 +260,7 @@ __attribute__((noinline)) inline void launch_kernel(LaunchRecord launch, const L
 /// A container reaches a kernel as a view of it.
 template <class T>
 decltype(auto) kernel_argument(const T& argument) {
-  if constexpr (requires { typename T::View; }) {
+  if constexpr (PassedAsView<T>) {
     return typename T::View(argument);
   } else {
     return argument;

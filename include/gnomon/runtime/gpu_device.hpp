@@ -38,7 +38,7 @@ class GpuDevice {
     properties.location.type = cudaMemLocationTypeDevice;
     properties.location.id = ordinal;
     check_cuda(cudaMemPoolCreate(&pool_, &properties), "cudaMemPoolCreate", call);
-    set_memory_limit(kNoMemoryLimit, call);
+    set_memory_limit(no_memory_limit, call);
   }
 
   void set_memory_limit(index_t bytes, const Call& call) {

@@ -140,8 +140,6 @@ struct HostFaults {
 /// Checks indices inside a user's kernel. Get one from `Stream::index_check`, and pass it by value.
 class IndexCheck {
  public:
-  IndexCheck(detail::FaultSlot slot, const detail::Call& call) : slot_(slot), site_{call} {}
-
   /// Whether `value` is a whole number in [0, extent). If not, records an IndexError that names
   /// `position`.
   template <class T>
@@ -154,6 +152,11 @@ class IndexCheck {
   }
 
  private:
+  template <class xpu>
+  friend class Stream;
+
+  IndexCheck(detail::FaultSlot slot, const detail::Call& call) : slot_(slot), site_{call} {}
+
   detail::FaultSlot slot_;
   detail::IndexSite site_;
 };

@@ -6,7 +6,7 @@
 
 namespace gnomon {
 
-inline constexpr index_t kNoMemoryLimit = INT64_MAX;
+inline constexpr index_t no_memory_limit = INT64_MAX;
 
 /// The library's memory on one device, in bytes.
 struct MemoryStats {
@@ -15,7 +15,7 @@ struct MemoryStats {
   index_t peak = 0;
   /// Freed, and kept for the next request.
   index_t cached = 0;
-  index_t limit = kNoMemoryLimit;
+  index_t limit = no_memory_limit;
   /// Requests granted so far, from the cache or not.
   index_t allocations = 0;
 };
@@ -55,7 +55,7 @@ class MemoryLedger {
   std::atomic<index_t> in_use_{0};
   std::atomic<index_t> peak_{0};
   std::atomic<index_t> cached_{0};
-  std::atomic<index_t> limit_{kNoMemoryLimit};
+  std::atomic<index_t> limit_{no_memory_limit};
   std::atomic<index_t> allocations_{0};
 };
 
