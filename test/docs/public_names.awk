@@ -28,6 +28,7 @@ function declaration(text, ending,    name, is_class) {
     text = ""
   }
   if (depth == 0 || !shown[depth] || text ~ /operator|^ *,|static_assert|~/) text = ""
+  gsub(/GNOMON_[A-Z_]+ /, "", text)
   while (gsub(/<[^<>]*>/, "", text)) {}
   gsub(/(requires|decltype|__attribute__) ?\(\)|\[[^]]*\]+/, "", text)
   if (text ~ /friend/ && text !~ /\(/ || text ~ /using [A-Za-z_]*::/) text = ""
