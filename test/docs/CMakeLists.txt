@@ -6,8 +6,11 @@
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
-set(code "#include <chrono>\n")
-foreach(header graph io linalg random testing)
+set(code "")
+foreach(header algorithm chrono cstdlib iostream vector)
+  string(APPEND code "#include <${header}>\n")
+endforeach()
+foreach(header graph interop io linalg random testing tune)
   string(APPEND code "#include <gnomon/${header}.hpp>\n")
 endforeach()
 string(APPEND code "using namespace gnomon;\n")
