@@ -68,7 +68,7 @@ FNR == 1 { depth = parentheses = skipped_braces = 0; head = "" }
 
 {
   line = $0
-  while (match(line, /"GNOMON_[A-Z_]+"|defined\(GNOMON_[A-Z_]+|#define [A-Z_]+/)) {
+  while (match(line, /"GNOMON_[A-Z_]+"|defined\(GNOMON_[A-Z_]+|#define (GNOMON|CUDA)_[A-Z_]+/)) {
     name = substr(line, RSTART, RLENGTH)
     line = substr(line, RSTART + RLENGTH)
     gsub(/"/, "", name)
