@@ -18,8 +18,11 @@ gnomon_example(read_strips read_strips.cu gnomon::linalg)
 gnomon_example(custom_kernel custom_kernel.cu gnomon::gnomon)
 gnomon_example(masked_attention masked_attention.cu gnomon::linalg)
 gnomon_example(pad_and_pool pad_and_pool.cu gnomon::gnomon)
-quick_device_code(convnet/convnet.cu read_strips.cu custom_kernel.cu masked_attention.cu
-  pad_and_pool.cu)
+quick_device_code(custom_kernel.cu masked_attention.cu pad_and_pool.cu)
+if(GNOMON_QUICK_TESTS)
+  set_target_properties(convnet convnet_objects read_strips read_strips_objects
+    PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 if(TARGET gnomon::distributed)
   gnomon_example(data_parallel data_parallel/data_parallel.cu "gnomon::distributed;gnomon::linalg")
   quick_device_code(data_parallel/data_parallel.cu)

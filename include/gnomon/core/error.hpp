@@ -41,7 +41,7 @@ struct ProcessRank {
   int ranks = 0;
 };
 
-inline constinit ProcessRank this_process;
+GNOMON_DETAIL_SHARED inline constinit ProcessRank this_process;
 
 /// `rank 2: `, or nothing outside a job.
 __attribute__((noinline, cold)) inline std::string text_of_rank() {

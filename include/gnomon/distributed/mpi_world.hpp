@@ -12,7 +12,7 @@
 namespace gnomon::detail {
 
 /// MPI counts in `int`. Tests lower this.
-inline index_t most_message_bytes = index_t{1} << 30;
+GNOMON_DETAIL_SHARED inline index_t most_message_bytes = index_t{1} << 30;
 
 inline void check_mpi(int status, const char* what, const Call& call) {
   if (status == MPI_SUCCESS) return;

@@ -22,7 +22,7 @@ struct ScratchRequest {
 };
 
 /// A host program's source of scratch memory. Any thread that uses the library may call it.
-class ScratchAllocator {
+class GNOMON_DETAIL_SHARED ScratchAllocator {
  public:
   ScratchAllocator() = default;
   ScratchAllocator(const ScratchAllocator&) = delete;
@@ -45,7 +45,7 @@ class HostScratch {
   using Lender = std::shared_ptr<ScratchAllocator>;
 
   /// Never destroyed, since an object of static lifetime may yet return a block.
-  static HostScratch& get() {
+  GNOMON_DETAIL_SHARED static HostScratch& get() {
     static auto* const instance = new HostScratch;
     return *instance;
   }

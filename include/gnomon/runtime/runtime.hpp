@@ -27,7 +27,8 @@ using Memory = std::unique_ptr<void, Release>;
 
 /// If set, a device's scratch memory comes from this: the host program's allocator.
 template <class xpu>
-inline constinit std::atomic<Memory (*)(index_t, StreamRef, const Call&)> scratch_hook{nullptr};
+GNOMON_DETAIL_SHARED inline constinit std::atomic<Memory (*)(index_t, StreamRef, const Call&)>
+    scratch_hook{nullptr};
 
 /// Books `release.bytes`, and then calls `allocate`, which throws if it cannot.
 template <class Allocate>

@@ -22,7 +22,7 @@ class Search {
   Search& operator=(const Search&) = delete;
   ~Search() { is_running = false; }
 
-  static inline thread_local bool is_running = false;
+  GNOMON_DETAIL_SHARED static inline thread_local bool is_running = false;
 
   /// Without `own`, the space is that of the launches which the default's run makes.
   TuneResult run(const Tunable* own, const CacheEntries& cached) {

@@ -60,7 +60,7 @@ class CachedChoices final : public Chooser {
   std::vector<std::string> unused;
 
  private:
-  static inline thread_local CachedChoices* current_ = nullptr;
+  GNOMON_DETAIL_SHARED static inline thread_local CachedChoices* current_ = nullptr;
 
   std::string path_;
   CacheEntries entries_;
