@@ -4,6 +4,8 @@ endif()
 
 add_executable(gpu_bench main.cu gnomon_maps.cu gnomon_reductions.cu cub_thrust.cu)
 gnomon_program(gpu_bench)
+# Small jobs time the host too, whatever the build type.
+target_compile_options(gpu_bench PRIVATE -Xcompiler=-O2)
 
 if(NOT gnomon_has_gpu)
   target_sources(gpu_bench PRIVATE simulator_meter.cu)
