@@ -1,10 +1,10 @@
-# The consumer is a build of its own, with this one's compilers and device.
+# The consumer is a build of its own, with this one's compilers and, unless quick, its device.
 set(for_cpu CXX=set:${CMAKE_CXX_COMPILER} CUDACXX=unset:)
 set(for_both ${for_cpu})
-if(gnomon_has_cuda)
+if(gnomon_has_cuda AND NOT GNOMON_QUICK_TESTS)
   list(APPEND for_both CUDACXX=set:${CMAKE_CUDA_COMPILER} CUDAARCHS=set:${gnomon_architectures})
 endif()
-if(on_simulator)
+if(on_simulator AND NOT GNOMON_QUICK_TESTS)
   list(APPEND for_both GNOMON_SIMULATOR=set:$<TARGET_FILE:gnomon_sim>)
 endif()
 
@@ -17,8 +17,6 @@ package_test(installed ${for_both})
 find_package(Git QUIET)
 if(NOT Git_FOUND)
   message(STATUS "gnomon: no git, so FetchContent is not tested")
-elseif(GNOMON_QUICK_TESTS)
-  package_test(from_git ${for_cpu})
 else()
   package_test(from_git ${for_both})
 endif()
