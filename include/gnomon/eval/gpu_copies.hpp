@@ -31,14 +31,18 @@ GNOMON_DETAIL_DEVICE index_t staging_memory() {
   return address_of(gnomon_staging_memory);
 }
 
+/// `start_fetch` takes addresses within global and shared memory, and not generic ones.
+GNOMON_DETAIL_DEVICE void address_within_spaces(Walk& from, Walk& to) {
+  from.offset = static_cast<index_t>(__cvta_generic_to_global(pointer_at<void>(from.offset)));
+  to.offset = static_cast<index_t>(__cvta_generic_to_shared(pointer_at<void>(to.offset)));
+}
+
 template <class Word>
 GNOMON_DETAIL_DEVICE void start_fetch(index_t from, index_t to) {
-  const auto source = __cvta_generic_to_global(pointer_at<const void>(from));
-  const auto target = static_cast<unsigned>(__cvta_generic_to_shared(pointer_at<void>(to)));
   if constexpr (sizeof(Word) == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(source));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"l"(to), "l"(from));
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(source),
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"l"(to), "l"(from),
                  "n"(sizeof(Word)));
   }
 }
@@ -73,6 +77,7 @@ __device__ __noinline__ void copy_row(Walk from, Walk to, int count, int team_bi
   // A function's registers add to those of every kernel that calls it.
   constexpr int kWords = sizeof(Word) <= 4 ? 8 : (kWay == Way::fetch ? 4 : 2);
   constexpr int kScatteredWords = kMovesAsync<kWay, Word> ? 1 : 2;
+  if constexpr (kMovesAsync<kWay, Word>) address_within_spaces(from, to);
   const int team = 1 << team_bits;
   int next = static_cast<int>(threadIdx.x) & (team - 1);
   if (team >= kWarp && from.step == kSizeOf<Word> && to.step == kSizeOf<Word>) {
@@ -107,6 +112,7 @@ template <Way kWay, class Word>
 __device__ __noinline__ void copy_short_rows(Walk from, Walk to, int count, int longest,
                                              int team_bits) {
   constexpr int kWords = kMovesAsync<kWay, Word> || sizeof(Word) > 8 ? 1 : 2;
+  if constexpr (kMovesAsync<kWay, Word>) address_within_spaces(from, to);
   const auto words = static_cast<unsigned>(longest) * (kWarp >> team_bits);
   // Divides exactly, since a row has at most 2^11 words and a warp at most 2^12.
   const unsigned reciprocal = ((1U << 24) + longest - 1) / longest;
