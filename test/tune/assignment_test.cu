@@ -78,7 +78,7 @@ void for_each_layout(const Check& check) {
           }
           BOOST_TEST_CONTEXT(x.rows << " by " << x.columns << ", layout " << layout << ", "
                                     << chooser.latest) {
-            BOOST_TEST(difference(elements_of(y), expected) == "");
+            BOOST_TEST(difference(host_values(y), expected) == "");
           }
         }
       });
@@ -111,13 +111,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(tuning_an_accumulation_leaves_its_tensors_as_they_
   BOOST_TEST(result.candidates.size() >= 2U);
   BOOST_TEST((outcomes(result) == std::vector(result.candidates.size(), kMeasured)));
   BOOST_TEST(result.candidates[0].choice[(std::is_same_v<xpu, gpu>) ? "block" : "grain"] == 0);
-  BOOST_TEST(difference(elements_of(both), counting(3000, 7)) == "");
+  BOOST_TEST(difference(host_values(both), counting(3000, 7)) == "");
 
   options.progress = [](const TuneProgress& progress) {
     if (progress.finished == 1) throw std::domain_error("enough");
   };
   BOOST_CHECK_THROW(autotune([&] { y += x; }, {y}, options), std::domain_error);
-  BOOST_TEST(difference(elements_of(both), counting(3000, 7)) == "");
+  BOOST_TEST(difference(host_values(both), counting(3000, 7)) == "");
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(work_that_could_not_be_undone_is_refused, xpu, Devices) {
@@ -128,8 +128,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(work_that_could_not_be_undone_is_refused, xpu, Dev
     other += y;
   };
   BOOST_CHECK_EXCEPTION(autotune(writes_both, {y}), Error, mentions("not among the tensors"));
-  BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
-  BOOST_TEST(difference(elements_of(other), {4, 5, 6}) == "");
+  BOOST_TEST(difference(host_values(y), {1, 2, 3}) == "");
+  BOOST_TEST(difference(host_values(other), {4, 5, 6}) == "");
 
   const auto writes_a_temporary = [&] {
     const auto twice = vector_of<xpu>({4, 5, 6});
@@ -208,7 +208,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_stored_choice_reaches_an_assignment, xpu, Device
   BOOST_TEST(launches_with(kGpu ? R"("parts": 8, "team": 512)" : R"("grain": 0)") ==
              (kGpu ? 2 : 1));
   const Values sums = sums_along(x, 1);
-  BOOST_TEST(difference(elements_of(y), {2 * sums[0], 2 * sums[1]}) == "");
+  BOOST_TEST(difference(host_values(y), {2 * sums[0], 2 * sums[1]}) == "");
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(each_kind_of_launch_in_the_work_gets_its_own_entry, xpu, Devices) {

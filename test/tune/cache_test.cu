@@ -55,8 +55,8 @@ int shape_of_launch(index_t count = 1024) {
   const auto y = counting_tensor<xpu>(Shape{count});
   const auto shape = vector_of<xpu>({0});
   launch_planted(y, shape.data());
-  BOOST_TEST(difference(elements_of(y), counting(count, 1)) == "");
-  return static_cast<int>(elements_of(shape)[0]);
+  BOOST_TEST(difference(host_values(y), counting(count, 1)) == "");
+  return static_cast<int>(host_values(shape)[0]);
 }
 
 template <class xpu>

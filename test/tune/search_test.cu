@@ -48,7 +48,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(an_endless_candidate_is_stopped_and_the_best_of_th
                                                  : "manner=2: stopped for the candidate's limit"));
     BOOST_TEST(result.best["manner"] == fast);
     BOOST_TEST((result.end == TuneEnd::complete));
-    BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
+    BOOST_TEST(difference(host_values(y), {1, 2, 3}) == "");
   }
 }
 
@@ -103,7 +103,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(one_sigint_ends_the_search_within_a_second_and_the
   BOOST_TEST((result.end == TuneEnd::signal));
   BOOST_TEST((outcomes(result) == std::vector{kMeasured, kMeasured, kStopped}));
   BOOST_TEST(result.best["manner"] == fast);
-  BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
+  BOOST_TEST(difference(host_values(y), {1, 2, 3}) == "");
   const TunedScope scope(cache.path);
   BOOST_TEST(tuned(space, {y})["manner"] == fast);
 }
@@ -127,7 +127,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(an_enclosing_scope_still_gets_its_signal_and_its_d
                 TuneEnd::search_limit));
     BOOST_CHECK_EXCEPTION(y.stream().synchronize(), Interrupted, mentions("by the deadline"));
   }
-  BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
+  BOOST_TEST(difference(host_values(y), {1, 2, 3}) == "");
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_candidate_that_cannot_be_stopped_is_named_while_it_runs, xpu,
@@ -178,7 +178,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(failed_and_wrong_candidates_are_dropped_and_roundi
   BOOST_TEST(
       (autotune(space, incrementing(y), {y}, options).candidates[3].outcome == TuneOutcome::wrong));
   BOOST_CHECK_THROW(autotune(manners({refused, fast}), incrementing(y), {y}, options), Error);
-  BOOST_TEST(difference(elements_of(y), {1, 2, 3}) == "");
+  BOOST_TEST(difference(host_values(y), {1, 2, 3}) == "");
 }
 
 BOOST_AUTO_TEST_CASE(integers_must_be_equal_and_a_mask_does_not_widen_the_tolerance) {

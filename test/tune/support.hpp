@@ -69,7 +69,7 @@ inline bool contains(const std::string& text, const std::string& part) {
 
 /// Reads a container without a kernel.
 template <class xpu, int N>
-Values elements_of(const Tensor<xpu, N>& tensor) {
+Values host_values(const Tensor<xpu, N>& tensor) {
   std::vector<float> host(static_cast<std::size_t>(tensor.size()));
   move_bytes<xpu>(host.data(), tensor.data(), host.size() * sizeof(float));
   return {host.begin(), host.end()};
