@@ -4,6 +4,8 @@
 #include <csignal>
 #include <mutex>
 
+#include <gnomon/core/config.hpp>
+
 namespace gnomon::detail {
 
 /// Has the process's handlers for SIGINT, SIGTERM and SIGUSR1 while any of these is alive.
