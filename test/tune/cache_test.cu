@@ -286,4 +286,15 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(version_1_is_read_and_only_valid_entries_of_this_d
   }
 }
 
+BOOST_AUTO_TEST_CASE(types_are_spelled_alike_by_each_compiler) {
+  const char* const signature =
+      detail::signature_of<const float* const*, char** const*, long, unsigned long, long long,
+                           unsigned long long, short, unsigned short,
+                           detail::Scalar<detail::Scalar<float>>>();
+  BOOST_TEST(detail::types_in_signature(signature) ==
+             "const float* const*, char** const*, long, unsigned long, long long, "
+             "unsigned long long, short, unsigned short, Scalar<Scalar<float>>");
+  BOOST_TEST(detail::common_spelling("(anonymous namespace)::op") == "{anonymous}::op");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -46,19 +47,37 @@ inline std::string text_of_class(const index_t* extents, int rank) {
   return text + ")";
 }
 
+/// One spelling for g++'s and clang's, without the library's namespaces.
+inline std::string common_spelling(std::string_view types) {
+  constexpr std::string_view kRewrites[][2] = {{"gnomon::detail::", ""},
+                                               {"gnomon::", ""},
+                                               {"(anonymous namespace)", "{anonymous}"},
+                                               {" *const", "* const"},
+                                               {"*const", "* const"},
+                                               {" *", "*"},
+                                               {" >", ">"},
+                                               {"long long unsigned int", "unsigned long long"},
+                                               {"long unsigned int", "unsigned long"},
+                                               {"short unsigned int", "unsigned short"},
+                                               {"long int", "long"},
+                                               {"short int", "short"}};
+  std::string text;
+  while (!types.empty()) {
+    const auto* const rewrite =
+        std::find_if(std::begin(kRewrites), std::end(kRewrites),
+                     [&](const auto& each) { return types.starts_with(each[0]); });
+    const bool is_rewritten = rewrite != std::end(kRewrites);
+    text += is_rewritten ? (*rewrite)[1] : types.substr(0, 1);
+    types.remove_prefix(is_rewritten ? (*rewrite)[0].size() : 1);
+  }
+  return text;
+}
+
 /// g++ spells them `[with Types = {A, B}]`, and clang `[Types = <A, B>]`.
 inline std::string types_in_signature(std::string_view signature) {
   signature.remove_prefix(lesser(signature.find("Types = ") + 9, signature.size()));
   signature.remove_suffix(lesser<std::size_t>(2, signature.size()));
-  std::string types;
-  while (!signature.empty()) {
-    const std::size_t skipped = signature.starts_with("gnomon::detail::")
-                                    ? 16
-                                    : (signature.starts_with("gnomon::") ? 8 : 0);
-    if (skipped == 0) types += signature.front();
-    signature.remove_prefix(greater<std::size_t>(skipped, 1));
-  }
-  return types;
+  return common_spelling(signature);
 }
 
 inline bool is_on_gpu(const TunableLaunch& launch) { return launch.name_of_card != nullptr; }
@@ -73,7 +92,7 @@ inline TuneKey key_of(const TunableLaunch& launch) {
   const index_t extents[] = {launch.sheets, launch.row_count, launch.lanes};
   return {is_on_gpu(launch) ? launch.name_of_card(launch.stream, {"Launch", launch.site.caller})
                             : name_of_processor(),
-          is_kernel ? text_of("kernel ", launch.site.name())
+          is_kernel ? "kernel " + common_spelling(launch.site.name())
                     : text_of(kForms[launch.form], accumulates(launch) ? " +=" : " ="),
           types_in_signature(launch.signature()),
           is_kernel ? text_of_class(&launch.lanes, 1) : text_of_class(extents, 3)};
