@@ -64,6 +64,15 @@ GNOMON_DETAIL_INLINE double sqrt(double x) {
 #endif
 }
 
+/// Whether `|x| <= limit`, which a NaN is not.
+template <class T>
+GNOMON_DETAIL_INLINE bool is_within(T x, T limit) {
+#if !defined(__CUDA_ARCH__)
+  if (is_nan(x)) return false;
+#endif
+  return fabs(x) <= limit;
+}
+
 template <class T>
 GNOMON_DETAIL_INLINE T quotient(T a, T b) {
 #if defined(__CUDA_ARCH__)

@@ -44,7 +44,7 @@ inline IndexSite coordinate_site(const Call& call, const Shape<2>& rois) {
 template <class Real>
 GNOMON_DETAIL_INLINE bool is_usable_coordinate(Real scaled, index_t region, int corner,
                                                const FaultSlot& faults, const IndexSite& site) {
-  if (!is_nan(scaled) && libm::fabs(scaled) <= static_cast<Real>(kCoordinateLimit)) return true;
+  if (libm::is_within(scaled, static_cast<Real>(kCoordinateLimit))) return true;
   record_fault(faults, site, scaled, region * kRegionColumns + corner + 1, -kCoordinateLimit,
                kCoordinateLimit + 1);
   return false;

@@ -90,7 +90,7 @@ GNOMON_DETAIL_COLD void record_fault(FaultSlot slot, const IndexSite& site, T va
 template <class T>
 GNOMON_DETAIL_INLINE bool to_whole(T value, index_t& whole) {
   if constexpr (kFloating<T>) {
-    const bool fits = !is_nan(value) && libm::fabs(value) <= static_cast<T>(0x1p62);
+    const bool fits = libm::is_within(value, static_cast<T>(0x1p62));
     whole = fits ? static_cast<index_t>(value) : 0;
     return fits && static_cast<T>(whole) == value;
   } else {
