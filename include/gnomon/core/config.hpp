@@ -101,10 +101,14 @@
 
 // Marks the definition of a function that does not depend on a formula, and that a header declares
 // apart. With GNOMON_COMPILED a program sees only the declaration, and links `gnomon::compiled`.
+// The library's copy is weak, so that it links beside those of header-only files. nvcc makes the
+// declaration inline too, after which g++ warns of `noinline`.
 #if defined(GNOMON_DETAIL_BUILDS_LIBRARY)
-#define GNOMON_DETAIL_ENTRY __attribute__((used)) inline
-#else
+#define GNOMON_DETAIL_ENTRY __attribute__((weak))
+#elif defined(__NVCC__)
 #define GNOMON_DETAIL_ENTRY inline
+#else
+#define GNOMON_DETAIL_ENTRY __attribute__((noinline)) inline
 #endif
 
 namespace gnomon {

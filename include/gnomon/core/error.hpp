@@ -155,7 +155,7 @@ struct Located {
 }  // namespace gnomon
 
 #if !defined(GNOMON_COMPILED)
-__attribute__((noinline, cold)) GNOMON_DETAIL_ENTRY gnomon::Error::Error(const std::string& message,
+__attribute__((cold)) GNOMON_DETAIL_ENTRY gnomon::Error::Error(const std::string& message,
                                                                          SourceLocation where)
     : std::runtime_error(
           detail::text_of(detail::text_of_line(where), ": ", detail::text_of_rank(), message)),

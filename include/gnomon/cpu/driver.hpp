@@ -1,319 +1,335 @@
 #pragma once
 
-#include <gnomon/cpu/kept_statement.hpp>
-#include <gnomon/cpu/kept_terms.hpp>
-#include <gnomon/cpu/tiles.hpp>
+#include <gnomon/cpu/kept_plan.hpp>
+#include <gnomon/cpu/moves.hpp>
 #include <gnomon/launch/kernel.hpp>
-#include <gnomon/plan/tiling.hpp>
-#include <gnomon/simd/isa.hpp>
+#include <gnomon/runtime/thread_room.hpp>
 
-// Walks through a job's tasks on the CPU, and calls its kernels. No type here depends on the
+// Takes a box through a plan's tasks, and calls the steps' kernels on it. No type here depends on the
 // expression's, so a file compiles it once.
 namespace gnomon::detail {
 
-/// Remembers how pads cut one panel, for the next ones that they cut alike.
-class PieceList {
- public:
-  PieceList(const Statement& statement, index_t memory)
-      : statement_(statement),
-        pieces_(pointer_at<CpuPanel>(memory)),
-        walks_(pointer_at<PanelWalk>(memory + kTileBytes / 4)) {}
-
-  /// Runs all the tasks of a panel, and moves its walks on as it goes.
-  void run(CpuPanel panel) {
-    const JobView& job = statement_.job;
-    for (;;) {
-      count_ = 0;
-      complete_ = true;
-      job.cut(job.program, panel, run_and_keep, this);
-      if (complete_ || panel.tasks == 1) break;
-      step({panel.walks, statement_.slots.size});
-      --panel.tasks;
-    }
-    while (count_ > 0 && --panel.tasks > 0) {
-      step({walks_, count_ * statement_.slots.size});
-      for (const CpuPanel& piece : Span<CpuPanel>{pieces_, count_}) job.store(job.program, piece);
-    }
-  }
-
- private:
-  static void step(Span<PanelWalk> walks) {
-    for (PanelWalk& walk : walks) walk.offset += walk.task_step;
-  }
-
-  static void run_and_keep(void* context, const CpuPanel& piece) {
-    auto& self = *static_cast<PieceList*>(context);
-    const JobView& job = self.statement_.job;
-    job.store(job.program, piece);
-    const int slots = self.statement_.slots.size;
-    // A map has two slots at least, so the panels need less room than their walks.
-    static_assert(sizeof(CpuPanel) <= 2 * sizeof(PanelWalk));
-    self.complete_ &= (self.count_ + 1) * slots * kSizeOf<PanelWalk> <= kTileBytes / 4;
-    if (!self.complete_) return;
-    PanelWalk* const walks = self.walks_ + index_t{self.count_} * slots;
-    for (int slot = 0; slot < slots; ++slot) walks[slot] = piece.walks[slot];
-    CpuPanel& kept = self.pieces_[self.count_++];
-    kept = piece;
-    kept.walks = walks;
-    // The largest goes first, and brings the lines into the cache in order.
-    CpuPanel& first = self.pieces_[0];
-    if (kept.rows * kept.lanes > first.rows * first.lanes) std::swap(kept, first);
-  }
-
-  const Statement& statement_;
-  CpuPanel* pieces_;
-  PanelWalk* walks_;
-  int count_ = 0;
-  bool complete_ = false;
-};
-
-/// One thread's share of a job.
+/// One thread's share of a plan.
 class CpuDriver : public LimitsItsThreads {
  public:
   static constexpr const char* name = "gnomon's evaluator";
   static constexpr index_t parallel_from = 2;
 
-  static int most_threads(index_t /*shares*/, const Statement& statement) {
-    const int chosen = statement.job.schedule.choice.threads;
-    return chosen > 0 ? chosen : kTop<int>;
+  static int most_threads(index_t /*shares*/, const CpuPlan& plan) {
+    return plan.choice.threads > 0 ? plan.choice.threads : kTop<int>;
   }
 
-  __attribute__((noinline)) static void Map(index_t share, index_t shares,
-                                            const Statement& statement) {
-    alignas(64) char memory[kTileBytes + kReductionsBytes];
-    const auto walks = 2 * static_cast<std::size_t>(statement.job.walks.size);
-    CpuDriver driver(statement, reinterpret_cast<index_t>(memory),
-                     static_cast<PanelWalk*>(__builtin_alloca(walks * sizeof(PanelWalk))));
-    const index_t tasks = statement.job.schedule.tasks;
-    driver.run(shares == 1 ? 0 : share_begin(tasks, share, shares),
-               shares == 1 ? tasks : share_begin(tasks, share + 1, shares));
-    if (statement.job.schedule.access.streaming) finish_streaming_stores();
+  static index_t count_tasks(const CpuPlan& plan) {
+    index_t tasks = 1;
+    for (int digit = 0; digit < plan.digit_count; ++digit) tasks *= radix(plan, digit);
+    return tasks;
+  }
+
+  __attribute__((noinline)) static void Map(index_t share, index_t shares, const CpuPlan& plan) {
+    // A padded kernel may read a pack past the last tile.
+    const index_t tiles = plan.tile_bytes + 128;
+    const index_t walks = index_t{plan.most_operands + kMergedWalks} * kSizeOf<PanelWalk>;
+    const ThreadRoom<CpuDriver> room(tiles + walks + index_t{plan.buffers.size} * 8 + plan.steps.size);
+    CpuDriver driver(plan, room.data(), tiles, walks);
+    const index_t tasks = count_tasks(plan);
+    const index_t end = shares == 1 ? tasks : share_begin(tasks, share + 1, shares);
+    for (index_t task = shares == 1 ? 0 : share_begin(tasks, share, shares); task < end; ++task) {
+      driver.run_task(task);
+    }
+    if (plan.streams) finish_streaming_stores();
   }
 
  private:
-  CpuDriver(const Statement& statement, index_t memory, PanelWalk* walks)
-      : statement_(statement),
-        job_(statement.job),
-        schedule_(job_.schedule),
-        slots_(statement.slots.size),
-        memory_(memory),
-        places_(walks),
-        walks_(walks + job_.walks.size),
-        kept_(place_terms(statement, memory)) {}
+  /// A reduction's results and fields, at most.
+  static constexpr int kMergedWalks = 5;
 
-  index_t counter(Counter which) const { return places_[slots_ + which].offset; }
-
-  void seek(index_t task) {
-    for (int slot = 0; slot < job_.walks.size; ++slot) {
-      const JobWalk& from = job_.walks[slot];
-      places_[slot] = {from.offset, from.lane_step, from.row_step, from.task_step};
-    }
-    for (int digit = 0; task > 0; ++digit) {
-      const index_t steps = task % schedule_.outer[digit];
-      task /= schedule_.outer[digit];
-      for (int slot = 0; slot < job_.walks.size; ++slot) {
-        keep_branches();
-        places_[slot].offset += steps * job_.walks[slot].outer[digit];
+  CpuDriver(const CpuPlan& plan, char* room, index_t tile_bytes, index_t walk_bytes)
+      : plan_(plan),
+        walks_(reinterpret_cast<PanelWalk*>(room + tile_bytes)),
+        addresses_(reinterpret_cast<index_t*>(room + tile_bytes + walk_bytes)),
+        is_done_(reinterpret_cast<bool*>(addresses_ + plan.buffers.size)) {
+    for (int id = 0; id < plan.buffers.size; ++id) {
+      const Buffer& buffer = plan.buffers[id];
+      addresses_[id] = buffer.origin;
+      if (buffer.kind != Buffer::tile) continue;
+      addresses_[id] += address_of(room);
+      if (buffer.is_cleared) {
+        __builtin_memset(room + buffer.origin, 0, static_cast<std::size_t>(buffer.room));
       }
     }
-  }
-
-  /// Moves on, and resets what the kernels see. A separate copy would load an offset wider than it
-  /// was just stored, and so wait for all the stores of the last task.
-  void step(index_t tasks) {
-    PanelWalk* walk = walks_;
-    for (PanelWalk& place : Span<PanelWalk>{places_, job_.walks.size}) {
+    for (int step = 0; step < plan.steps.size; ++step) {
       keep_branches();
-      const index_t offset = place.offset + tasks * place.task_step;
-      *walk = place;
-      place.offset = walk++->offset = offset;
+      is_done_[step] = false;
+    }
+    length_[kNoAxis] = 1;
+    for (int axis = 0; axis < plan.rank; ++axis) {
+      keep_branches();
+      length_[axis] = plan.sections[axis].length;
+      section_[axis] = first_section_[axis] = 0;
+      if (plan.sections[axis].in_task > 1) stepped_ |= bit_of(axis);
     }
   }
 
-  /// Tasks that follow each other along the fastest axis.
-  struct Run {
-    index_t first;
-    index_t length;
+  /// How many tasks lie along one of the plan's digits.
+  static index_t radix(const CpuPlan& plan, int digit) {
+    const int axis = plan.digits[digit];
+    return (plan.swept & bit_of(axis)) != 0 && !plan.visits_parts() ? 1 : plan.sections[axis].tasks;
+  }
+
+  __attribute__((noinline)) void move_to(int axis, index_t section) {
+    const Sections& sections = plan_.sections[axis];
+    const index_t distance = (section - std::exchange(section_[axis], section)) * sections.length;
+    if (distance == 0) return;
+    length_[axis] = section + 1 == sections.count ? sections.last_length : sections.length;
+    for (int id = 1; id < plan_.buffers.size; ++id) {
+      const Buffer& buffer = plan_.buffers[id];
+      if (buffer.kind != Buffer::tile) addresses_[id] += distance * buffer.stride[axis];
+    }
+    for (int step = 0; step < plan_.steps.size; ++step) {
+      if ((plan_.steps[step].varies & bit_of(axis)) != 0) is_done_[step] = false;
+    }
+  }
+
+  /// Boxes go in bands a few wide, whose pages the TLB can hold until the rows below need them.
+  index_t in_bands(index_t turn) const {
+    constexpr index_t kBand = 16;
+    const index_t across = radix(plan_, 0);
+    const index_t down = radix(plan_, 1);
+    const index_t in_plane = turn % (across * down);
+    const index_t band = in_plane / (kBand * down) * kBand;
+    const index_t width = lesser(kBand, across - band);
+    const index_t in_band = in_plane - band * down;
+    return turn - in_plane + in_band / width * across + band + in_band % width;
+  }
+
+  void run_task(index_t task) {
+    bool is_first_part = true;
+    index_t rest = plan_.banded ? in_bands(task) : task;
+    for (int digit = 0; digit < plan_.digit_count; ++digit) {
+      const int axis = plan_.digits[digit];
+      const index_t count = radix(plan_, digit);
+      const index_t next = rest < count ? 0 : quick_quotient(rest, count);
+      first_section_[axis] = (rest - next * count) * plan_.sections[axis].in_task;
+      is_first_part &= first_section_[axis] == 0 || (plan_.swept & bit_of(axis)) == 0;
+      move_to(axis, first_section_[axis]);
+      rest = next;
+    }
+    for (int level = 1; level <= plan_.levels; ++level) {
+      if (plan_.parts == 1) {
+        fold_level(level);
+      } else if (level == plan_.saved_level) {
+        return save_level(level, task);
+      } else {
+        merge_level(level, plan_.visits_parts() ? task - task % plan_.parts : task * plan_.parts);
+      }
+    }
+    if (plan_.stores_each_element) {
+      do {
+        run_stores(CpuStep::each_element);
+      } while (next_box());
+    }
+    if (is_first_part) run_stores(CpuStep::each_output);
+  }
+
+  /// False after the task's last box, when it is back at the first.
+  bool next_box() {
+    for (Axes rest = stepped_; rest != 0; rest = without_first(rest)) {
+      const int axis = first_of(rest);
+      const Sections& sections = plan_.sections[axis];
+      const index_t next = section_[axis] + 1;
+      const bool goes_on = next < lesser(first_section_[axis] + sections.in_task, sections.count);
+      move_to(axis, goes_on ? next : first_section_[axis]);
+      if (goes_on) return true;
+    }
+    return false;
+  }
+
+  __attribute__((noinline)) void run_stores(CpuStep::Stored stored) {
+    for (int step = 0; step < plan_.steps.size; ++step) {
+      if (plan_.steps[step].stored == stored) ensure(step);
+    }
+  }
+
+  bool is_at(const CpuStep& step, int level) const {
+    return step.kind == CpuStep::fused_fold && step.level == level;
+  }
+
+  /// The reductions of one level share a pass through the task's boxes.
+  __attribute__((noinline)) void fold_level(int level) {
+    bool is_first_box = true;
+    do {
+      for (const CpuStep& step : plan_.steps) {
+        if (!is_at(step, level)) continue;
+        prepare(step);
+        bool is_first = is_first_box;
+        fold(step, step.loops.outer & step.reduces, is_first);
+      }
+      is_first_box = false;
+    } while (next_box());
+    for (int index = 0; plan_.parts == 1 && index < plan_.steps.size; ++index) {
+      if (is_at(plan_.steps[index], level)) finish(index);
+    }
+  }
+
+  index_t states_of(const CpuStep& step) const {
+    return addresses_[plan_.operands_of(step)[step.type->results]];
+  }
+
+  __attribute__((noinline, cold)) void save_level(int level, index_t task) {
+    fold_level(level);
+    for (const CpuStep& step : plan_.steps) {
+      if (!is_at(step, level)) continue;
+      __builtin_memcpy(pointer_at<char>(step.parts + task * step.state_bytes),
+                       pointer_at<char>(states_of(step)), static_cast<std::size_t>(step.state_bytes));
+    }
+  }
+
+  __attribute__((noinline, cold)) void merge_level(int level, index_t first_part) {
+    for (int index = 0; index < plan_.steps.size; ++index) {
+      const CpuStep& step = plan_.steps[index];
+      if (!is_at(step, level) || std::exchange(is_done_[index], true)) continue;
+      merge(step, step.parts + first_part * step.state_bytes - states_of(step), plan_.parts, true);
+    }
+  }
+
+  /// Fused reductions are done before anything asks for them.
+  __attribute__((noinline)) void ensure(int index) {
+    if (is_done_[index]) return;
+    const CpuStep& step = plan_.steps[index];
+    prepare(step);
+    if (step.kind == CpuStep::nested_fold) {
+      bool is_first = true;
+      fold(step, step.loops.outer & step.reduces, is_first);
+      return finish(index);
+    }
+    is_done_[index] = true;
+    CpuPanel panel = panel_of(step.loops, walks_, step);
+    if (step.stored == CpuStep::each_element && plan_.fetched_ahead[0] != 0) {
+      panel.next_inputs = {{next_box_of(plan_.fetched_ahead[0]), next_box_of(plan_.fetched_ahead[1])}};
+    }
+    repeat({step.kernel, step.node, panel, plan_.operands_of(step), step.operands}, step.loops.outer);
+  }
+
+  index_t next_box_of(int id) const {
+    const int axis = plan_.digit_count > 0 ? plan_.digits[0] : kNoAxis;
+    return addresses_[id] + length_[axis] * plan_.buffers[id].stride[axis];
+  }
+
+  /// Runs the steps that it reads from, and points the walks at its operands.
+  __attribute__((noinline)) void prepare(const CpuStep& step) {
+    const int* const operands = plan_.operands_of(step);
+    for (int k = step.outputs; k < step.operands; ++k) {
+      const int producer = plan_.buffers[operands[k]].producer;
+      if (producer >= 0 && !is_done_[producer]) ensure(producer);
+    }
+    set_walks(walks_, operands, step.operands, step.loops);
+  }
+
+  void set_walks(PanelWalk* walks, const int* operands, int count, const Loops& loops) const {
+    const int lane = first_of(loops.lanes);
+    for (int k = 0; k < count; ++k) {
+      keep_branches();
+      const AxisNumbers& stride = plan_.buffers[operands[k]].stride;
+      walks[k] = {addresses_[operands[k]], stride[lane], stride[loops.row], stride[loops.task]};
+    }
+  }
+
+  CpuPanel panel_of(const Loops& loops, PanelWalk* walks, const CpuStep& step) const {
+    return {walks,         length_[loops.row],  product_over(loops.lanes, length_),
+            &plan_.faults, length_[loops.task], step.chosen,
+            step.access};
+  }
+
+  struct Work {
+    CpuKernel kernel;
+    const void* node;
+    const CpuPanel& panel;
+    const int* operands;
+    int count;
   };
 
-  /// Tiles go in bands a few wide, whose pages the TLB can hold until the rows below need them.
-  Run run_from(index_t turn) const {
-    constexpr index_t kBand = 16;
-    const index_t fastest = schedule_.outer_rank > 0 ? schedule_.outer[0] : 1;
-    if (!schedule_.tiled || schedule_.columns || schedule_.outer_rank < 2) {
-      return {turn, fastest - (turn < fastest ? turn : turn % fastest)};
-    }
-    const index_t in_plane = turn % (fastest * schedule_.outer[1]);
-    const index_t band = in_plane / (kBand * schedule_.outer[1]) * kBand;
-    const index_t width = lesser(kBand, fastest - band);
-    const index_t in_band = in_plane - band * schedule_.outer[1];
-    return {turn - in_plane + in_band / width * fastest + band + in_band % width,
-            width - in_band % width};
-  }
-
-  void run(index_t task, index_t end) {
-    PieceList pieces(statement_, memory_);
-    const index_t together = schedule_.same_pieces ? kTop<int> : schedule_.tasks_together;
-    while (task < end) {
-      const Run next = run_from(task);
-      seek(next.first);
-      step(0);
-      const index_t stop = lesser(end, task + next.length);
-      while (task < stop) {
-        const int tasks = static_cast<int>(lesser(together, stop - task));
-        job_.cut != nullptr ? pieces.run(panel_of(tasks)) : run_task(tasks);
-        step(tasks);
-        task += tasks;
-      }
+  __attribute__((noinline)) void shift(PanelWalk* walks, const int* operands, int count, int axis,
+                                       index_t steps) const {
+    for (int k = 0; k < count; ++k) {
+      walks[k].offset += steps * plan_.buffers[operands[k]].stride[axis];
     }
   }
 
-  /// Each kernel gets a fresh one, because a copy would stall as `step` explains.
-  __attribute__((always_inline)) CpuPanel panel_of(int tasks) const {
-    return {walks_,
-            lesser(schedule_.row_section, schedule_.rows - counter(kFirstRow)),
-            lesser(schedule_.lane_section, schedule_.lanes - counter(kFirstLane)),
-            &schedule_.faults,
-            tasks,
-            schedule_.each_element,
-            schedule_.access};
+  /// Calls a kernel at each position of the `outer` axes.
+  void repeat(const Work& work, Axes outer) const {
+    outer == 0 ? work.kernel(work.node, work.panel) : repeat_along(work, outer);
   }
 
-  void run_task(int tasks) {
-    const CpuPanel panel = panel_of(tasks);
-    if (schedule_.staged_bytes > 0) exchange_tiles(panel, true);
-    const index_t outputs = schedule_.columns ? panel.lanes : panel.tasks;
-    if (statement_.reductions.size > 0) run_reductions(panel, outputs);
-    if (panel.chosen != 0 && panel.rows * panel.lanes > 0) {
-      // Several tasks have one row each.
-      CpuPanel rows = panel_of(tasks);
-      if (kept_.reduction >= 0) read_terms(rows.access);
-      if (panel.tasks > 1) rows.rows = panel.tasks;
-      for (int slot = 0; panel.tasks > 1 && slot < slots_; ++slot) {
-        walks_[slot].row_step = walks_[slot].task_step;
-      }
-      if (panel.access.prefetches) rows.next_inputs = next_inputs(panel.tasks);
-      job_.store(job_.program, rows);
-      if (schedule_.staged_bytes > 0) exchange_tiles(panel, false);
-    }
-    if (schedule_.each_output != 0 && counter(kPart) == 0) {
-      for (int slot = 0; !schedule_.columns && slot < slots_; ++slot) {
-        walks_[slot].lane_step = walks_[slot].task_step;
-      }
-      job_.store(job_.program, {walks_, 1, outputs, panel.faults, 1, schedule_.each_output});
+  __attribute__((noinline)) void repeat_along(const Work& work, Axes outer) const {
+    const int axis = 31 - __builtin_clz(outer);
+    for (index_t left = length_[axis]; left > 0; --left) {
+      repeat(work, outer & ~bit_of(axis));
+      shift(work.panel.walks, work.operands, work.count, axis, left > 1 ? 1 : 1 - length_[axis]);
     }
   }
 
-  PanelWalk terms() const {
-    return kept_.destination >= 0 ? walks_[kept_.destination] : kept_.tile;
-  }
-
-  void read_terms(CpuAccess& access) const {
-    walks_[kept_.reader] = terms();
-    if (kept_.destination >= 0) access.only_writes = false;
-  }
-
-  /// The first two tensors that the next task will read. Both are the same if there is one.
-  Array<index_t, 2> next_inputs(int tasks) const {
-    Array<index_t, 2> next{};
-    for (int slot = 0; slot < slots_ && next[0] == next[1]; ++slot) {
-      const PanelWalk& place = places_[slot];
-      if (statement_.slots[slot].operand.role != Role::direct || place.task_step == 0) continue;
-      next[1] = place.offset + tasks * place.task_step;
-      if (next[0] == 0) next[0] = next[1];
+  /// Adds the box to a reduction's states. `outer` has the reduced axes that its kernel does not take.
+  __attribute__((noinline)) void fold(const CpuStep& step, Axes outer, bool& is_first) {
+    const int* const operands = plan_.operands_of(step);
+    if (outer != 0) {
+      const int axis = 31 - __builtin_clz(outer);
+      for (index_t left = length_[axis]; left > 0; --left) {
+        fold(step, outer & ~bit_of(axis), is_first);
+        shift(walks_, operands, step.operands, axis, left > 1 ? 1 : 1 - length_[axis]);
+      }
+      return;
     }
-    return next;
-  }
-
-  /// Fetches the staged slots and points the panel at their tiles, or flushes the results.
-  void exchange_tiles(const CpuPanel& panel, bool fetches) const {
-    for (int slot = 0; slot < slots_; ++slot) {
-      const Staging& staging = job_.staging[slot];
-      if (staging.offset < 0) continue;
-      const int bytes = statement_.slots[slot].operand.element_bytes;
-      walks_[slot] = {memory_ + staging.offset, bytes, tile_lanes(schedule_) * bytes, 0};
-      if (fetches ? staging.fetches : staging.flushes) {
-        copy_panel(fetches ? places_[slot] : walks_[slot], fetches ? walks_[slot] : places_[slot],
-                   panel.rows, panel.lanes, bytes);
-      }
+    for (int k = step.type->results; k < step.outputs - 1; ++k) {
+      walks_[k].offset = addresses_[operands[k]] + (is_first ? 0 : step.state_bytes);
     }
+    repeat({step.kernel, step.node, panel_of(step.loops, walks_, step), operands, step.operands},
+           step.loops.outer & ~step.reduces);
+    if (!std::exchange(is_first, false)) merge(step, 0, 2, false);
   }
 
-  /// Leaves each reduction in a list here, unless it has scratch memory of its own.
-  void run_reductions(const CpuPanel& panel, index_t outputs) {
-    const index_t room = round_up(outputs, 16);
-    const index_t own_states = memory_ + kTileBytes;
-    index_t list = own_states + room * kMostStateBytes;
-    // The parts of a long row all need the same totals.
-    const bool merged = !schedule_.columns && counter(kOutput) == merged_output_;
-    merged_output_ = counter(kOutput);
-    for (int index = 0; index < statement_.reductions.size; ++index) {
-      const Step& step = job_.steps[index];
-      if (step.action == Step::skip) continue;
-      const ReductionPlan& reduction = statement_.reductions[index];
-      const ReductionKernels& kernels = reduction.kernels;
-      States states{own_states, 1, room, 0, true};
-      if (step.action != Step::finish) {
-        states = {step.parts_address, schedule_.parts, schedule_.outputs, counter(kOutput)};
-      }
-      if (step.action != Step::merge_parts) {
-        CpuPanel input = panel_of(panel.tasks);
-        input.walks += reduction.input_slot;
-        if (step.action == Step::save_part) states.first += counter(kPart) * schedule_.outputs;
-        (schedule_.columns ? kernels.by_columns : kernels.by_rows)(
-            kernels.node, input, states, index == kept_.reduction ? terms() : PanelWalk{});
-        if (step.action == Step::save_part) continue;
-      }
-      PanelWalk results[2];
-      CpuPanel finished{results, 1, outputs};
-      const bool on_chip = reduction.state->placement == Placement::on_chip;
-      finished.access.dense = on_chip;
-      for (int slot = reduction.slot; slot < reduction.input_slot; ++slot) {
-        PanelWalk& walk = walks_[slot];
-        if (on_chip) {
-          const index_t bytes = statement_.slots[slot].operand.element_bytes;
-          walk = {list, schedule_.columns ? bytes : 0, 0, bytes};
-          list += room * bytes;
-        }
-        results[slot - reduction.slot] = {
-            walk.offset, schedule_.columns ? walk.lane_step : walk.task_step, 0, 0};
-      }
-      if (step.action == Step::finish || !merged) {
-        kernels.finish(kernels.reducer, states, finished);
-      }
+  void finish(int index) {
+    is_done_[index] = true;
+    if (plan_.steps[index].type->finishes) merge(plan_.steps[index], 0, 1, true);
+  }
+
+  /// Merges `count` copies of the states, which begin `distance` bytes from their tiles.
+  __attribute__((noinline)) void merge(const CpuStep& step, index_t distance, index_t count,
+                                       bool finishes) const {
+    const int* const operands = plan_.operands_of(step);
+    PanelWalk* const walks = walks_ + plan_.most_operands;
+    set_walks(walks, operands, step.outputs - 1, step.result_loops);
+    for (int k = step.type->results; k < step.outputs - 1; ++k) {
+      walks[k].offset += distance;
+      walks[k].row_step = step.state_bytes;
     }
+    CpuPanel panel = panel_of(step.result_loops, walks, step);
+    panel.rows = count;
+    panel.chosen = finishes ? 1 : 0;
+    repeat({step.merge, step.reducer, panel, operands, step.outputs - 1}, step.result_loops.outer);
   }
 
-  const Statement& statement_;
-  const JobView& job_;
-  const Schedule& schedule_;
-  int slots_;
-  index_t memory_;
-  /// Where the task lies, and what its kernels see.
-  PanelWalk* places_;
+  const CpuPlan& plan_;
   PanelWalk* walks_;
-  KeptTerms kept_;
-  index_t merged_output_ = -1;
+  /// Where each buffer's part of the box begins.
+  index_t* addresses_;
+  /// For each step, whether its outputs hold the values of this box.
+  bool* is_done_;
+  /// For each axis: the box's length, its section, and the first section of the task.
+  AxisNumbers length_;
+  AxisNumbers section_;
+  AxisNumbers first_section_;
+  /// The axes along which a task has several boxes.
+  Axes stepped_ = 0;
 };
 
-GNOMON_DETAIL_ENTRY void launch_on_cpu(Statement& statement) {
-  const Schedule& schedule = statement.job.schedule;
-  const int keeper = place_terms(statement, 0).reduction;
-  for (int index = 0; index < statement.reductions.size; ++index) {
-    statement.reductions[index].state->has_kept_terms = index == keeper;
-  }
-  const index_t panel =
-      lesser(schedule.lanes, schedule.lane_section) * lesser(schedule.rows, schedule.row_section);
-  const index_t work = schedule.only_merges ? schedule.parts * schedule.outputs
-                                            : schedule.tasks * panel * statement.traits.cost;
-  const index_t worth = 2 * work / thresholds.parallel_work;
-  const index_t wanted =
-      lesser(schedule.tasks, LaunchChoice::or_default(schedule.choice.threads, worth));
+GNOMON_DETAIL_ENTRY void launch_on_cpu(const CpuPlan& plan, index_t work, const Statement& statement) {
+  const index_t tasks = CpuDriver::count_tasks(plan);
+  const index_t worth = tasks == 1 ? 0 : 2 * work / thresholds.parallel_work;
+  const index_t wanted = lesser(tasks, LaunchChoice::or_default(plan.choice.threads, worth));
   index_t shares = wanted > 1 ? lesser<index_t>(wanted, cpu_threads()) : 1;
   // An interrupt can stop a thread between two shares, so none may be long.
-  if (worth > 512) shares *= clamped<index_t>(worth / shares / 256, 1, schedule.tasks / shares);
-  Kernel<CpuDriver, cpu>::Launch({statement.stream, statement.call.caller}, shares, shares,
-                                 statement);
+  if (worth > 512) shares *= clamped<index_t>(worth / shares / 256, 1, tasks / shares);
+  Kernel<CpuDriver, cpu>::Launch({statement.stream, statement.call.caller}, shares, shares, plan);
 }
 
 }  // namespace gnomon::detail

@@ -1,45 +1,22 @@
 #pragma once
 
-#include <gnomon/cpu/panel.hpp>
-#include <gnomon/node/sweep.hpp>
+#include <gnomon/cpu/stages.hpp>
+#include <gnomon/simd/isa.hpp>
 
-// The CPU's kernels for a reduction. They depend on it alone, so expressions share them.
+// The CPU's kernels for a reduction. Their walks are its results, the fields of its state, its terms
+// and then its inputs. A fold leaves a state for each output, which `MergeStates` makes results of.
 namespace gnomon::detail {
 
 /// The most packs that one accumulator takes before it joins the total, so that rounding error does
 /// not grow with the length.
 inline constexpr index_t kRunLength = 32;
 
-/// Joins `value(i, is_first_accumulator)` for i in [begin, end), in `kUnroll` accumulators. That
-/// must divide the count.
-template <int kUnroll, class Op, class P, class Value>
-GNOMON_DETAIL_INLINE P fold_run(index_t begin, index_t end, const Value& value) {
-  static_assert(kUnroll == 1 || kUnroll == 4);
-  const P identity = Op::template identity<typename P::Value>();
-  [[maybe_unused]] P first = identity, second = identity, third = identity, fourth = identity;
-  index_t i = begin;
-  do {
-    keep_branches();
-    first = Op{}(first, value(i, true));
-    if constexpr (kUnroll == 4) {
-      second = Op{}(second, value(i + 1, false));
-      third = Op{}(third, value(i + 2, false));
-      fourth = Op{}(fourth, value(i + 3, false));
-    }
-    i += kUnroll;
-  } while (i < end);
-  if constexpr (kUnroll == 4) return Op{}(Op{}(first, second), Op{}(third, fourth));
-  return first;
-}
-
-/// Joins any number of values, but one at least, to `total`.
-template <int kUnroll, class Op, class P, class Value>
-GNOMON_DETAIL_INLINE void fold_runs(P& total, index_t begin, index_t end, const Value& value) {
-  constexpr index_t kRun = kRunLength * kUnroll;
-  do {
-    total = Op{}(total, fold_run<kUnroll, Op, P>(begin, lesser(end, begin + kRun), value));
-  } while ((begin += kRun) < end);
-}
+struct Unchanged {
+  template <class P>
+  GNOMON_DETAIL_INLINE P operator()(const P& value) const {
+    return value;
+  }
+};
 
 /// Lane k of the result joins all the lanes of `packs[k]`, in an order that is the same for each k.
 /// Doing W rows at once takes a quarter of the shuffles, and none waits for another.
@@ -66,204 +43,356 @@ struct JoinAcross {
   }
 };
 
-/// Lanes run along the rows, and a whole panel has one reduction. It takes `tasks` panels together,
-/// and lane k of a reduction belongs to panel k, so short rows share the cost of finishing one.
-template <class Unit, class Input>
-struct CpuRowTeam {
-  static constexpr bool columns = false;
-  static constexpr int kLanes = Unit::lanes;
+/// The last pack of a row ends at its last lane, and takes only the lanes from `wanted` on.
+template <class Unit>
+struct LastPack {
+  index_t first;
+  typename Unit::template Pack<bool> is_new;
 
-  const Input& input;
+  GNOMON_DETAIL_INLINE LastPack(index_t wanted, index_t lanes)
+      : first(lesser(wanted, greater<index_t>(lanes - Unit::lanes, 0))),
+        is_new((Unit::iota() >= static_cast<int>(wanted - first)) &
+               (Unit::iota() < static_cast<int>(lesser<index_t>(lanes - first, Unit::lanes)))) {}
+};
+
+/// What both forms of a reducer's sweep have. `Form::fold<Op, kPacks, kKeeps>` is the loop.
+template <class Form, class Node>
+struct CpuSweep {
+  using Formula = Inside<Node, false>;
+  static constexpr int kTerms = Node::outputs + Node::Fields::size;
+  /// A long formula or function hides the latency of a join by itself.
+  static constexpr int kPacks = Formula::cost <= 16 ? 4 : 1;
+  /// The terms, and then the inputs.
+  using Walks = RowWalks<1 + Formula::inputs>;
+
+  const decltype(Node::child)& input;
+  const CpuPanel& panel;
+
+  template <class Op, int kCost = 0, class Function = Unchanged, class... Known>
+  GNOMON_DETAIL_INLINE auto fold(const Function& function = {}, const Known&... known) const {
+    return static_cast<const Form&>(*this).template run<Op, (kCost > 8 ? 1 : kPacks), false>(
+        function, known...);
+  }
+
+  /// Also writes each term, unless their walk is at 0.
+  template <class Op, class Function, class P>
+  GNOMON_DETAIL_INLINE auto fold_and_keep(const Function& function, const P& known) const {
+    return static_cast<const Form&>(*this).template run<Op, 1, true>(function, known);
+  }
+
+  template <class Unit, int kCount, bool kKeeps, class Function, class... Known>
+  GNOMON_DETAIL_INLINE auto terms_at(const Walks& row, index_t first, const Function& function,
+                                     const Known&... known) const {
+    const auto terms = on_each_pack<kCount>(
+        [&](const auto& value) GNOMON_DETAIL_LAMBDA { return function(value, known...); },
+        Formula::load(input, PackBlock<Unit, kCount>{row.walks + 1, first}));
+    if constexpr (kKeeps) {
+      using T = typename Node::Value;
+      if (row.walks[0].offset != 0) {
+        Unit::template store_dense<T>(row.walks[0], first, terms.items[0], false);
+      }
+    }
+    return terms;
+  }
+};
+
+/// Lanes run along the rows, and a whole panel has one result. It takes up to W panels together, and
+/// lane k of a result belongs to panel k, so short rows share the cost of finishing one.
+template <class Unit, class Node>
+struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
+  using Base = CpuSweep<RowSweep, Node>;
+  static constexpr index_t kLanes = Unit::lanes;
+
+  index_t first_task;
   int tasks;
-  /// The input is beyond the cache.
-  bool prefetches = false;
 
-  template <int kUnroll, class Op, class AnyPanel, class Value, class... Known>
-  GNOMON_DETAIL_INLINE auto fold(const AnyPanel& panel, const Value& value,
-                                 const Known&... known) const {
-    using P = decltype(value(panel.some(panel.walks, 0, 0), known...));
+  GNOMON_DETAIL_INLINE index_t count() const { return this->panel.rows * this->panel.lanes; }
+
+  template <class Op, int kPacks, bool kKeeps, class Function, class... Known>
+  GNOMON_DETAIL_INLINE auto run(const Function& function, const Known&... known) const {
+    const PanelWalk* const given = this->panel.walks + Base::kTerms;
+    using P = std::remove_cvref_t<decltype(this->template terms_at<Unit, 1, false>(
+                                                   {given, 0}, 0, function, known...)
+                                               .items[0])>;
     const P identity = Op::template identity<typename P::Value>();
+    const index_t lanes = this->panel.lanes;
+    const index_t in_blocks = Unit::dense_loops ? lanes & -(kPacks * kLanes) : 0;
+    const index_t ahead = this->panel.access.prefetches ? distance_ahead<kPacks>(given) : 0;
     P totals[kLanes];
     for (P& total : totals) total = identity;
-    const index_t lanes = panel.lanes;
-    const index_t full =
-        Unit::dense_loops && panel.dense ? (lanes / kLanes) & -index_t{kUnroll} : 0;
-    for (index_t row = 0; row < panel.rows; ++row) {
-      // Dense and ragged packs have a loop over the tasks each, which keeps both simple.
-      const auto for_each_task = [&](const auto& add_row) GNOMON_DETAIL_LAMBDA {
-        auto walks = panel.row(row);
-        int task = 0;
-        do {
-          P total = totals[task];
-          add_row(total, walks, permute(known, typename Unit::Integers(task))...);
-          totals[task] = total;
-          advance(walks, panel.task_steps);
-        } while (++task < tasks);
-      };
-      if constexpr (Unit::dense_loops) {
-        const auto add_dense = [&](P& total, const auto& walks,
-                                   const Known&... own) GNOMON_DETAIL_LAMBDA {
-          typename Unit::Cell cells[AnyPanel::slots + 1];
-          Cursor<Unit, true, Stage::bound> at{walks.data(), cells, 0, panel.faults};
-          Binding<Unit> binding{cells, 0};
-          if constexpr (Input::binds) input.bind(at, binding);
-          fold_runs<kUnroll, Op>(total, 0, full,
-                                 [&](index_t pack, bool is_first) GNOMON_DETAIL_LAMBDA {
-                                   at.first = pack * kLanes;
-                                   if constexpr (AnyPanel::slots > 0) {
-                                     if (is_first) prefetch<kUnroll>(panel, at);
-                                   }
-                                   return value(at, own...);
-                                 });
-        };
-        if (full > 0) for_each_task(add_dense);
-      }
-      const auto add_ragged = [&](P& total, const auto& walks,
-                                  const Known&... own) GNOMON_DETAIL_LAMBDA {
-        fold_runs<1, Op>(
-            total, full, divide_up(lanes, kLanes),
-            [&](index_t pack, bool /*is_first*/) GNOMON_DETAIL_LAMBDA {
-              const int count = static_cast<int>(lesser<index_t>(lanes - pack * kLanes, kLanes));
-              return choose(Unit::between(0, count),
-                            value(panel.some(walks, pack * kLanes, count), own...), identity);
-            });
-      };
-      if (full * kLanes < lanes) for_each_task(add_ragged);
-    }
+    const auto fold_task = [&](int task, const Known&... own) GNOMON_DETAIL_LAMBDA {
+      typename Base::Walks row(given, first_task + task);
+      P total = identity;
+      index_t rows = this->panel.rows;
+      do {
+        index_t first = 0;
+        while (Unit::dense_loops && first < in_blocks) {
+          const index_t end = lesser(first + kRunLength * kPacks * kLanes, in_blocks);
+          auto run = on_each_pack<kPacks>([&] GNOMON_DETAIL_LAMBDA { return identity; });
+          do {
+            keep_branches();
+            if (Base::Formula::inputs > 0 && __builtin_expect(ahead != 0, 0)) {
+              prefetch_lines<(kPacks * kLanes + 15) / 16>(row.walks[1].at(first) + ahead);
+            }
+            run = on_each_pack<kPacks>(
+                Op{}, run,
+                this->template terms_at<Unit, kPacks, kKeeps>(row, first, function, own...));
+          } while ((first += kPacks * kLanes) < end);
+          if constexpr (kPacks == 4) run[0] = Op{}(Op{}(run[0], run[1]), Op{}(run[2], run[3]));
+          total = Op{}(total, run[0]);
+        }
+        while (first < lanes) {
+          const index_t end = Unit::dense_loops ? lanes : lesser(first + kRunLength * kLanes, lanes);
+          P run = identity;
+          do {
+            keep_branches();
+            const LastPack<Unit> last(first, lanes);
+            const auto terms =
+                this->template terms_at<Unit, 1, kKeeps>(row, last.first, function, own...);
+            run = Op{}(run, choose(last.is_new, terms[0], identity));
+          } while ((first += kLanes) < end);
+          total = Op{}(total, run);
+        }
+        if (__builtin_expect(--rows == 0, 1)) break;
+        row.skip_rows(given, 1);
+      } while (true);
+      totals[task] = total;
+    };
+    int task = 0;
+    do {
+      fold_task(task, permute(known, typename Unit::Integers(task))...);
+    } while (++task < tasks);
     return Unit::template apart<JoinAcross<Unit, Op>>(&totals[0]);
   }
 
   /// The hardware stops at the end of each page. A slow pass has time to fetch the next tasks.
-  template <int kUnroll, class AnyPanel, class At>
-  GNOMON_DETAIL_INLINE void prefetch(const AnyPanel& panel, const At& at) const {
-    if (__builtin_expect(!prefetches, 1)) return;
-    const index_t ahead = kUnroll > 1 ? 4096 : greater<index_t>(tasks * panel.task_steps[0], 4096);
-    prefetch_lines<(kUnroll * kLanes + 15) / 16>(at.walks[0].at(at.first) + ahead);
+  template <int kPacks>
+  GNOMON_DETAIL_INLINE index_t distance_ahead(const PanelWalk* given) const {
+    if (kPacks > 1 || Base::Formula::inputs == 0) return 4096;
+    return greater<index_t>(tasks * given[1].task_step, 4096);
   }
 };
 
-/// One pack of columns, each with its own reduction. A reducer's first fold depends on nothing, so
-/// the first pack does it for the whole panel, reading along the rows, into `first_folds`.
-template <class Unit>
-struct CpuColumnTeam {
-  static constexpr bool columns = true;
-  static constexpr int kLanes = Unit::lanes;
+/// One pack of columns, each with its own result. A reducer's first fold depends on nothing, so the
+/// first pack does it for the whole panel, reading along the rows, into `first_folds`.
+template <class Unit, class Node>
+struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
+  using Base = CpuSweep<ColumnSweep, Node>;
+  static constexpr index_t kLanes = Unit::lanes;
 
+  index_t task;
   index_t first;
-  int count;
-  typename Unit::Cell* first_folds;
+  bool is_first_pack;
+  index_t first_folds;
 
-  template <int kUnroll, class Op, class AnyPanel, class Value, class... Known>
-  GNOMON_DETAIL_INLINE auto fold(const AnyPanel& panel, const Value& value,
-                                 const Known&... known) const {
-    using P = decltype(value(panel.some(panel.walks, 0, 0), known...));
-    const P identity = Op::template identity<typename P::Value>();
-    P total = identity;
+  GNOMON_DETAIL_INLINE index_t count() const { return this->panel.rows; }
+
+  template <class Op, int kPacks, bool kKeeps, class Function, class... Known>
+  GNOMON_DETAIL_INLINE auto run(const Function& function, const Known&... known) const {
+    const PanelWalk* const given = this->panel.walks + Base::kTerms;
+    typename Base::Walks row(given, task);
+    using P = std::remove_cvref_t<
+        decltype(this->template terms_at<Unit, 1, false>(row, 0, function, known...).items[0])>;
+    using T = typename P::Value;
+    if constexpr (sizeof...(Known) == 0) {
+      if (is_first_pack) fold_panel<Op, (Unit::dense_loops ? kPacks : 1), P>(row, function);
+      return Unit::template load_dense<T>({first_folds, 0}, first);
+    } else {
+      const P identity = Op::template identity<T>();
+      P total = identity;
+      for (index_t left = this->panel.rows; left > 0; left -= kRunLength) {
+        P run = identity;
+        index_t rows = lesser(left, kRunLength);
+        do {
+          keep_branches();
+          run = Op{}(run, this->template terms_at<Unit, 1, kKeeps>(row, first, function, known...)[0]);
+          row.skip_rows(given, 1);
+        } while (--rows > 0);
+        total = Op{}(total, run);
+      }
+      return total;
+    }
+  }
+
+  /// In bands of rows: as many as the ways of L1, in case they all fall in one set.
+  template <class Op, int kPacks, class P, class Function>
+  GNOMON_DETAIL_INLINE void fold_panel(typename Base::Walks band, const Function& function) const {
+    using T = typename P::Value;
+    const PanelWalk* const given = this->panel.walks + Base::kTerms;
+    const P identity = Op::template identity<T>();
+    const index_t lanes = this->panel.lanes;
+    const index_t depth = this->panel.rows;
+    const index_t height = depth <= 16 || lanes <= 4 * kLanes ? kRunLength : 8;
+    const auto total_at = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
+      return Unit::template load_dense<T>({first_folds, 0}, lane);
+    };
+    const auto set_total = [&](index_t lane, const P& total) GNOMON_DETAIL_LAMBDA {
+      Unit::template store_block<T>(pointer_at<T>(first_folds) + lane, total);
+    };
     index_t done = 0;
-    if constexpr (kUnroll > 0 && Unit::dense_loops) {
-      index_t lane = first;
-      const auto in_row = [&](index_t row, bool /*is_first*/) GNOMON_DETAIL_LAMBDA {
-        return value(panel.full(panel.row(row), lane).template in_stage<Stage::across>(), known...);
-      };
-      if (panel.dense && count == kLanes) done = panel.rows & -index_t{kUnroll};
-      if constexpr (sizeof...(Known) > 0) {
-        if (done > 0) fold_runs<kUnroll, Op>(total, 0, done, in_row);
-      } else if (done > 0) {
-        // As many rows as the ways of L1, in case they all fall in one set.
-        constexpr index_t kBand = 8;
-        for (index_t row = 0; first == 0 && row < done; row += kBand) {
-          index_t pack = 0;
+    do {
+      const index_t rows = lesser(depth - done, height);
+      index_t lane = 0;
+      if constexpr (kPacks > 1) {
+        for (; rows > 0 && lane + kPacks * kLanes <= lanes; lane += kPacks * kLanes) {
+          auto row = band;
+          auto run = on_each_pack<kPacks>([&] GNOMON_DETAIL_LAMBDA { return identity; });
+          index_t left = rows;
           do {
-            lane = pack * kLanes;
-            const P band = fold_run<kUnroll, Op, P>(row, lesser(row + kBand, done), in_row);
-            const P before = row == 0 ? identity : from_cell<P>(first_folds[pack]);
-            first_folds[pack] = Unit::to_cell(Op{}(before, band));
-          } while (++pack < panel.lanes / kLanes);
+            keep_branches();
+            run = on_each_pack<kPacks>(
+                Op{}, run, this->template terms_at<Unit, kPacks, false>(row, lane, function));
+            row.skip_rows(given, 1);
+          } while (--left > 0);
+          GNOMON_DETAIL_UNROLL_SLOTS
+          for (int k = 0; k < kPacks; ++k) {
+            const index_t own = lane + k * kLanes;
+            set_total(own, done == 0 ? run[k] : Op{}(total_at(own), run[k]));
+          }
         }
-        total = from_cell<P>(first_folds[first / kLanes]);
       }
-    }
-    if (done == panel.rows) return total;
-    fold_runs<1, Op>(
-        total, done, panel.rows, [&](index_t row, bool /*is_first*/) GNOMON_DETAIL_LAMBDA {
-          return choose(Unit::between(0, count),
-                        value(panel.some(panel.row(row), first, count), known...), identity);
-        });
-    return total;
-  }
-
-  template <class P>
-  GNOMON_DETAIL_INLINE static P from_cell(const typename Unit::Cell& cell) {
-    return Unit::template from_cell<typename P::Value>(cell);
+      for (; lane < lanes; lane += kLanes) {
+        const LastPack<Unit> last(lane, lanes);
+        auto row = band;
+        P run = identity;
+        for (index_t left = rows; left > 0; --left) {
+          keep_branches();
+          const auto terms = this->template terms_at<Unit, 1, false>(row, last.first, function);
+          run = Op{}(run, choose(last.is_new, terms[0], identity));
+          row.skip_rows(given, 1);
+        }
+        if (done > 0) {
+          run = Op{}(total_at(last.first), run);
+        } else if (last.first < lane) {
+          run = choose(last.is_new, run, total_at(last.first));
+        }
+        set_total(last.first, run);
+      }
+      band.skip_rows(given, rows);
+      done += rows;
+    } while (done < depth);
   }
 };
 
-/// A `ReduceKernel`.
-template <class Node, bool kColumns>
-struct ReducePanel {
-  template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const void* shared_node, const CpuPanel& given,
-                                       const States& states,
-                                       [[maybe_unused]] const PanelWalk& terms) {
-    using Input = decltype(Node::child);
-    using Saved = StatesOf<Unit, decltype(Node::reducer)>;
-    constexpr bool kKeeps = kKeepsTerms<decltype(Node::reducer)>;
-    // A copy, if it has to be safe from the stores of terms.
-    const std::conditional_t<kKeeps, Node, const Node&> node =
-        *static_cast<const Node*>(shared_node);
-    auto panel = given.in_registers<Unit, Input::slots, kKeeps ? 1 : 0>();
-    if constexpr (kKeeps) {
-      panel.walks[Input::slots] = {terms.offset, terms.lane_step};
-      panel.row_steps[Input::slots] = terms.row_step;
-      panel.task_steps[Input::slots] = terms.task_step;
+/// Writes the first `count` lanes of a state, at `lane` of the walks of its fields.
+template <class Unit, class State>
+GNOMON_DETAIL_INLINE void write_state(const State& state, const PanelWalk* fields, index_t task,
+                                      index_t lane, int count = Unit::lanes) {
+  unrolled<0, State::size>([&](auto index) GNOMON_DETAIL_LAMBDA {
+    const auto& pack = item<decltype(index)::value>(state);
+    using T = typename std::remove_cvref_t<decltype(pack)>::Value;
+    const PanelWalk& field = fields[index.value];
+    const index_t address = field.offset + task * field.task_step + lane * kSizeOf<T>;
+    if (count == Unit::lanes) {
+      Unit::template store_block<T>(pointer_at<T>(address), pack);
+    } else {
+      Unit::template store<T>({address, kSizeOf<T>}, 0, count, pack);
     }
-    [[maybe_unused]] typename Unit::Cell first_folds[kColumns ? kMostColumns / Unit::lanes : 1];
-    const index_t outputs = kColumns ? given.lanes : given.tasks;
-    index_t first = 0;
+  });
+}
+
+template <class Node>
+struct FoldRows {
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static void run(const void* shared_node, const CpuPanel& panel) {
+    // A copy, so that its numbers are safe from the stores.
+    const Node node = *static_cast<const Node*>(shared_node);
+    index_t task = 0;
     do {
-      const int count = static_cast<int>(lesser<index_t>(outputs - first, Unit::lanes));
-      const auto save = [&](const auto& team) GNOMON_DETAIL_LAMBDA {
-        const auto state = ReduceInput::run(node, team, panel);
-        const auto saved = Saved::template panel<true>(states, 1, outputs);
-        Saved::write(saved.some(saved.walks, first, states.padded ? Unit::lanes : count), state,
-                     Indices<Saved::fields>{});
-      };
-      if constexpr (kColumns) {
-        save(CpuColumnTeam<Unit>{first, count, first_folds});
+      const int count = static_cast<int>(lesser<index_t>(panel.tasks - task, Unit::lanes));
+      // A state that is its result may lie in the destination, and all others in a tile.
+      write_state<Unit>(node.reducer.reduce(RowSweep<Unit, Node>{{node.child, panel}, task, count}),
+                        panel.walks + Node::outputs, 0, task,
+                        kStateIsResult<decltype(Node::reducer)> ? count : Unit::lanes);
+    } while ((task += Unit::lanes) < panel.tasks);
+  }
+};
+
+template <class Node>
+struct FoldColumns {
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static void run(const void* shared_node, const CpuPanel& panel) {
+    const Node node = *static_cast<const Node*>(shared_node);
+    const PanelWalk* const fields = panel.walks + Node::outputs;
+    index_t task = 0;
+    do {
+      if constexpr (Node::passes == 1) {
+        // Its one fold is its state.
+        const index_t state = fields->offset + task * fields->task_step;
+        node.reducer.reduce(ColumnSweep<Unit, Node>{{node.child, panel}, task, 0, true, state});
       } else {
-        save(CpuRowTeam<Unit, Input>{node.child, count, given.access.prefetches});
-        GNOMON_DETAIL_UNROLL_SLOTS
-        for (int slot = 0; slot < decltype(panel)::slots; ++slot) {
-          panel.walks[slot].offset += Unit::lanes * panel.task_steps[slot];
-        }
+        using First = std::remove_cvref_t<decltype(item<0>(typename Node::Fields{}))>;
+        alignas(64) First first_folds[kMostColumns + kMostColumns / 2];
+        const index_t last = greater<index_t>(panel.lanes - Unit::lanes, 0);
+        index_t lane = 0;
+        do {
+          const ColumnSweep<Unit, Node> sweep{
+              {node.child, panel}, task, lesser(lane, last), lane == 0, address_of(first_folds)};
+          write_state<Unit>(node.reducer.reduce(sweep), fields, task, sweep.first);
+        } while ((lane += Unit::lanes) < panel.lanes);
       }
-    } while ((first += Unit::lanes) < outputs);
+    } while (++task < panel.tasks);
   }
 };
 
-/// A `FinishKernel`. Dense outputs have room for whole packs.
-template <class Reducer>
-struct FinishStates {
+/// Merges the states in a panel's rows. With `chosen` at 0 that replaces the first row, and otherwise
+/// it is finished into the results. All are tiles, with room for whole packs.
+template <class Reducer, class Fields = typename Reducer::Fields>
+struct MergeStates;
+
+template <class Reducer, int... Ix, class... Field>
+struct MergeStates<Reducer, IndexedTuple<std::integer_sequence<int, Ix...>, Field...>> {
   template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const void* shared_reducer, const States& states,
-                                       const CpuPanel& given) {
-    using Saved = StatesOf<Unit, Reducer>;
-    const Reducer& reducer = *static_cast<const Reducer*>(shared_reducer);
-    const auto parts = Saved::template panel<true>(states, states.parts, given.lanes);
-    const auto outputs = given.in_registers<Unit, Reducer::outputs>();
-    index_t first = 0;
+  struct Parts {
+    const PanelWalk* fields;
+    index_t rows;
+    index_t task;
+    index_t lane;
+    int count;
+
+    GNOMON_DETAIL_INLINE auto state_in(index_t row) const {
+      return tuple_of(Unit::template load_dense<Field>(
+          {fields[Ix].offset + task * fields[Ix].task_step + row * fields[Ix].row_step, 0}, lane)...);
+    }
+
+    template <class Op, int kCost = 0, class Function, class... Known>
+    GNOMON_DETAIL_INLINE auto fold(const Function& function, const Known&... known) const {
+      using P = decltype(function(state_in(0), known...));
+      const P identity = Op::template identity<typename P::Value>();
+      P total = identity;
+      index_t row = 0;
+      do {
+        const index_t end = lesser(row + kRunLength, rows);
+        P run = identity;
+        do {
+          keep_branches();
+          run = Op{}(run, choose(Unit::between(0, count), function(state_in(row), known...), identity));
+        } while (++row < end);
+        total = Op{}(total, run);
+      } while (row < rows);
+      return total;
+    }
+  };
+
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static void run(const void* shared_reducer, const CpuPanel& panel) {
+    const Reducer reducer = *static_cast<const Reducer*>(shared_reducer);
+    const PanelWalk* const fields = panel.walks + Reducer::outputs;
+    index_t task = 0;
     do {
-      keep_branches();
-      const int count = static_cast<int>(lesser<index_t>(given.lanes - first, Unit::lanes));
-      const auto results = reducer.finish(
-          states.padded ? Saved::read(parts.full(parts.walks, first))
-                        : Saved::merge(reducer, CpuColumnTeam<Unit>{first, count, nullptr}, parts));
-      unrolled<0, Reducer::outputs>([&](auto index) GNOMON_DETAIL_LAMBDA {
-        constexpr int kI = decltype(index)::value;
-        outputs.some(outputs.walks, first, outputs.dense ? Unit::lanes : count)
-            .template write<typename Reducer::Value>(kI, item<kI>(results));
-      });
-    } while ((first += Unit::lanes) < given.lanes);
+      index_t lane = 0;
+      do {
+        keep_branches();
+        const Parts<Unit> parts{fields, panel.rows, task, lane,
+                                static_cast<int>(lesser<index_t>(panel.lanes - lane, Unit::lanes))};
+        const auto state = panel.rows == 1 ? parts.state_in(0) : reducer.merge(parts);
+        if (panel.chosen == 0) {
+          write_state<Unit>(state, fields, task, lane);
+        } else {
+          write_state<Unit>(reducer.finish(state), panel.walks, task, lane);
+        }
+      } while ((lane += Unit::lanes) < panel.lanes);
+    } while (++task < panel.tasks);
   }
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <gnomon/plan/cpu_kernel_types.hpp>
+#include <gnomon/node/panel.hpp>
+#include <gnomon/plan/job.hpp>
+#include <gnomon/plan/stage.hpp>
 
 // What the CPU's driver hands to a kernel. A kernel is the only code that is compiled for each
 // expression and instruction set, so it is no more than a loop.
@@ -19,24 +21,24 @@ GNOMON_DETAIL_INLINE void for_each_slot(const Body& body) {
   }
 }
 
+/// Only a gather's kernel takes any walks. For the others, a tensor's lanes are adjacent, or else
+/// an input stands still; and if there are too few lanes to fill a pack, there is room for one.
 struct CpuPanel {
-  /// One for each slot of the kernel's node.
   PanelWalk* walks;
   index_t rows;
   index_t lanes;
   const FaultSlot* faults = nullptr;
   /// Panels of one size that are reduced together, or that pads cut alike.
-  int tasks = 1;
+  index_t tasks = 1;
   /// The stores to run.
-  unsigned chosen = 1;
+  unsigned chosen = ~0U;
   CpuAccess access{};
-  /// Where the next task reads, for a pass that has time to fetch it. 0 if there is nothing to
-  /// fetch.
+  /// Where the next box reads, for a pass that has time to fetch it. 0 if there is nothing to fetch.
   Array<index_t, 2> next_inputs{};
 
-  template <class Unit, int kSlots, int kSpareSlots = 0>
-  GNOMON_DETAIL_INLINE Panel<Unit, kSlots + kSpareSlots> in_registers() const {
-    Panel<Unit, kSlots + kSpareSlots> panel{{}, {}, rows, lanes, access.dense, nullptr, faults};
+  template <class Unit, int kSlots>
+  GNOMON_DETAIL_INLINE Panel<Unit, kSlots> in_registers() const {
+    Panel<Unit, kSlots> panel{{}, {}, rows, lanes, access.dense, nullptr, faults};
     for_each_slot<kSlots>([&](int slot) GNOMON_DETAIL_LAMBDA {
       panel.walks[slot] = {walks[slot].offset, walks[slot].lane_step};
       panel.row_steps[slot] = walks[slot].row_step;
@@ -46,11 +48,32 @@ struct CpuPanel {
   }
 };
 
+/// A kernel's own copy of where some walks point. Their other steps stay in memory.
+template <int kCount>
+struct RowWalks {
+  LaneWalk walks[kCount + 1];
+
+  GNOMON_DETAIL_INLINE RowWalks(const PanelWalk* given, index_t task) {
+    for_each_slot<kCount>([&](int k) GNOMON_DETAIL_LAMBDA {
+      walks[k] = {given[k].offset + task * given[k].task_step, given[k].lane_step};
+    });
+  }
+
+  GNOMON_DETAIL_INLINE void skip_rows(const PanelWalk* given, index_t rows) {
+    for_each_slot<kCount>(
+        [&](int k) GNOMON_DETAIL_LAMBDA { walks[k].offset += rows * given[k].row_step; });
+  }
+};
+
 template <int kSlots>
 GNOMON_DETAIL_INLINE void advance(Array<LaneWalk, kSlots>& walks,
                                   const Array<index_t, kSlots>& steps) {
   for_each_slot<kSlots>([&](int slot) GNOMON_DETAIL_LAMBDA { walks[slot].offset += steps[slot]; });
 }
+
+/// Between any two layouts that do not overlap. It is defined in `moves.hpp`.
+void copy_panel(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes,
+                int element_bytes);
 
 template <int kLines>
 GNOMON_DETAIL_INLINE void prefetch_lines([[maybe_unused]] index_t address) {

@@ -1,204 +1,160 @@
 #pragma once
 
-#include <gnomon/cpu/panel.hpp>
-#include <gnomon/node/pieces.hpp>
+#include <gnomon/cpu/map.hpp>
+#include <gnomon/plan/statement.hpp>
 
+// A statement's stores, as a `Map` for the CPU's loop.
 namespace gnomon::detail {
 
-/// The CPU's kernel for a program's stores. `kAdds` is for `+=`.
-template <class AnyProgram, bool kAdds>
-struct StorePanel {
-  static constexpr int kSlots = AnyProgram::slots;
-  static constexpr bool kInPieces = AnyProgram::has_pads && AnyProgram::reductions == 0;
-  static constexpr Stage kRaggedStage =
-      kInPieces ? Stage::prepared
-                : (kSlots > kMostUnrolledSlots ? Stage::out_of_line : Stage::plain);
-  /// Two packs at a time halve the loop's own cost, and overlap their chains of instructions. That
-  /// is not worth its compile time for a long body, and with reductions it slows large rows down.
-  static constexpr bool kInPairs =
-      !AnyProgram::calls_user && !kInPieces && AnyProgram::reductions == 0 && AnyProgram::cost < 64;
+/// The last operation of a statement with one result has nothing to gain from a tile.
+template <class Node, bool kInlines, bool kAlone>
+struct ResultFormula : Input<Node, kInlines> {};
 
-  template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const void* shared_program, const CpuPanel& given) {
-    // A copy that no store can alias, so that its scalars stay in registers.
-    const AnyProgram program = *static_cast<const AnyProgram*>(shared_program);
-    const auto panel = given.in_registers<Unit, kSlots>();
-    if constexpr (kInPieces) {
-      if (panel.lanes < 4) return lane_by_lane(program, panel, given.chosen);
-    }
-    index_t done = 0;
-    if constexpr (Unit::dense_loops) {
-      if (panel.dense && panel.lanes >= Unit::lanes && runs_usual_stores(given)) {
-        done = repeats(given) ? panel.lanes : panel.lanes & -index_t{Unit::lanes};
-        if (AnyProgram::reductions == 0 || !given.access.across) {
-          full_packs<kInPieces ? Stage::prepared : Stage::steady>(program, panel, given, done);
-        } else if constexpr (AnyProgram::reductions > 0) {
-          full_packs<Stage::across>(program, panel, given, done);
-        }
-      }
-    }
-    if (done < panel.lanes) ragged_packs(program, panel, given.chosen, done);
+template <class Node, bool kInlines>
+  requires(Node::kind == NodeKind::map)
+struct ResultFormula<Node, kInlines, true> : Uncut<Node, kInlines> {};
+
+template <int kWhich>
+struct ItemOf {
+  template <class Packs>
+  GNOMON_DETAIL_INLINE auto operator()(const Packs& packs) const {
+    return item<kWhich>(packs);
   }
+};
 
-  /// A dense map does not ask which stores to run.
-  GNOMON_DETAIL_INLINE static bool runs_usual_stores(const CpuPanel& given) {
-    return AnyProgram::reductions > 0 || given.chosen == ~0U >> (32 - AnyProgram::results);
+/// The sum, in the type in which C++ would add to an element of type T.
+template <class T>
+struct AddToOld {
+  template <class Old, class P>
+  GNOMON_DETAIL_INLINE auto operator()(const Old& old, const P& value) const {
+    using Sum = NumericLane<Promoted<Lane<T>, typename P::Value>>;
+    return convert<Sum>(old) + convert<Sum>(value);
   }
+};
 
-  /// Whether packs may overlap. A user's function could count its calls.
-  GNOMON_DETAIL_INLINE static bool repeats(const CpuPanel& given) {
-    return !kAdds && !AnyProgram::calls_user && given.access.only_writes;
-  }
+template <class AnyStore>
+struct OneStore;
 
-  /// If it may repeat elements, the last pack ends at the last lane, and those of a long row are
-  /// aligned in the destination.
-  template <Stage kStage, class Unit>
-  GNOMON_DETAIL_INLINE static void full_packs(const AnyProgram& program,
-                                              const Panel<Unit, kSlots>& panel,
-                                              const CpuPanel& given, index_t lanes) {
-    constexpr int kLanes = Unit::lanes;
-    const index_t skew_mask = repeats(given) && lanes >= index_t{32} * kLanes ? kLanes - 1 : 0;
-    const index_t last = lanes - kLanes;
-    const unsigned chosen = AnyProgram::reductions > 0 ? given.chosen : ~0U;
-    const bool streaming = !kAdds && given.access.streaming;
-    // g++ cannot see that each row binds them before its first pack.
-    typename Unit::Cell cells[kSlots]{};
-    auto ahead = given.next_inputs;
-    auto walks = panel.walks;
-    index_t rows = panel.rows;
-    do {
-      Cursor<Unit, true, kStage> at{walks.data(), cells, 0, panel.faults};
-      Binding<Unit> binding{cells, -1};
-      const auto bind = [&]() GNOMON_DETAIL_LAMBDA {
-        binding.until = last;
-        if constexpr (kStage != Stage::across && AnyProgram::binds) {
-          program.bind(at, chosen, binding);
-        }
-      };
-      if constexpr (!AnyProgram::checks_indices) bind();
-      const auto element =
-          static_cast<std::size_t>(walks[0].offset) / AnyProgram::destination_bytes;
-      const index_t skew = static_cast<index_t>(element) & skew_mask;
-      // One copy of the body serves the first pack, the aligned ones and the last.
-      for (index_t stop = skew != 0 ? 0 : last;;) {
-        if (AnyProgram::checks_indices && at.first > binding.until) bind();
-        const index_t until = lesser(stop, binding.until);
-        const index_t gap = kInPairs && at.first + kLanes <= until ? kLanes : 0;
-        do {
-          if (AnyProgram::reductions > 0 && __builtin_expect(ahead[0] != 0, 0)) {
-            prefetch_lines<1>(ahead[0] += index_t{4} * kLanes);
-            prefetch_lines<1>(ahead[1] += index_t{4} * kLanes);
-          }
-          if constexpr (kInPairs) {
-            run_pair(program, at, gap, chosen, streaming);
-          } else {
-            program.template run<kAdds>(at, chosen, streaming);
-          }
-        } while ((at.first += gap + kLanes) <= until - gap);
-        if (at.first >= lanes) break;
-        if (at.first <= stop) continue;
-        at.first = stop == last ? last : at.first - skew;
-        stop = last;
-      }
-      advance(walks, panel.row_steps);
-    } while (--rows > 0);
-  }
-
-  /// Both packs load before either writes, so with a `gap` of 0 they act as one.
-  template <class At>
-  GNOMON_DETAIL_INLINE static void run_pair(const AnyProgram& program, const At& at, index_t gap,
-                                            unsigned chosen, bool streaming) {
-    At next = at;
-    next.first += gap;
-    auto packs = program.load(at, chosen);
-    auto next_packs = program.load(next, chosen);
-    if constexpr (kAdds) {
-      program.add_old(at, packs);
-      program.add_old(next, next_packs);
-    }
-    if (__builtin_expect(streaming, 0)) {
-      program.write(at, chosen, packs, true);
-      program.write(next, chosen, next_packs, true);
+template <class Child, class T, class... Second>
+struct OneStore<Store<Child, T, Second...>> {
+  using Node = Child;
+  using Element = T;
+  /// Whether it stores a tensor or a stage's results as they are.
+  static constexpr bool copies = [] {
+    if constexpr (Child::kind == NodeKind::leaf) {
+      return std::is_same_v<typename Child::Element, T>;
     } else {
-      program.write(at, chosen, packs, false);
-      program.write(next, chosen, next_packs, false);
+      return Child::kind > NodeKind::reshape &&
+             std::is_same_v<typename ResultsOf<Child>::type, Tuple<T, Second...>>;
     }
-  }
+  }();
 
-  template <class Unit>
-  GNOMON_DETAIL_INLINE static void ragged_packs(const AnyProgram& program,
-                                                const Panel<Unit, kSlots>& panel, unsigned chosen,
-                                                index_t done) {
-    auto walks = panel.walks;
-    index_t rows = panel.rows;
-    do {
-      index_t first = done;
-      do {
-        const int count = static_cast<int>(lesser<index_t>(panel.lanes - first, Unit::lanes));
-        program.template run<kAdds>(
-            panel.some(walks, first, count).template in_stage<kRaggedStage>(), chosen, false);
-      } while ((first += Unit::lanes) < panel.lanes);
-      advance(walks, panel.row_steps);
-    } while (--rows > 0);
-  }
-
-  /// For a narrow border. With a spacing of 0, each access is a plain scalar one.
-  template <class Unit>
-  GNOMON_DETAIL_INLINE static void lane_by_lane(const AnyProgram& program,
-                                                const Panel<Unit, kSlots>& panel, unsigned chosen) {
-    index_t lane = 0;
-    do {
-      auto walks = panel.walks;
-      index_t rows = panel.rows;
-      do {
-        program.template run<kAdds>(
-            panel.some(walks, lane, 1, 0).template in_stage<Stage::prepared>(), chosen, false);
-        advance(walks, panel.row_steps);
-      } while (--rows > 0);
-    } while (++lane < panel.lanes);
+  template <class Packs, class At>
+  GNOMON_DETAIL_INLINE static void write(const Packs& packs, const At& at, int output,
+                                         bool streaming) {
+    if constexpr (sizeof...(Second) == 0) {
+      write_block<T>(packs, at, output, streaming);
+    } else {
+      write_block<T>(on_each_pack<At::packs>(ItemOf<0>{}, packs), at, output, streaming);
+      write_block<Second...>(on_each_pack<At::packs>(ItemOf<1>{}, packs), at, output + 1, streaming);
+    }
   }
 };
 
-/// A node specialises this for programs in which it has a faster way for some panels. A program
-/// without pads needs `replaces_tiles`, and then gets panels of up to 256 lanes that are not
-/// staged.
-template <class AnyProgram>
-struct UncutPanel {
-  static bool try_to_run(const AnyProgram& /*program*/, const CpuPanel& /*panel*/) { return false; }
+/// Its outputs are all the destinations. With `kAdds`, its first input has the old values.
+template <bool kAdds, bool kInlines, class Positions, class... Stores>
+struct StoresMap;
+
+template <bool kAdds, bool kInlines, int... Ix, class... Stores>
+struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> {
+  using Node = Program<Stores...>;
+  template <class AnyStore>
+  using FormulaOf = ResultFormula<typename OneStore<AnyStore>::Node, kInlines, sizeof...(Ix) == 1>;
+  using Formulas = SideBySide<std::integer_sequence<int, Ix...>, FormulaOf<Stores>...>;
+
+  static constexpr int outputs = (0 + ... + Stores::outputs);
+  static constexpr int inputs = Formulas::inputs + (kAdds ? 1 : 0);
+  static constexpr int output_bytes = Node::destination_bytes;
+  static constexpr int lane_bytes = largest(Formulas::lane_bytes, output_bytes);
+  static constexpr bool inlines = kInlines;
+  static constexpr bool calls_user = Formulas::calls_user;
+  static constexpr bool may_stream = !kAdds;
+  static constexpr bool fetches_ahead = Node::reductions > 0;
+  static constexpr bool copies = !kAdds && sizeof...(Ix) == 1 && (OneStore<Stores>::copies && ...);
+  static constexpr ResultStart starts[] = {
+      {Formulas::template first_input<Ix>, Formulas::template first_stage<Ix>}...};
+
+  /// The stores of a bare stage are those of a tensor, whatever the program.
+  GNOMON_DETAIL_INLINE static decltype(auto) copy_of([[maybe_unused]] const void* program) {
+    if constexpr (((OneStore<Stores>::Node::kind == NodeKind::leaf) && ...)) {
+      return Node{};
+    } else {
+      return *static_cast<const Node*>(program);
+    }
+  }
+
+  template <class At>
+  GNOMON_DETAIL_INLINE static auto compute(const Node& program, const At& at,
+                                           [[maybe_unused]] unsigned chosen) {
+    if constexpr (kAdds) {
+      using T = typename OneStore<Stores...>::Element;
+      return on_each_pack<At::packs>(
+          AddToOld<T>{}, at.template read<T>(0),
+          FormulaOf<Stores>::load(item<Ix>(program.stores).child, at.after(1))...);
+    } else if constexpr (sizeof...(Ix) == 1) {
+      return (FormulaOf<Stores>::load(item<Ix>(program.stores).child, at), ...);
+    } else {
+      return Tuple<decltype(FormulaOf<Stores>::load(item<Ix>(program.stores).child, at))...>{
+          {Node::has(chosen, Ix)
+               ? FormulaOf<Stores>::load(item<Ix>(program.stores).child, at.after(starts[Ix].input))
+               : decltype(FormulaOf<Stores>::load(item<Ix>(program.stores).child, at)){}}...};
+    }
+  }
+
+  template <class Results, class At>
+  GNOMON_DETAIL_INLINE static void write(const Results& results, const At& at,
+                                         [[maybe_unused]] unsigned chosen, bool streaming) {
+    if constexpr (sizeof...(Ix) == 1) {
+      OneStore<Stores...>::write(results, at, 0, streaming);
+    } else {
+      ((Node::has(chosen, Ix) ? OneStore<Stores>::write(item<Ix>(results), at, Ix, streaming)
+                              : void()),
+       ...);
+    }
+  }
+
+  static void list(const Node& program, Stage* stages) {
+    (FormulaOf<Stores>::list(item<Ix>(program.stores).child,
+                             Node::template PlaceOf<Ix>::slot + Stores::outputs,
+                             stages + starts[Ix].stage),
+     ...);
+  }
 };
 
-/// A `PieceCutter`.
-template <class AnyProgram>
-void cut_into_pieces(const void* program, const CpuPanel& whole,
-                     void (*each)(void* context, const CpuPanel& piece), void* context) {
-  if (UncutPanel<AnyProgram>::try_to_run(*static_cast<const AnyProgram*>(program), whole)) return;
-  constexpr int kSlots = AnyProgram::slots;
-  const auto run = [&](const auto& panel) GNOMON_DETAIL_LAMBDA {
-    PanelWalk walks[kSlots];
-    for (int slot = 0; slot < kSlots; ++slot) {
-      walks[slot] = {panel.walks[slot].offset, panel.walks[slot].step, panel.row_steps[slot],
-                     panel.task_steps[slot]};
-    }
-    CpuPanel piece = whole;
-    piece.walks = walks;
-    piece.rows = panel.rows;
-    piece.lanes = panel.lanes;
-    piece.access.dense = panel.dense;
-    each(context, piece);
-  };
-  for_each_piece(*static_cast<const AnyProgram*>(program),
-                 whole.in_registers<serial::Unit<cpu, 1>, kSlots>(), run);
-}
+/// A long formula leaves its optional stages to their own kernels.
+template <bool kAdds, class... Stores>
+struct StoresOf
+    : StoresMap<kAdds,
+                (StoresMap<kAdds, true, Indices<sizeof...(Stores)>, Stores...>::Formulas::cost <=
+                 kLongestInlined),
+                Indices<sizeof...(Stores)>, Stores...> {};
 
-/// Null for a program whose panels go straight to its stores.
-template <class AnyProgram, bool kAdds>
-PieceCutter cutter_of() {
-  if constexpr ((AnyProgram::has_pads && AnyProgram::reductions == 0) ||
-                (!kAdds && requires { UncutPanel<AnyProgram>::replaces_tiles; })) {
-    return cut_into_pieces<AnyProgram>;
-  } else {
-    return nullptr;
-  }
+/// What a kernel is compiled for. A bare stage shares that of a tensor of its type.
+template <class Map>
+struct CompiledMap {
+  using type = Map;
+};
+
+template <bool kAdds, class Child, class T>
+  requires(Child::kind > NodeKind::reshape)
+struct CompiledMap<StoresOf<kAdds, Store<Child, T>>> {
+  using Result = std::remove_cvref_t<decltype(item<0>(typename ResultsOf<Child>::type{}))>;
+  using type = StoresOf<kAdds, Store<Leaf<Result>, T>>;
+};
+
+template <class Map>
+CpuKernel kernel_of_stores() {
+  return vectorised<CpuKernel, MapPanel<typename CompiledMap<Map>::type>, Map::lane_bytes>();
 }
 
 }  // namespace gnomon::detail

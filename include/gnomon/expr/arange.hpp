@@ -8,6 +8,8 @@ namespace detail {
 
 /// The value of its slot.
 struct Coordinate : NodeOver<index_t, 1, 2> {
+  static constexpr NodeKind kind = NodeKind::counter;
+
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     // The product is the same for each pack of a row.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <gnomon/cpu/reduction_kernels.hpp>
-#include <gnomon/cpu/stores.hpp>
+#include <gnomon/cpu/stage_list.hpp>
 #include <gnomon/gpu/program.hpp>
 #include <gnomon/plan/finite_check.hpp>
 #include <gnomon/plan/overlap.hpp>
@@ -44,19 +43,18 @@ constexpr ResultType result_type(Store<Child, T...>* /*store*/) {
       Store<Child, T...>::slots, Child::reductions, {kDestinationTypes<xpu, T...>, sizeof...(T)}};
 }
 
-template <class... Stores>
+template <class xpu, class... Stores>
 inline constexpr Counts kCounts{(0 + ... + Stores::slots), (0 + ... + Stores::reductions),
-                                sizeof...(Stores), (0 + ... + Stores::outputs)};
+                                sizeof...(Stores), (0 + ... + Stores::outputs), std::is_same_v<xpu, gpu>};
 
 template <class xpu, class... Stores>
 constexpr ProgramTraits traits_of(const ResultType* results) {
   using AnyProgram = Program<Stores...>;
-  ProgramTraits traits{kCounts<Stores...>,   results,
+  ProgramTraits traits{kCounts<xpu, Stores...>,   results,
                        AnyProgram::cost,     AnyProgram::checks_indices,
                        AnyProgram::has_pads, signature_of<Stores...>,
                        check_finite<xpu>};
   if constexpr (std::is_same_v<xpu, cpu>) {
-    traits.launch = launch_on_cpu;
     traits.program_type = &kProgramType<AnyProgram>;
   } else {
 #if defined(__CUDACC__)
@@ -97,13 +95,20 @@ class Execution {
   template <bool kAdds = false>
   void run() {
     if constexpr (kAdds) statement.results[0].accumulate = true;
-    if constexpr (std::is_same_v<xpu, cpu>) {
-      statement.job.store =
-          vectorised<StoreKernel, StorePanel<AnyProgram, kAdds>, AnyProgram::lane_bytes>();
-      statement.job.cut = cutter_of<AnyProgram, kAdds>();
-    }
     if constexpr (kReductions > 0) describe_reductions();
-    run_statement<xpu, (kReductions > 0), (AnyProgram::results > 1)>(statement);
+    if constexpr (std::is_same_v<xpu, cpu>) {
+      using Map = StoresOf<kAdds, Stores...>;
+      Array<Stage, Map::Formulas::stages> stages;
+      Map::list(program_, stages.data());
+      statement.cpu = {{kernel_of_stores<Map>(), Map::Formulas::inputs, Map::Formulas::cost + 1,
+                        Map::lane_bytes, Map::inlines, Map::copies},
+                       {stages.data(), Map::Formulas::stages},
+                       Map::starts,
+                       register_bytes()};
+      run_statement<xpu, (kReductions > 0), (AnyProgram::results > 1)>(statement);
+    } else {
+      run_statement<xpu, (kReductions > 0), (AnyProgram::results > 1)>(statement);
+    }
   }
 
  private:
@@ -124,16 +129,14 @@ class Execution {
         // `visit` gives constant nodes, but the program is this object's own.
         statement.enter_reduction(kIndex, kType, const_cast<ReductionState&>(node.state),
                                   hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs);
-        ReductionPlan& plan = statement.reductions[kIndex];
-        if constexpr (Node::may_nest) plan.nested_count = node.axis[0].count;
-        if constexpr (std::is_same_v<xpu, cpu>) plan.kernels = kernels_of(node);
+        if constexpr (Node::may_nest) statement.reductions[kIndex].nested_count = node.axis[0].count;
       }
     };
     program_.visit(OnHost<decltype(describe)>{describe});
   }
 
   AnyProgram program_;
-  alignas(SlotPlan) char room_[kCounts<Stores...>.bytes()];
+  alignas(SlotPlan) char room_[kCounts<xpu, Stores...>.bytes()];
 
  public:
   Statement statement;

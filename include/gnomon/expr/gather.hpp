@@ -8,6 +8,19 @@ namespace gnomon::detail {
 template <class Node>
 using StridesOf = Array<index_t, Node::slots>;
 
+/// The type in which a gather that only moves elements leaves those of its child.
+template <class Child>
+struct Moved {
+  using Element = typename Child::Value;
+};
+
+template <class Child>
+  requires(Child::kind == NodeKind::leaf)
+struct Moved<Child> : Child {};
+
+template <class Child>
+using MovedElement = typename Moved<Child>::Element;
+
 /// A child's walks across one pack, which can be moved before the child is read.
 template <class Node, class At>
 struct Probe {
@@ -47,7 +60,7 @@ struct Probe {
   GNOMON_DETAIL_INLINE auto load_spread(const Node& node) const {
     keep_branches();
     return node.load(
-        Cursor<typename At::Unit, false, Stage::spread>{walks.data(), nullptr, 0, faults});
+        Cursor<typename At::Unit, false, Mode::spread>{walks.data(), nullptr, 0, faults});
   }
 
   /// Lane 0 as a plain number.

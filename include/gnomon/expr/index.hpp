@@ -76,6 +76,19 @@ struct IndexValue : NodeOver<index_t, 0, 2, Index> {
     };
     return lanewise<index_t>(value_in, At::Unit::iota());
   }
+
+  /// Checking is scalar work, and gathering its results into packs would take longer than it does.
+  static constexpr bool always_fills = true;
+
+  GNOMON_DETAIL_HOT void fill(const CpuPanel& given) const {
+    const auto panel = given.in_registers<serial::Unit<cpu, 1>, 1 + Index::slots>();
+    for (index_t row = 0; row < panel.rows; ++row) {
+      const auto walks = panel.row(row);
+      for (index_t lane = 0; lane < panel.lanes; ++lane) {
+        *pointer_at<index_t>(walks[0].at(lane)) = index.get(panel.full(walks, lane).after(1), 0);
+      }
+    }
+  }
 };
 
 /// What `IndexDistance` gives in every lane of an ignored index.
@@ -90,22 +103,15 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
 
   Index index;
 
-  /// Leaves the distances of the first pack. A steady cursor keeps them while their signs hold, so
-  /// its loop has nothing to compare. Any other also gets their change from lane to lane.
+  /// Leaves the distances of one pack, which serve while their signs hold.
   template <class At>
   GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
-    constexpr int kLanes = At::Unit::lanes;
     const index_t value = index.get(at.after(1), 0);
     const index_t step = value == kIgnoredIndex ? 0 : at.walks[0].step;
     binding.cells[at.slot] = At::Unit::to_cell(distances_of(at, value, 0));
-    if constexpr (At::steady) {
-      const index_t zero_lane = (value - at.located(0).offset) * step;
-      if (step == 0 || zero_lane < 0) return;
-      binding.until = lesser(binding.until, at.first + greater<index_t>(zero_lane - kLanes, 0));
-    } else {
-      binding.cells[at.slot + 1] =
-          At::Unit::to_cell(PackOf<At, std::int32_t>(static_cast<std::int32_t>(step)));
-    }
+    const index_t zero_lane = (value - at.located(0).offset) * step;
+    if (step == 0 || zero_lane < 0) return;
+    binding.until = lesser(binding.until, at.first + greater<index_t>(zero_lane - At::Unit::lanes, 0));
   }
 
   /// A pack in which `lane` has the index `value`.
@@ -122,14 +128,7 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
   template <class At>
     requires(At::bound)
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
-    const auto bound = [&](int which) GNOMON_DETAIL_LAMBDA {
-      return At::Unit::template from_cell<std::int32_t>(at.cells[at.slot + which]);
-    };
-    if constexpr (At::steady) {
-      return bound(0);
-    } else {
-      return bound(0) - bound(1) * static_cast<std::int32_t>(at.first);
-    }
+    return At::Unit::template from_cell<std::int32_t>(at.cells[at.slot]);
   }
 
   template <class At>

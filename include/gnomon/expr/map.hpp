@@ -9,6 +9,7 @@ namespace detail {
 
 template <class T>
 struct Scalar : NodeOver<T, 0, 0> {
+  static constexpr NodeKind kind = NodeKind::number;
   static constexpr bool is_per_row = true;
 
   T value;
@@ -38,9 +39,6 @@ struct Literal : Scalar<float> {
   }
 };
 
-template <class Op>
-inline constexpr bool kNeedsCursor = requires { Op::needs_cursor; };
-
 template <class T, class Op, class... Children>
 struct MapNode;
 
@@ -59,10 +57,8 @@ template <int... Ix, class T, class Op, class... Children>
 struct MapOver<std::integer_sequence<int, Ix...>, T, Op, Children...>
     : NodeOver<T, 0, Op::cost, Children...> {
   static constexpr bool calls_user = (kNeedsCursor<Op> || ... || Children::calls_user);
-  static constexpr bool binds = (Children::binds || ...);
+  static constexpr NodeKind kind = NodeKind::map;
   static constexpr bool is_per_row = !calls_user && (Children::is_per_row && ...);
-  /// Compilers do not move a division or a root out of a loop, since it might raise a flag.
-  static constexpr bool kHoisted = is_per_row && binds && !std::is_same_v<T, bool>;
   static constexpr bool is_provisional =
       std::is_same_v<T, float> && HasDoubleForm<Op> &&
       ((Children::is_provisional || !std::is_same_v<typename Children::Value, float>) && ...);
@@ -75,22 +71,13 @@ struct MapOver<std::integer_sequence<int, Ix...>, T, Op, Children...>
   template <int kChild, class Start = Place<>>
   using PlaceOf = decltype(place_of<kChild, Start, Children...>());
 
-  /// `bind` passes `kAfresh`, to compute what later loads then find in a cell.
-  template <bool kAfresh = false, class At>
+  template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
-    if constexpr (kHoisted && At::bound && !kAfresh) {
-      return At::Unit::template from_cell<T>(at.cells[at.slot]);
-    } else if constexpr (kNeedsCursor<Op>) {
+    if constexpr (kNeedsCursor<Op>) {
       return op(at, item<Ix>(children).load(at.after(PlaceOf<Ix>::slot))...);
     } else {
       return op(item<Ix>(children).load(at.after(PlaceOf<Ix>::slot))...);
     }
-  }
-
-  template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
-    (bind_if_needed(item<Ix>(children), at.after(PlaceOf<Ix>::slot), binding), ...);
-    if constexpr (kHoisted) binding.cells[at.slot] = At::Unit::to_cell(load<true>(at));
   }
 
   template <class Start, class Visitor>

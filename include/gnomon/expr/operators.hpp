@@ -9,6 +9,8 @@ namespace detail::op {
 
 struct Divide {
   static constexpr int cost = 4;
+  /// It takes far longer than its few instructions.
+  static constexpr bool divides = true;
   static constexpr bool any_precision = true;
 
   template <class P>

@@ -70,6 +70,7 @@ struct Fold {
   using Fields = Tuple<T>;
   static constexpr int outputs = 1;
   static constexpr int passes = 1;
+  static constexpr bool state_is_result = true;
 
   template <class Sweep>
   GNOMON_DETAIL_INLINE auto reduce(const Sweep& sweep) const {
@@ -139,6 +140,7 @@ struct Variance {
   T scale = static_cast<T>(exact_scale);
 
   Variance<double> in_double() const { return {exact_scale}; }
+  bool operator==(const Variance& other) const { return exact_scale == other.exact_scale; }
 
   template <class Sweep>
   GNOMON_DETAIL_INLINE auto reduce(const Sweep& sweep) const {
@@ -186,9 +188,12 @@ struct SumOfExponentials {
   using Value = T;
   using Fields = Tuple<T, T>;
   static constexpr int passes = 2;
+  static constexpr int cost = 16;
   static constexpr bool keeps_terms = kKeeps;
 
   T scale = 1;
+
+  bool operator==(const SumOfExponentials& other) const { return scale == other.scale; }
 
   /// What to subtract: never an infinity, which would turn itself into NaN.
   template <class P>

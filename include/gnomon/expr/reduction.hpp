@@ -8,16 +8,17 @@ namespace gnomon::detail {
 
 /// A reduction's result, which the evaluator computes before anything loads it. Its slots point at
 /// it, except that a GPU kernel keeps its own in the cursor's cells. One that drops a single axis
-/// `kMayNest`.
+/// `kMayNest` there.
 template <class Reducer, class Child, bool kMayNest>
 struct Reduction : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child> {
   using Fields = typename Reducer::Fields;
+  using Results = std::conditional_t<Reducer::outputs == 1, Tuple<typename Reducer::Value>,
+                                     Tuple<typename Reducer::Value, typename Reducer::Value>>;
   static constexpr NodeKind kind = NodeKind::reduction;
   static constexpr int outputs = Reducer::outputs;
   static constexpr int passes = Reducer::passes;
   static constexpr int reductions = Child::reductions + 1;
   static constexpr int hidden_rows = Child::hidden_rows + 1 + Child::slots;
-  static constexpr bool binds = true;
   static constexpr bool is_per_row = true;
   static constexpr bool may_nest = kMayNest;
   static constexpr bool is_provisional = Child::is_provisional && HasDoubleForm<Reducer>;
@@ -30,24 +31,16 @@ struct Reduction : NodeOver<typename Reducer::Value, Reducer::outputs, 1, Child>
   template <class At>
   GNOMON_DETAIL_INLINE auto output(const At& at, int which) const {
     using T = typename Reducer::Value;
-    if (At::on_cpu ? At::bound : At::dense || state.placement == Placement::on_chip) {
+    if (At::dense || state.placement == Placement::on_chip) {
       return At::Unit::template from_cell<T>(at.cells[at.slot + which]);
     }
     return at.template read<T>(which);
   }
 
-  template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
-    using T = typename Reducer::Value;
-    for (int which = 0; which < outputs; ++which) {
-      const PackOf<At, T> value = *pointer_at<const T>(at.walks[which].offset);
-      binding.cells[at.slot + which] = At::Unit::to_cell(value);
-    }
-  }
-
+  /// Only the GPU loads one. To the CPU it is a stage.
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
-    if constexpr (kMayNest && At::stage == Stage::reducing && !At::dense) {
+    if constexpr (kMayNest && At::mode == Mode::reducing && !At::dense) {
       if (state.placement == Placement::nested) {
         return item<0>(reducer.finish(reduce_nested(*this, axis[0], at.after(1))));
       }
@@ -109,14 +102,11 @@ GNOMON_DETAIL_FILLS auto reduced_axes(const Shape<N>& shape, const Array<int, K>
 /// Its count is 0, which rules nesting out, unless exactly one axis is reduced.
 template <class E, int N, int M>
 auto nested_axis(const E& input, const ReducedAxes<N, M>& over) {
-  NestedAxis<E::Node::slots> result{0, {}, true};
+  NestedAxis<E::Node::slots> result{0, {}};
   for (int axis = 0, found = 0; axis < N; ++axis) {
     if (!over.reduced[axis]) continue;
     result.count = ++found == 1 ? input.extents[axis] : 0;
     result.strides = strides_along(input, axis);
-  }
-  for (int slot = 0; slot < E::Node::slots; ++slot) {
-    result.adjacent &= input.slots[slot].operand.suits_dense_lanes(result.strides[slot]);
   }
   return result;
 }

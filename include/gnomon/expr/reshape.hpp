@@ -9,7 +9,7 @@ namespace detail {
 /// Otherwise its slot is the row-major position, which it divides into the child's coordinates.
 template <class Child>
 struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
-  static constexpr bool binds = Child::binds;
+  static constexpr NodeKind kind = NodeKind::reshape;
   static constexpr bool is_provisional = Child::is_provisional;
 
   Child child;
@@ -39,10 +39,7 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
     });
   }
 
-  template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
-    if (rank == 0) child.bind(at.after(1), binding);
-  }
+  bool is_view() const { return rank == 0; }
 
   template <class Start, class Visitor>
   GNOMON_DETAIL_INLINE void visit(const Visitor& visitor) const {

@@ -48,7 +48,7 @@ struct GpuMap : Polls<kCallsUser> {
   template <class AnyProgram, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program, unsigned chosen,
                                             const AnyPanel& panel) {
-    using At = Cursor<Unit, true, Stage::prepared>;
+    using At = Cursor<Unit, true, Mode::prepared>;
     const auto at = [&](const auto& walks)
                         GNOMON_DETAIL_LAMBDA { return At{walks.data(), nullptr, 0, panel.faults}; };
     typename AnyPanel::Walks walks[kBatch];

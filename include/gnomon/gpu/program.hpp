@@ -21,8 +21,8 @@ inline constexpr int kGpuLanes =
 template <class AnyProgram>
 void launch_program(Statement& statement) {
   constexpr int kLanes = kGpuLanes<AnyProgram>;
-  const auto& program = *static_cast<const AnyProgram*>(statement.job.program);
-  const Schedule& schedule = statement.job.schedule;
+  const auto& program = *static_cast<const AnyProgram*>(statement.program);
+  const Schedule& schedule = *statement.job.schedule;
   const StreamRef stream = statement.stream;
   const Call& call = statement.call;
   JobOf<AnyProgram> job;
@@ -39,7 +39,7 @@ void launch_program(Statement& statement) {
   } else if constexpr (AnyProgram::has_pads || kLanes == 1) {
     launch_map<1>(program, job, stream, call);
   } else {
-    const bool wide = schedule.access.dense && !schedule.tiled && schedule.lanes >= kLanes &&
+    const bool wide = schedule.dense && !schedule.tiled && schedule.lanes >= kLanes &&
                       (schedule.outer_rank == 0 || schedule.lanes % kLanes == 0);
     wide ? launch_map<kLanes>(program, job, stream, call)
          : launch_map<1>(program, job, stream, call);

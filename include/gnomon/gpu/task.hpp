@@ -53,7 +53,7 @@ struct Position {
         static_cast<Index>(lesser(schedule.row_section, schedule.rows - counter(kFirstRow)));
     result.lanes =
         static_cast<Index>(lesser(schedule.lane_section, schedule.lanes - counter(kFirstLane)));
-    result.dense = schedule.access.dense;
+    result.dense = schedule.dense;
     result.cells = nullptr;
     result.faults = &schedule.faults;
     return result;

@@ -6,25 +6,6 @@
 
 namespace gnomon::detail {
 
-/// Checking is scalar work, and gathering its results into packs would take longer than it does.
-template <class Index>
-struct UncutPanel<Program<Store<IndexValue<Index>, index_t>>> {
-  static constexpr bool replaces_tiles = true;
-
-  static bool try_to_run(const Program<Store<IndexValue<Index>, index_t>>& program,
-                         const CpuPanel& given) {
-    const Index& index = item<0>(program.stores).child.index;
-    const auto panel = given.in_registers<serial::Unit<cpu, 1>, 1 + Index::slots>();
-    for (index_t row = 0; row < panel.rows; ++row) {
-      const auto walks = panel.row(row);
-      for (index_t lane = 0; lane < panel.lanes; ++lane) {
-        *pointer_at<index_t>(walks[0].at(lane)) = index.get(panel.full(walks, lane).after(1), 0);
-      }
-    }
-    return true;
-  }
-};
-
 inline void do_nothing() {}
 
 /// Writes each value where `index_map` would read it from `destination`, or adds `scale` times it.

@@ -30,7 +30,7 @@ void for_each_share(index_t count, [[maybe_unused]] int threads, const Body& bod
   body(index_t{0}, count);
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY void apply_choice(CpuWork& work,
+GNOMON_DETAIL_ENTRY void apply_choice(CpuWork& work,
                                                                 const char* (*signature)()) {
   const LaunchChoice choice =
       this_thread.chooser->choose({TunableLaunch::each_index, work.site, signature, work.count});
@@ -86,7 +86,7 @@ inline void run_share(const CpuWork& work, index_t begin, index_t end, bool poll
   } while (work.grain > 0);
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY void run_on_cpu(const CpuWork& work) {
+GNOMON_DETAIL_ENTRY void run_on_cpu(const CpuWork& work) {
   ++activity.launches;
   const index_t bytes = std::exchange(this_thread.coming_bytes, 0);
   Interrupts* const polled = this_thread.polled;

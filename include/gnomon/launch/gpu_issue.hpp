@@ -47,7 +47,7 @@ __attribute__((noinline)) inline void issue_watched(LaunchRecord& launch, const 
   if (queued != nullptr) queued->note_launch(launch.stream, call);
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY void launch_on_gpu(LaunchRecord launch) {
+GNOMON_DETAIL_ENTRY void launch_on_gpu(LaunchRecord launch) {
   const Call call{"Launch", launch.site.caller};
   const WholeAssignment whole(call);
   launch.stream = Runtime<gpu>::resolved(launch.stream, call);

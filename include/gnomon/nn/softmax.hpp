@@ -43,6 +43,7 @@ struct Normalise {
   double exact_scale;
 
   Normalise<double, kLog> in_double() const { return {exact_scale, exact_scale}; }
+  bool operator==(const Normalise& other) const { return scale == other.scale; }
 
   template <class P>
   GNOMON_DETAIL_INLINE P operator()(const P& x, const Tuple<P, P>& row) const {
@@ -55,31 +56,11 @@ struct Normalise {
   }
 };
 
-/// A softmax whose input's first slot the CPU may point at the reduction's exponentials.
+/// On the CPU, a softmax only has to scale the exponentials that its reduction has kept.
 template <class Plain>
 struct KeptSoftmax : Plain {
-  using T = typename Plain::Value;
-  static constexpr int kInputSlots = Plain::template PlaceOf<1>::slot;
-
-  GNOMON_DETAIL_INLINE bool has_kept_terms() const {
-    return item<1>(this->children).state.has_kept_terms;
-  }
-
-  template <class At>
-  GNOMON_DETAIL_INLINE PackOf<At, T> load(const At& at) const {
-    if (__builtin_expect(!has_kept_terms(), 0)) return Plain::load(at);
-    const LaneWalk terms{at.walks[0].offset, kSizeOf<T>};
-    At in_terms = at;
-    in_terms.walks = &terms;
-    return in_terms.template read<T>(0) *
-           item<1>(item<1>(this->children).load(at.after(kInputSlots)));
-  }
-
-  template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
-    item<1>(this->children).bind(at.after(kInputSlots), binding);
-    if (!has_kept_terms()) bind_if_needed(item<0>(this->children), at, binding);
-  }
+  static constexpr bool scales_kept_terms = true;
+  using Scale = op::Multiply;
 
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {

@@ -11,41 +11,33 @@ template <class xpu>
 using LaneIndex = std::conditional_t<std::is_same_v<xpu, gpu>, int, index_t>;
 
 /// What the evaluator has done for the nodes that a cursor reaches. A node that has nothing to gain
-/// from a stage ignores it, and passes the cursor on.
-enum class Stage {
+/// from a mode ignores it, and passes the cursor on.
+enum class Mode {
   /// Nothing.
   plain,
-  /// On the CPU, dense: `bind` has left in the cells the values that stay the same along the row.
-  bound,
-  /// Like `bound`, but `bind` may hoist values that hold for only part of the row. It then sets
+  /// On the CPU, dense: `bind` has left in the cells values that hold for a part of the row. It sets
   /// `Binding::until` to where they stop holding, and is called again there.
-  steady,
+  bound,
   /// The panel has been cut into pieces, in each of which a pad shows either its constant or evenly
-  /// spaced sources: see `pieces.hpp`. A dense cursor on the CPU is also steady.
+  /// spaced sources: see `pieces.hpp`.
   prepared,
-  /// On the CPU, dense: each lane has its own reductions, whose results are adjacent in memory.
-  across,
   /// On the CPU, not dense: all lanes exist, and lie so far apart that they are read one by one.
   spread,
-  /// Not dense: the nodes are a reduction's input, so a reduction among them may be nested.
-  reducing,
-  /// On the CPU, not dense, in a long formula: each read is a call, to keep the kernel small.
-  out_of_line
+  /// On the GPU, not dense: the nodes are a reduction's input, so a reduction among them may be nested.
+  reducing
 };
 
 /// One pack's place. Lane k is element `first + k * spacing` of each walk, and only lanes
 /// [begin, end) exist. If dense, all do, and tensors read directly have adjacent elements.
-template <class PackUnit, bool kDense, Stage kStage = Stage::plain>
+template <class PackUnit, bool kDense, Mode kMode = Mode::plain>
 struct Cursor {
   using Unit = PackUnit;
   template <class T>
   using Pack = typename Unit::template Pack<T>;
   static constexpr bool dense = kDense;
-  static constexpr Stage stage = kStage;
+  static constexpr Mode mode = kMode;
   static constexpr bool on_cpu = std::is_same_v<typename Unit::Device, cpu>;
-  static constexpr bool steady =
-      on_cpu && kDense && (kStage == Stage::steady || kStage == Stage::prepared);
-  static constexpr bool bound = steady || kStage == Stage::bound;
+  static constexpr bool bound = kMode == Mode::bound;
 
   const LaneWalk* walks;
   /// A pack for each slot, of which this node's begin at `slot`: what `bind` left, or on the GPU
@@ -62,8 +54,8 @@ struct Cursor {
     return {walks + slots, cells, slot + slots, faults, first, spacing, begin, end};
   }
 
-  template <Stage kNext>
-  GNOMON_DETAIL_INLINE Cursor<Unit, kDense, kNext> in_stage() const {
+  template <Mode kNext>
+  GNOMON_DETAIL_INLINE Cursor<Unit, kDense, kNext> in_mode() const {
     return {walks, cells, slot, faults, first, spacing, begin, end};
   }
 
@@ -76,9 +68,7 @@ struct Cursor {
   GNOMON_DETAIL_INLINE Pack<Lane<T>> read(int own) const {
     if constexpr (kDense) {
       return Unit::template load_dense<T>(walks[own], first);
-    } else if constexpr (kStage == Stage::out_of_line) {
-      return Pack<Lane<T>>::of(Unit::template load_out_of_line<T>(walks + own, first, begin, end));
-    } else if constexpr (kStage == Stage::spread) {
+    } else if constexpr (kMode == Mode::spread) {
       return Unit::template load_spread<T>(located(own));
     } else {
       return Unit::template load<T>(located(own), begin, end);
@@ -100,15 +90,9 @@ struct Cursor {
 template <class Unit>
 struct Binding {
   typename Unit::Cell* cells;
-  /// For a steady cursor, the last lane at which a pack may begin.
+  /// The last lane at which a pack may begin.
   index_t until;
 };
-
-template <class Node, class At>
-GNOMON_DETAIL_INLINE void bind_if_needed(const Node& node, const At& at,
-                                         Binding<typename At::Unit>& binding) {
-  if constexpr (Node::binds) node.bind(at, binding);
-}
 
 template <class At, class T>
 using PackOf = typename At::template Pack<T>;

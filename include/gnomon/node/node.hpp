@@ -24,15 +24,16 @@
 // A node is copied to the device, so it holds only values. Its members are:
 //
 //   load(at)               Required. Returns one pack of `Value`. It may be called for lanes that
-//   do
-//                          not exist, and must not read memory for those. A pack may be loaded
+//                          do not exist, and must not read memory for those. A pack may be loaded
 //                          twice.
 //   visit<Start>(visitor)  Passes the visitor on to the children that are read where the cursor
-//   points.
-//                          A node that chooses where to read keeps the default, which hides them;
-//                          it takes its children through `gatherable`, so that none is a reduction.
+//                          points. A node that chooses where to read keeps the default, which hides
+//                          them; it takes its children through `gatherable`, so that none is a
+//                          reduction.
 //   bind(at, binding)      If `binds`. The CPU calls it at the start of a dense row, to hoist what
 //                          stays the same along it into the cells of the node's slots.
+//   fill(panel)            A CPU loop of its own, in place of `load`: see `cpu/gather.hpp`.
+//   same_as(other)         Lets the CPU compute two equal nodes on equal slots only once.
 //   in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
 //   prepare_lanes, prepare_rows    For `NodeKind::pad`: see `pieces.hpp`.
 //
@@ -76,12 +77,29 @@ enum class Placement : unsigned char {
 /// What the planner decides for a reduction. It writes this into the node, where kernels read it.
 struct ReductionState {
   Placement placement = Placement::on_chip;
-  /// On the CPU: the stores' own copy of its input points at the terms that it has summed.
-  bool has_kept_terms = false;
 };
 
-/// The nodes that `visit` reports, because a kernel has something to do for each.
-enum class NodeKind { other, leaf, destination, reduction, pad };
+/// What the evaluators have to do for a node. A *counter* is a function of its slots' coordinates,
+/// and a *gather* chooses where to read. Those after `map` have kernels of their own on the CPU.
+enum class NodeKind { number, leaf, counter, map, reshape, gather, pad, reduction, destination };
+
+template <class Reducer>
+inline constexpr bool kStateIsResult = requires { Reducer::state_is_result; };
+
+/// Such a reduction is on the CPU alone, and follows a copy of its input that can use its terms.
+template <class Node>
+inline constexpr bool kKeepsTerms = requires { requires decltype(Node::reducer)::keeps_terms; };
+
+/// Roughly, the instructions that a reducer adds to the joins of its passes.
+template <class Reducer>
+inline constexpr int kCostOfReducer = 0;
+
+template <class Reducer>
+  requires requires { Reducer::cost; }
+inline constexpr int kCostOfReducer<Reducer> = Reducer::cost;
+
+template <class Op>
+inline constexpr bool kNeedsCursor = requires { Op::needs_cursor; };
 
 /// What the evaluators know of a node at compile time. A node overrides what it adds to.
 template <class T, int kOwnSlots, int kOwnCost, class... Children>
@@ -106,12 +124,11 @@ struct NodeOver {
   static constexpr bool has_pads = (false || ... || Children::has_pads);
   /// Whether it has a `bind(cursor, binding)`, which the CPU calls at the start of each dense row.
   static constexpr bool binds = false;
-  /// Whether it is made of numbers and reductions alone, so that `bind` can compute it for a whole
-  /// row.
+  /// Whether it is made of numbers and reductions alone, and so has one value for a whole row.
   static constexpr bool is_per_row = false;
   /// Whether it is `float` only because of a number. See `expr/provisional.hpp`.
   static constexpr bool is_provisional = false;
-  static constexpr NodeKind kind = NodeKind::other;
+  static constexpr NodeKind kind = NodeKind::gather;
 
   /// Calls `visitor(node, place)` for each node of a special kind that is under no gather,
   /// children first.

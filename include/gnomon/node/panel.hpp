@@ -49,8 +49,6 @@ struct States {
   index_t outputs;
   /// The index at which to begin.
   index_t first;
-  /// There is one part, and room for whole packs.
-  bool padded = false;
 };
 
 }  // namespace gnomon::detail

@@ -18,8 +18,6 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   static constexpr int lane_bytes = largest(Child::lane_bytes, kSizeOf<T>...);
   static constexpr int destination_bytes = largest(kSizeOf<T>...);
 
-  static constexpr bool binds = Child::binds;
-
   Child child;
   bool accumulate;
 
@@ -73,7 +71,6 @@ struct ProgramOver<std::integer_sequence<int, Ix...>, Stores...>
     : NodeOver<float, 0, 0, Stores...> {
   static constexpr int results = sizeof...(Stores);
   static constexpr int destination_bytes = largest(Stores::destination_bytes...);
-  static constexpr bool binds = (Stores::binds || ...);
 
   template <int kStore>
   using PlaceOf = decltype(place_of<kStore, Place<>, Stores...>());
@@ -109,28 +106,12 @@ struct ProgramOver<std::integer_sequence<int, Ix...>, Stores...>
     if constexpr (results == 1) item<0>(stores).add_old(at, packs.value);
   }
 
-  /// For the GPU, where one kernel serves `=` and `+=`.
+  /// On the GPU one kernel serves `=` and `+=`.
   template <class At>
   GNOMON_DETAIL_INLINE void run(const At& at, unsigned chosen) const {
     Packs<At> packs = load(at, chosen);
     if (accumulates()) add_old(at, packs);
     write(at, chosen, packs, false);
-  }
-
-  template <bool kAdds, class At>
-  GNOMON_DETAIL_INLINE void run(const At& at, unsigned chosen, bool streaming) const {
-    Packs<At> packs = load(at, chosen);
-    if constexpr (kAdds) add_old(at, packs);
-    write(at, chosen, packs, streaming);
-  }
-
-  template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, unsigned chosen,
-                                 Binding<typename At::Unit>& binding) const {
-    ((has(chosen, Ix) ? bind_if_needed(item<Ix>(stores).child,
-                                       at.after(PlaceOf<Ix>::slot + Stores::outputs), binding)
-                      : void()),
-     ...);
   }
 
   template <class Visitor>

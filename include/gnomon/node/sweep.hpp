@@ -2,14 +2,10 @@
 
 #include <gnomon/node/panel.hpp>
 
-// How a reducer meets its input, on both devices. A *team* supplies the loop:
+// How a reducer meets its input on the GPU; `cpu/folds.hpp` has the CPU's sweeps. A *team* supplies the loop:
 // `fold<kUnroll, Op>(panel, value, known...)` joins `value(cursor, known...)` for each output.
 // `kUnroll` of 0 asks for no dense loop.
 namespace gnomon::detail {
-
-/// Such a reducer is on the CPU alone, and follows a copy of its input that can use its terms.
-template <class Reducer>
-inline constexpr bool kKeepsTerms = requires { requires Reducer::keeps_terms; };
 
 /// What a reducer sees: it folds functions of `source(cursor)`, as often as it needs to.
 template <int kUnroll, class Team, class AnyPanel, class Source>
@@ -28,18 +24,6 @@ struct Sweep {
         [&](const auto& at, const Known&... own)
             GNOMON_DETAIL_LAMBDA { return function(source(at), own...); },
         known...);
-  }
-
-  /// Also writes each term through the panel's last slot, unless that is at 0.
-  template <class Op, class Function, class P>
-  GNOMON_DETAIL_INLINE auto fold_and_keep(const Function& function, const P& known) const {
-    const auto kept = [&](const auto& at, const P& own) GNOMON_DETAIL_LAMBDA {
-      constexpr int kLast = AnyPanel::slots - 1;
-      const P term = function(source(at), own);
-      if (panel.walks[kLast].offset != 0) at.template write<typename P::Value>(kLast, term);
-      return term;
-    };
-    return team.template fold<lesser(kUnroll, 1), Op>(panel, kept, known);
   }
 
   template <class Op>
@@ -122,7 +106,7 @@ struct ReduceInput {
       if constexpr (std::remove_cvref_t<decltype(at)>::dense) {
         return node.child.load(at);
       } else {
-        return node.child.load(at.template in_stage<Stage::reducing>());
+        return node.child.load(at.template in_mode<Mode::reducing>());
       }
     };
     return node.reducer.reduce(sweep_of<(Node::cost <= 10 ? 4 : 1)>(team, panel, input));

@@ -1,8 +1,12 @@
 #pragma once
 
-#include <gnomon/plan/launch_planner.hpp>
+#include <gnomon/plan/cpu_planner.hpp>
+#include <gnomon/plan/gpu_planner.hpp>
 
 namespace gnomon::detail {
+
+template <class xpu>
+using LaunchPlanner = std::conditional_t<std::is_same_v<xpu, gpu>, GpuPlanner<xpu>, CpuPlanner>;
 
 /// Decides which reductions the launch that uses them can compute, and computes the others first.
 /// Those earlier launches run the same kernel with its other parts turned off, so an expression
@@ -39,6 +43,8 @@ class FusionPlanner {
   }
 
  private:
+  static constexpr bool kGpu = std::is_same_v<xpu, gpu>;
+
   template <class Body>
   void for_each_child(int first, int end, const Body& body) {
     for (int index = end - 1; index >= first;
@@ -112,11 +118,11 @@ class FusionPlanner {
     return same;
   }
 
-  void settle(int index, const Space& space) {
+  void settle(int index, Space& space) {
     fits(index, space) ? fuse(index, space) : compute_first(index, space);
   }
 
-  void fuse(int index, const Space& space) {
+  void fuse(int index, Space& space) {
     ReductionPlan& reduction = statement_.reductions[index];
     reduction.fused = true;
     for (int slot = reduction.input_slot; slot < reduction.slot_end; ++slot) {
@@ -125,31 +131,73 @@ class FusionPlanner {
       }
     }
     for_each_child(reduction.first_inner, index, [&](int inner) {
-      is_outer_product(inner, space) ? nest(inner) : settle(inner, space);
+      is_outer_product(inner, space) ? nest(inner, space) : settle(inner, space);
     });
   }
 
   /// Whether a short reduction has a value for each position of the space, though none of its
   /// inputs does. Stored, it could be far larger than they are.
   bool is_outer_product(int index, const Space& space) const {
-    const index_t count = statement_.reductions[index].nested_count;
+    const ReductionPlan& reduction = statement_.reductions[index];
+    const Space& hidden = reduction.hidden;
+    const index_t count = kGpu ? reduction.nested_count : hidden.size(0, hidden.rank);
+    if (count == 0 || count > kLongestNested || space.reduced == 0) return false;
+    if (!kGpu && space.rank + space.nested + hidden.rank > kMaxRank) return false;
     const Space input = input_of(index, space);
-    bool outer = count > 0 && count <= kLongestNested && space.reduced > 0;
-    for (int axis = 0; axis < space.rank; ++axis) outer &= input.varies_along(axis);
+    unsigned varies = 0;
+    for (int axis = 0; axis < space.rank; ++axis) {
+      if (input.varies_along(axis)) varies |= 1U << axis;
+      // The CPU's box holds a short axis whole, and so computes the reduction once for all of it.
+      const bool may_stand_still = !kGpu && axis < space.kept() && space.extent[axis] <= kShortAxis;
+      if (varies >> axis == 0 && !may_stand_still) return false;
+    }
     for (const Extents& stride : input.strides) {
       bool broadcast = false;
-      for (int axis = 0; axis < space.rank; ++axis) broadcast |= stride[axis] == 0;
-      outer &= broadcast;
+      for (int axis = 0; axis < space.rank; ++axis) {
+        broadcast |= ((varies >> axis) & 1U) != 0 && stride[axis] == 0;
+      }
+      if (!broadcast) return false;
     }
-    return outer;
+    return true;
   }
 
-  void nest(int index) {
-    const ReductionPlan& reduction = statement_.reductions[index];
+  __attribute__((noinline, cold)) void nest(int index, Space& space) {
+    ReductionPlan& reduction = statement_.reductions[index];
     statement_.place(index, Placement::nested);
+    if constexpr (kGpu) {
+      for (SlotPlan& slot : statement_.slots.part(reduction.input_slot, reduction.slot_end)) {
+        if (slot.operand.is_input()) slot.operand.role = Role::indirect;
+      }
+    } else {
+      reduction.nested_axes = 0;
+      for (int axis = 0; axis < reduction.hidden.rank; ++axis) add_nested_axis(index, axis, space);
+      for_each_child(reduction.first_inner, index, [&](int inner) {
+        if (is_outer_product(inner, space)) return nest(inner, space);
+        Space all = space;
+        all.rank += std::exchange(all.nested, 0);
+        compute_first(inner, all);
+      });
+    }
+  }
+
+  /// Nested reductions share an axis where they can, so that equal ones are seen to be equal.
+  void add_nested_axis(int index, int hidden_axis, Space& space) {
+    ReductionPlan& reduction = statement_.reductions[index];
+    const index_t extent = reduction.hidden.extent[hidden_axis];
+    int axis = space.rank;
+    while (axis < space.rank + space.nested &&
+           (space.extent[axis] != extent || ((reduction.nested_axes >> axis) & 1U) != 0 ||
+            input_of(index, space).varies_along(axis))) {
+      ++axis;
+    }
+    if (axis == space.rank + space.nested) {
+      ++space.nested;
+      space.extent[axis] = extent;
+      for (Extents& stride : space.strides) stride[axis] = 0;
+    }
+    reduction.nested_axes |= 1U << axis;
     for (int slot = reduction.input_slot; slot < reduction.slot_end; ++slot) {
-      Operand& operand = statement_.slots[slot].operand;
-      if (operand.is_input()) operand.role = Role::indirect;
+      space.of_slot(slot)[axis] = reduction.hidden.of_slot(slot)[hidden_axis];
     }
   }
 

@@ -14,7 +14,7 @@ enum class Fit { aligned, misplaced, uneven };
 inline Fit fit_of(const Statement& statement, int slot, int access_bytes) {
   const JobWalk& walk = statement.job.walks[slot];
   index_t strides = walk.row_step;
-  for (int digit = 0; digit < statement.job.schedule.outer_rank; ++digit) {
+  for (int digit = 0; digit < statement.job.schedule->outer_rank; ++digit) {
     strides |= walk.outer[digit];
   }
   if (walk.lane_step != statement.slots[slot].operand.element_bytes ||
@@ -46,7 +46,7 @@ inline Fit worst_unstaged_fit(const Statement& statement, const Space& space) {
 inline constexpr auto kIfReread = [](int /*slot*/, bool reread) { return reread; };
 
 inline bool can_stage(const Statement& statement, const Space& space) {
-  return space.reduced == 1 && statement.job.schedule.lanes * statement.job.schedule.rows > 0;
+  return space.reduced == 1 && statement.job.schedule->lanes * statement.job.schedule->rows > 0;
 }
 
 /// A row that all teams read, such as a bias, stays in the cache without our help.
@@ -63,7 +63,7 @@ index_t place_own_rows(const Statement& statement, const Space& space, index_t e
 
 /// Stages as much of what would gain from it as fits in `shared_bytes`.
 inline void stage_rows(const Statement& statement, const Space& space, index_t shared_bytes) {
-  Schedule& schedule = statement.job.schedule;
+  Schedule& schedule = *statement.job.schedule;
   const int team = 1 << (schedule.width_bits + schedule.height_bits);
   const index_t teams = greater(small_teams_block(schedule) / team, 1);
   const index_t lanes = lesser(schedule.lanes, schedule.lane_section);
@@ -97,7 +97,7 @@ inline void stage_rows(const Statement& statement, const Space& space, index_t s
 
 /// Stages the columns that are read more than once, if they move in whole wide words and fit.
 inline void stage_columns(const Statement& statement, const Space& space, index_t shared_bytes) {
-  Schedule& schedule = statement.job.schedule;
+  Schedule& schedule = *statement.job.schedule;
   const int pack_lanes = statement.traits.pack_lanes;
   if (schedule.lanes % pack_lanes != 0) return;
   if (worst_unstaged_fit(statement, space) == Fit::uneven) return;
@@ -118,7 +118,7 @@ GNOMON_DETAIL_INLINE constexpr int tile_pitch(int element_bytes) {
 
 /// Gives a tile to each input of a map that is adjacent in memory along the rows.
 inline void stage_tiles(const Statement& statement) {
-  int& bytes = statement.job.schedule.staged_bytes;
+  int& bytes = statement.job.schedule->staged_bytes;
   for (int slot = 0; slot < statement.slots.size; ++slot) {
     const Operand& operand = statement.slots[slot].operand;
     const JobWalk& walk = statement.job.walks[slot];
@@ -134,7 +134,7 @@ inline void stage_tiles(const Statement& statement) {
 
 inline void choose_gpu_access(const Statement& statement, const Space& space,
                               index_t shared_bytes) {
-  Schedule& schedule = statement.job.schedule;
+  Schedule& schedule = *statement.job.schedule;
   stage_nothing(statement);
   schedule.staged_bytes = 0;
   if (schedule.tiled) stage_tiles(statement);
@@ -143,10 +143,10 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
   }
   const Fit worst = worst_unstaged_fit(statement, space);
   schedule.interleaved = worst == Fit::uneven;
-  schedule.access.dense = worst == Fit::aligned;
+  schedule.dense = worst == Fit::aligned;
   for (int slot = space.first_slot; space.holds(slot); ++slot) {
     if (statement.slots[slot].placement != Placement::on_chip && statement.sweeps_of(slot) > 0) {
-      schedule.access.dense = false;
+      schedule.dense = false;
     }
   }
 }

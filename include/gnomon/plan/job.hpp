@@ -5,8 +5,8 @@
 #include <gnomon/runtime/index_check.hpp>
 #include <gnomon/runtime/runtime.hpp>
 
-// What the planner hands to a kernel. The work is a list of *tasks*; each is a panel of rows by
-// lanes, which one team works through: a CPU thread, or a group of GPU threads.
+// What the planner hands to a GPU kernel. The work is a list of *tasks*; each is a panel of rows by
+// lanes, which one team of threads works through.
 namespace gnomon::detail {
 
 /// Where one slot starts in a task's panel, and how it moves: from lane to lane, from row to row,
@@ -25,18 +25,6 @@ struct JobWalk : PanelWalk {
 
 /// Walks after the slots', by which a task learns its own place.
 enum Counter { kFirstLane, kFirstRow, kOutput, kPart, kCounters };
-
-/// How a panel's memory may be used.
-struct CpuAccess {
-  /// Full packs may use a dense cursor. The GPU uses this too.
-  bool dense = false;
-  /// In dense packs, each lane has its own reductions.
-  bool across = false;
-  /// No destination is also read.
-  bool only_writes = false;
-  bool streaming = false;
-  bool prefetches = false;
-};
 
 struct Schedule {
   index_t tasks = 1;
@@ -61,21 +49,15 @@ struct Schedule {
   unsigned each_element = 0;
   unsigned each_output = 0;
 
-  CpuAccess access;
+  /// Full packs may use a dense cursor.
+  bool dense = false;
   FaultSlot faults;
   LaunchChoice choice;
   /// Each task of a map is a tile that is transposed on chip.
   bool tiled = false;
-  /// The shared memory of a GPU team, or the tiles of a CPU thread.
+  /// The shared memory of a team.
   int staged_bytes = 0;
 
-  // These are for the CPU.
-  /// Pads cut each task as they did the one before.
-  bool same_pieces = false;
-  /// How many neighbouring tasks, all of one size, may be worked on together.
-  int tasks_together = 1;
-
-  // The rest is for the GPU.
   /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
   bool interleaved = false;
   /// A team has 2^width_bits threads along the lanes, and 2^height_bits along the rows.

@@ -109,7 +109,7 @@ class Planner {
 
   void run_results(unsigned pending) {
     if (statement_.traits.checks_indices) {
-      statement_.job.schedule.faults = Runtime<xpu>::fault_slot(statement_.stream, statement_.call);
+      statement_.faults = Runtime<xpu>::fault_slot(statement_.stream, statement_.call);
     }
     const index_t traffic = is_watched() ? least_traffic(statement_) : 0;
     for (SlotPlan& slot : statement_.slots) {
@@ -250,7 +250,7 @@ class Planner {
           // An element may be read by the very thread that then writes it, or by its reductions.
           const bool read_first = has(in_step, read.result) || read.owner >= 0;
           const Footprint reads = footprint(slot, space, space.of_slot(slot));
-          hazard = read.operand.role != Role::direct ||
+          hazard = read.operand.role != Role::direct || statement_.is_nested(read.owner) ||
                    (!(read_first && reads.coincides_with(writes)) && reads.may_overlap(writes));
         }
       }

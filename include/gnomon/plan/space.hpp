@@ -18,6 +18,8 @@ struct Space {
   /// For the slots from `first_slot` on.
   Span<Extents> strides;
   int first_slot = 0;
+  /// On the CPU, so many more axes follow, which only nested reductions sweep.
+  int nested = 0;
 
   int kept() const { return rank - reduced; }
   Extents& of_slot(int slot) const { return strides[slot - first_slot]; }

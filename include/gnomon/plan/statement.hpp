@@ -2,8 +2,10 @@
 
 #include <new>
 
-#include <gnomon/plan/cpu_kernel_types.hpp>
+#include <gnomon/plan/job.hpp>
 #include <gnomon/plan/slot.hpp>
+#include <gnomon/plan/stage.hpp>
+#include <gnomon/node/node.hpp>
 
 // An assignment as the planner sees it. No type here depends on the expression's, so the planner
 // is compiled once for each device.
@@ -45,10 +47,11 @@ struct ReductionLayout : ReductionType {
   Space hidden;
   /// Whether the launch that uses it computes it. If not, an earlier one has.
   bool fused = false;
-  /// The length of the one axis that it reduces if it can be nested, and else 0.
+  /// For the GPU: the length of the one axis that it reduces if it can be nested, and else 0.
   index_t nested_count = 0;
+  /// For the CPU: a bit for each axis of the space that it reduces, if it is nested.
+  unsigned nested_axes = 0;
   ReductionState* state = nullptr;
-  ReductionKernels kernels;
 };
 
 struct ReductionPlan : ReductionLayout {
@@ -90,8 +93,6 @@ struct DestinationPlan : DestinationType {
 
 struct Statement;
 
-class KeptStatement;
-
 /// How to copy a program. Its bytes are enough, unless a user's callable owns something.
 struct ProgramType {
   std::size_t bytes;
@@ -117,14 +118,15 @@ struct Counts {
   int reductions;
   int results;
   int destinations;
+  bool on_gpu;
 
   constexpr int bytes() const {
-    constexpr int kEachSlot =
-        sizeof(SlotPlan) + sizeof(Extents) + sizeof(StreamRef) + sizeof(JobWalk) + sizeof(Staging);
-    constexpr int kEachReduction = sizeof(ReductionPlan) + sizeof(Step);
-    return kSizeOf<Schedule> + kCounters * kSizeOf<JobWalk> + slots * kEachSlot +
-           reductions * kEachReduction + results * kSizeOf<ResultPlan> +
-           destinations * kSizeOf<DestinationPlan>;
+    constexpr int kEachSlot = sizeof(StreamRef) + sizeof(JobWalk) + sizeof(Staging);
+    const int job = kSizeOf<Schedule> + kCounters * kSizeOf<JobWalk> + slots * kEachSlot +
+                    reductions * kSizeOf<Step>;
+    return slots * (kSizeOf<SlotPlan> + kSizeOf<Extents>) + reductions * kSizeOf<ReductionPlan> +
+           results * kSizeOf<ResultPlan> + destinations * kSizeOf<DestinationPlan> +
+           (on_gpu ? job : 0);
   }
 };
 
@@ -151,35 +153,43 @@ struct ProgramTraits {
   /// Spells the type, for a tuning key.
   const char* (*signature)();
   FiniteChecker check_finite;
-  void (*launch)(Statement& statement) = nullptr;
 
   /// For the CPU.
   const ProgramType* program_type = nullptr;
 
-  /// For the GPU: the lanes of a pack, the threads of a team, and what the kernel of a job with
+  /// For the GPU: its launch, the lanes of a pack, the threads of a team, and what the kernel of a job with
   /// reductions declares.
+  void (*launch)(Statement& statement) = nullptr;
   int pack_lanes = 1;
   int largest_team = 1;
   int (*static_shared_bytes)(bool columns, int device, const Call& call) = nullptr;
 };
 
-/// A Job of any size, with its program.
+/// A GPU's Job, of any size.
 struct JobView {
-  Schedule& schedule;
+  Schedule* schedule = nullptr;
   Span<JobWalk> walks;
   Span<Step> steps;
   Span<Staging> staging;
-  const void* program;
-  /// The CPU's kernels, which depend on its instruction set.
-  StoreKernel store = nullptr;
-  PieceCutter cut = nullptr;
+};
+
+/// Where a result's inputs begin in those of the CPU's stores, and its stages in all of them.
+struct ResultStart {
+  int input;
+  int stage;
+};
+
+/// The CPU's kernels, which depend on its instruction set.
+struct CpuProgram {
+  StoresKernel stores;
+  Span<const Stage> stages;
+  const ResultStart* starts = nullptr;
+  int register_bytes = 0;
 };
 
 struct Statement {
-  using gnomon_kept = KeptStatement;
-
   /// Builds the tables in `room`, which must have `traits.counts.bytes()`.
-  Statement(char* room, const ProgramTraits& given, const void* program, const Call& named);
+  Statement(char* room, const ProgramTraits& given, const void* nodes, const Call& named);
   Statement(const Statement&) = delete;
   Statement& operator=(const Statement&) = delete;
   ~Statement();
@@ -192,20 +202,24 @@ struct Statement {
 
   const ProgramTraits& traits;
   Span<SlotPlan> slots;
-  /// Room for the strides of the launch being planned, and for the streams that it must follow.
+  /// Room for the strides of the launch being planned.
   Span<Extents> strides;
-  Span<StreamRef> streams;
   Span<ReductionPlan> reductions;
   Span<ResultPlan> results;
   Span<DestinationPlan> destinations;
+  /// On the GPU, room for the streams that a launch must follow.
+  Span<StreamRef> streams;
   JobView job;
+  CpuProgram cpu;
+  const void* program;
+  FaultSlot faults;
   Call call;
   StreamRef stream{};
 
   /// How often the job goes through a slot's whole panel.
   int sweeps_of(int slot) const {
     const SlotPlan& plan = slots[slot];
-    if (plan.owner < 0) return static_cast<int>((job.schedule.each_element >> plan.result) & 1U);
+    if (plan.owner < 0) return static_cast<int>((job.schedule->each_element >> plan.result) & 1U);
     const Step::Action action = job.steps[plan.owner].action;
     const bool reads = action == Step::finish || action == Step::save_part;
     return reads ? reductions[plan.owner].passes : 0;
@@ -219,6 +233,23 @@ struct Statement {
     const ReductionPlan& plan = reductions[reduction];
     plan.state->placement = placement;
     for (SlotPlan& output : slots.part(plan.slot, plan.input_slot)) output.placement = placement;
+  }
+
+  /// An axis of at least `shortest` along which an input is adjacent in memory while it is far from
+  /// that along the last axis, or -1.
+  int transposed_axis(const Space& space, index_t shortest) const {
+    const int last = space.rank - 1;
+    for (int slot = 0; last > 0 && space.extent[last] >= shortest && space.holds(slot); ++slot) {
+      const Operand& operand = slots[slot].operand;
+      const Extents& stride = space.of_slot(slot);
+      if (!operand.is_input() || magnitude(stride[last]) < kTransposedFromBytes) continue;
+      for (int axis = 0; axis < last; ++axis) {
+        if (magnitude(stride[axis]) == operand.element_bytes && space.extent[axis] >= shortest) {
+          return axis;
+        }
+      }
+    }
+    return -1;
   }
 
   /// The slot of the space that moves along the most axes, whose layout the loops should follow.
@@ -249,9 +280,6 @@ template <class xpu>
 bool produce_in_place(const AnyView& destination, const Operand& operand, NumberList extents,
                       const index_t* strides, double scale, bool accumulate,
                       std::uint64_t exponent_bits, FiniteChecker check_finite, const Call& call);
-
-/// Runs the launch that has just been planned, by the kernels that `statement.job` points at.
-void launch_on_cpu(Statement& statement);
 
 }  // namespace gnomon::detail
 

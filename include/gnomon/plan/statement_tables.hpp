@@ -16,18 +16,21 @@ Span<T> carve(char*& room, int count) {
   return {first, count};
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY
-Statement::Statement(char* room, const ProgramTraits& given, const void* program, const Call& named)
+GNOMON_DETAIL_ENTRY
+Statement::Statement(char* room, const ProgramTraits& given, const void* nodes, const Call& named)
     : traits(given),
       slots(carve<SlotPlan>(room, given.counts.slots)),
       strides(carve<Extents>(room, slots.size)),
-      streams(carve<StreamRef>(room, slots.size)),
       reductions(carve<ReductionPlan>(room, given.counts.reductions)),
       results(carve<ResultPlan>(room, given.counts.results)),
       destinations(carve<DestinationPlan>(room, given.counts.destinations)),
-      job{carve<Schedule>(room, 1)[0], carve<JobWalk>(room, slots.size + kCounters),
-          carve<Step>(room, reductions.size), carve<Staging>(room, slots.size), program},
+      program(nodes),
       call(named) {
+  if (given.counts.on_gpu) {
+    streams = carve<StreamRef>(room, slots.size);
+    job = {carve<Schedule>(room, 1).first, carve<JobWalk>(room, slots.size + kCounters),
+           carve<Step>(room, reductions.size), carve<Staging>(room, slots.size)};
+  }
   for (int index = 0, slot = 0, reduction = 0, destination = 0; index < results.size; ++index) {
     const ResultType& own = traits.results[index];
     results[index].slot = slot;
@@ -41,12 +44,12 @@ Statement::Statement(char* room, const ProgramTraits& given, const void* program
   }
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY Statement::~Statement() {
+GNOMON_DETAIL_ENTRY Statement::~Statement() {
   for (SlotPlan& slot : slots) slot.~SlotPlan();
   for (ReductionPlan& reduction : reductions) reduction.~ReductionPlan();
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY void Statement::enter_destination(
+GNOMON_DETAIL_ENTRY void Statement::enter_destination(
     int result, int which, const AnyView& destination, NumberList value) {
   const auto [extents, rank] = destination.shape;
   for (int axis = 0; axis < value.count; ++axis) {
@@ -67,7 +70,7 @@ __attribute__((noinline)) GNOMON_DETAIL_ENTRY void Statement::enter_destination(
   slot.operand.role = Role::destination;
 }
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY void Statement::enter_reduction(
+GNOMON_DETAIL_ENTRY void Statement::enter_reduction(
     int index, const ReductionType& type, ReductionState& state, Extents* rows) {
   ReductionPlan& plan = reductions[index];
   static_cast<ReductionType&>(plan) = type;

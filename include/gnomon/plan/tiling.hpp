@@ -4,8 +4,8 @@
 #include <gnomon/plan/job.hpp>
 #include <gnomon/runtime/settings.hpp>
 
-// Cuts the work into sections and sizes the teams. The choices depend on shapes and strides alone,
-// never on addresses or the number of threads, because they fix the order of every sum.
+// Cuts a GPU's work into sections and sizes the teams. The choices depend on shapes and strides alone,
+// never on addresses, because they fix the order of every sum.
 namespace gnomon::detail {
 
 struct Workload {
@@ -13,11 +13,8 @@ struct Workload {
   index_t panels = 1;
   /// Reductions are broadcast back over their rows, for the stores or for another reduction.
   bool sweeps_back = false;
-  int reductions = 0;
   /// Bytes for each element of the inputs that are read more than once.
   int reread_bytes = 0;
-  /// The size of a term that the CPU would keep in a tile, or 0.
-  int term_bytes = 0;
   bool can_stage = false;
   int pack_lanes = 1;
   int largest_team = 1;
@@ -28,68 +25,6 @@ struct Workload {
 /// When sweeping back, every part merges all the partial results, so there must be few.
 inline index_t shortest_sweep_section(index_t length) {
   return 8 * static_cast<index_t>(libm::sqrt(static_cast<double>(length)));
-}
-
-/// The pitch of a CPU tile, in elements.
-inline index_t tile_lanes(const Schedule& schedule) {
-  return round_up(lesser(schedule.lanes, schedule.lane_section), 16);
-}
-
-inline index_t map_section(const Schedule& schedule) {
-  return LaunchChoice::or_default(schedule.choice.grain, thresholds.map_section);
-}
-
-inline void tile_map(gpu /*device*/, Schedule& schedule, int /*transposed_bytes*/) {
-  if (schedule.tiled) schedule.lane_section = schedule.row_section = kTileSide;
-}
-
-inline void tile_map(cpu /*device*/, Schedule& schedule, int transposed_bytes) {
-  schedule.lane_section =
-      lesser(schedule.lanes, schedule.tiled ? kCpuTileLanes : map_section(schedule));
-  schedule.row_section = greater<index_t>(map_section(schedule) / schedule.lane_section, 1);
-  if (transposed_bytes > 0) {
-    const index_t rows = kTileBytes / 2 / kCpuTileLanes / transposed_bytes / 16 * 16;
-    schedule.row_section = lesser(greater<index_t>(rows, 8), 8 * schedule.row_section);
-  }
-}
-
-/// For a node that goes through a transposed panel by itself. The sections are about even.
-inline void tile_unstaged_map(Schedule& schedule) {
-  schedule.lane_section = round_up(divide_up(schedule.lanes, divide_up(schedule.lanes, 256)), 16);
-  schedule.row_section = greater<index_t>(map_section(schedule) / schedule.lane_section, 1);
-}
-
-inline void tile_rows(cpu /*device*/, Schedule& schedule, const Workload& work) {
-  const index_t section =
-      LaunchChoice::or_default(schedule.choice.grain, thresholds.reduce_section);
-  const index_t lanes = greater<index_t>(schedule.lanes, 1);
-  const index_t most_outputs = lesser<index_t>(
-      kReductionsBytes / (kMostStateBytes + index_t{16} * work.reductions) / 16 * 16, kMostColumns);
-  const bool is_small = work.panels * schedule.rows * lanes <= kElementsInCache;
-  if (!schedule.columns) {
-    const index_t longest = work.panels >= kRowsEnoughForThreads ? 16 * section : section;
-    schedule.lane_section = lanes <= longest ? lanes : section;
-    schedule.row_section = clamped<index_t>(longest / schedule.lane_section, 1, 256);
-    // Rows that are swept again stay close from one pass to the next.
-    const index_t batch = is_small ? kBatchInCache : kBatchBeyondCache;
-    const index_t together = work.sweeps_back ? (schedule.rows == 1 ? batch / lanes : 1) : 256;
-    schedule.tasks_together = static_cast<int>(clamped<index_t>(together, 1, most_outputs));
-    return;
-  }
-  schedule.lane_section = lesser(
-      lanes, schedule.tiled ? lesser<index_t>(most_outputs, kTransposedColumns) : most_outputs);
-  schedule.row_section = greater<index_t>(section / 64, 32);
-  if (work.sweeps_back) {
-    schedule.row_section = greater(section / 32, shortest_sweep_section(schedule.rows));
-  }
-  if (schedule.rows <= 2 * schedule.row_section) schedule.row_section = schedule.rows;
-  if (work.term_bytes > 0 && schedule.rows > 0) {
-    // Short pieces of rows are slow to come from memory, so only the cache's are cut to fit.
-    const index_t fitting = kTileBytes / work.term_bytes / schedule.rows / 16 * 16;
-    if (fitting >= 32 && is_small) {
-      schedule.lane_section = lesser(schedule.lane_section, fitting);
-    }
-  }
 }
 
 /// The smallest b with 2^b >= count.
@@ -178,7 +113,7 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
   schedule.height_bits = team_bits - schedule.width_bits;
 }
 
-inline void tile_rows(gpu /*device*/, Schedule& schedule, const Workload& work) {
+inline void tile_rows(Schedule& schedule, const Workload& work) {
   if (schedule.columns) return tile_gpu_columns(schedule, work);
   const index_t lanes = greater<index_t>(schedule.lanes, 1);
   const index_t elements = lanes * schedule.rows;

@@ -18,24 +18,35 @@ inline constexpr index_t kTransposedFromBytes = 64;
 
 // The CPU.
 
-/// A thread's room for tiles. It is the smallest L1 data cache of the supported processors.
-inline constexpr int kTileBytes = 32 << 10;
+/// The tiles of one box. The tensors that stream past need the rest of L1. Order.
+inline constexpr index_t kTileBytes = 24 << 10;
 
-/// A thread's room for the states and results of reductions: `kMostColumns` of the widest state,
-/// and of one reduction's two results.
-inline constexpr int kReductionsBytes = 40 << 10;
-inline constexpr int kMostStateBytes = 24;
+/// Likewise with a gather, whose every call costs more than a miss in L1. Order.
+inline constexpr index_t kGatheredTileBytes = 96 << 10;
 
-/// The most lanes of a panel in which each has its own reduction: a page of `float`s, at whose end
+/// The most for the tiles of a row that is swept again: they come from L2 faster than a second
+/// `exp` would make them. Order.
+inline constexpr index_t kLargeTileBytes = 256 << 10;
+
+/// An operation of so many instructions is worth a tile if it is repeated or broadcast.
+inline constexpr int kCostlyOperation = 8;
+
+/// Arithmetic of so many instructions becomes a stage, and stores of more than the second number
+/// leave their costly operations to stages. Longer kernels spill registers, and compile slowly.
+inline constexpr int kLongestRun = 56;
+inline constexpr int kLongestInlined = 112;
+
+/// A box has this many lanes at least: a block of the widest packs. Order.
+inline constexpr index_t kShortestLanes = 64;
+
+/// An axis of up to this many positions is a record, which a box holds whole. Order.
+inline constexpr index_t kShortAxis = 16;
+
+/// The most lanes of a box in which each has its own reduction: a page of `float`s, at whose end
 /// the hardware stops fetching ahead.
 inline constexpr index_t kMostColumns = 1024;
 
-/// The lanes of a transposed map's tile, and the most of a transposed reduction's.
-inline constexpr index_t kCpuTileLanes = 64;
-inline constexpr index_t kTransposedColumns = 128;
-
-/// Rows shorter than this are reduced as columns, where a pack is full and needs no join across it.
-/// Order.
+/// Tuning keys say "columns" for rows shorter than this.
 inline constexpr index_t kShortRow = 24;
 
 /// An axis shorter than this would leave too much of a pack empty to be worth sharing a look-up.
@@ -58,7 +69,7 @@ inline constexpr index_t kStreamingRowBytes = 2048;
 
 /// Past this many slots the registers are full in any case. A kernel then keeps its slots in memory
 /// and loops over them, or its compile time would grow with their square: see `bench/run compile`.
-inline constexpr int kMostUnrolledSlots = 16;
+inline constexpr int kMostUnrolledSlots = 32;
 
 // The GPU.
 

@@ -15,8 +15,14 @@ inline constexpr bool kVectorUnit = requires { Unit::dense_loops; };
 /// Slot 0 is the position. Slot 1 stands still, at 0 or at what a replay adds to `start`.
 template <class T, int kCost>
 struct DrawNode : NodeOver<T, 2, kCost> {
+  static constexpr NodeKind kind = NodeKind::counter;
+
   RandomState start;
   index_t size;
+
+  bool same_as(const DrawNode& other) const {
+    return start.seed == other.start.seed && start.offset == other.start.offset;
+  }
 
   template <class At>
   GNOMON_DETAIL_INLINE RandomState state(const At& at) const {

@@ -68,7 +68,7 @@ class ProfileOfProcess {
   pid_t process_ = getpid();
 };
 
-__attribute__((noinline)) GNOMON_DETAIL_ENTRY void read_environment(SourceLocation caller) {
+GNOMON_DETAIL_ENTRY void read_environment(SourceLocation caller) {
   static constinit std::mutex mutex;
   static constinit std::atomic<bool> is_read{false};
   if (is_read) return;

@@ -5,7 +5,7 @@
 #include <gnomon/core/aggregates.hpp>
 #include <gnomon/simd/float_format.hpp>
 #include <gnomon/simd/lanes.hpp>
-#include <gnomon/simd/walk.hpp>
+#include <gnomon/simd/shuffle.hpp>
 
 GNOMON_DETAIL_BEGIN_IEEE_MATH
 
@@ -60,7 +60,10 @@ namespace avx512 {
 inline constexpr int kRegisterBytes = 64;
 #include <gnomon/simd/pack.inc>
 #include <gnomon/simd/pack_math.inc>
+#include <gnomon/simd/pack_narrow.inc>
+// Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
+#include <gnomon/simd/pack_shuffle.inc>
 }  // namespace avx512
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
@@ -71,7 +74,10 @@ namespace avx2 {
 inline constexpr int kRegisterBytes = 32;
 #include <gnomon/simd/pack.inc>
 #include <gnomon/simd/pack_math.inc>
+#include <gnomon/simd/pack_narrow.inc>
+// Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
+#include <gnomon/simd/pack_shuffle.inc>
 }  // namespace avx2
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
@@ -83,7 +89,10 @@ namespace baseline {
 inline constexpr int kRegisterBytes = 16;
 #include <gnomon/simd/pack.inc>
 #include <gnomon/simd/pack_math.inc>
+#include <gnomon/simd/pack_narrow.inc>
+// Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
+#include <gnomon/simd/pack_shuffle.inc>
 }  // namespace baseline
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
@@ -92,23 +101,38 @@ inline constexpr int kRegisterBytes = 16;
 
 #endif
 
-/// `Loop::run<Unit>` compiled for the set that `-march` names, or else for the CPU's best.
+// Returns `name`, from the set that `-march` names, or else from the CPU's best.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
+#if defined(__CUDA_ARCH__)
+#define GNOMON_DETAIL_RETURN_CHOSEN(...) return {}
+#elif defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define GNOMON_DETAIL_RETURN_CHOSEN(...) return avx512::__VA_ARGS__
+#elif defined(__AVX2__) && defined(__FMA__)
+#define GNOMON_DETAIL_RETURN_CHOSEN(...) return avx2::__VA_ARGS__
+#elif defined(__x86_64__)
+#define GNOMON_DETAIL_RETURN_CHOSEN(...)                         \
+  if (chosen_isa() == Isa::avx512) return avx512::__VA_ARGS__; \
+  if (chosen_isa() == Isa::avx2) return avx2::__VA_ARGS__;     \
+  return baseline::__VA_ARGS__
+#else
+#define GNOMON_DETAIL_RETURN_CHOSEN(...) return baseline::__VA_ARGS__
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
+
+/// `Loop::run<Unit>`, on lanes of `LaneBytes` bytes.
 template <class Kernel, class Loop, int LaneBytes>
 Kernel vectorised() {
-#if defined(__CUDA_ARCH__)
-  return nullptr;
-#elif defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
-  return avx512::run_loop<Loop, LaneBytes>;
-#elif defined(__AVX2__) && defined(__FMA__)
-  return avx2::run_loop<Loop, LaneBytes>;
-#else
-#if defined(__x86_64__)
-  if (chosen_isa() == Isa::avx512) return avx512::run_loop<Loop, LaneBytes>;
-  if (chosen_isa() == Isa::avx2) return avx2::run_loop<Loop, LaneBytes>;
-#endif
-  return baseline::run_loop<Loop, LaneBytes>;
-#endif
+  GNOMON_DETAIL_RETURN_CHOSEN(run_loop<Loop, LaneBytes>);
 }
+
+inline int register_bytes() { GNOMON_DETAIL_RETURN_CHOSEN(kRegisterBytes); }
+
+/// A template, so that only a file that moves panels compiles it.
+template <class Job>
+bool vectorised_shuffle([[maybe_unused]] const Job& job, [[maybe_unused]] int most_sources) {
+  GNOMON_DETAIL_RETURN_CHOSEN(shuffle(job, most_sources));
+}
+#undef GNOMON_DETAIL_RETURN_CHOSEN
 
 /// Orders streaming stores before whatever this thread does next.
 inline void finish_streaming_stores() {

@@ -49,21 +49,17 @@ struct Unit {
 
   template <class T>
   GNOMON_DETAIL_TARGET static Pack<Lane<T>> load_block(const void* source) {
-    using Element = std::conditional_t<kShortFloat<T>, std::uint16_t,
-                                       std::conditional_t<kOneOf<T, bool>, std::uint8_t, T>>;
-    typename Vector<Element, W>::type raw;
-    __builtin_memcpy(&raw, source, sizeof raw);
     if constexpr (sizeof(T) >= 4) {
+      typename Vector<T, W>::type raw;
+      __builtin_memcpy(&raw, source, sizeof raw);
       return Pack<T>::of(raw);
+    } else if constexpr (std::is_same_v<T, float16>) {
+      return load_float16<W>(source);
+    } else if constexpr (std::is_same_v<T, bfloat16>) {
+      return reinterpret<float>(load_narrow<std::uint16_t, W>(source) << 16);
     } else {
-      const auto wide = Integers::of(__builtin_convertvector(raw, typename Integers::Raw));
-      if constexpr (std::is_same_v<T, float16>) {
-        return decode_float16(wide);
-      } else if constexpr (std::is_same_v<T, bfloat16>) {
-        return reinterpret<float>(wide << 16);
-      } else {
-        return convert<Lane<T>>(wide);
-      }
+      using Byte = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+      return convert<Lane<T>>(load_narrow<Byte, W>(source));
     }
   }
 
@@ -72,21 +68,38 @@ struct Unit {
     if constexpr (sizeof(T) >= 4) {
       // Not memcpy, which might overwrite anything for all that the compiler knows.
       *static_cast<typename Vector<T, W>::unaligned*>(target) = pack.raw;
+    } else if constexpr (std::is_same_v<T, float16>) {
+      store_float16(target, pack);
+    } else if constexpr (std::is_same_v<T, bfloat16>) {
+      const auto bits = reinterpret<std::int32_t>(pack);
+      // NOLINTNEXTLINE(misc-redundant-expression): this finds NaN
+      store_narrow<2>(target, choose(pack != pack, Integers(0x7FFF), (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16));
     } else {
-      Integers wide;
-      if constexpr (std::is_same_v<T, float16>) {
-        wide = encode_float16(pack);
-      } else if constexpr (std::is_same_v<T, bfloat16>) {
-        const auto bits = reinterpret<std::int32_t>(pack);
-        // NOLINTNEXTLINE(misc-redundant-expression): this finds NaN
-        wide = choose(pack != pack, Integers(0x7FFF), (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
-      } else {
-        wide = convert<std::int32_t>(pack);
-      }
-      const auto raw =
-          __builtin_convertvector(wide.raw, typename Vector<SignedOfSize<sizeof(T)>, W>::type);
-      __builtin_memcpy(target, &raw, sizeof raw);
+      store_narrow<1>(target, convert<std::int32_t>(pack));
     }
+  }
+
+  /// Packs that lie `gap` lanes apart on a walk that is adjacent, or stands still.
+  template <class T, int kPacks>
+  GNOMON_DETAIL_TARGET static Array<Pack<Lane<T>>, kPacks> load_packs(const LaneWalk& walk,
+                                                                      index_t first, index_t gap) {
+    Array<Pack<Lane<T>>, kPacks> packs;
+    const T* const elements = pointer_at<const T>(walk.offset);
+    if (__builtin_expect(walk.step != 0, 1)) {
+      packs.items[0] = load_block<T>(elements + first);
+      if constexpr (kPacks > 1) packs.items[1] = load_block<T>(elements + first + gap);
+      if constexpr (kPacks > 2) packs.items[2] = load_block<T>(elements + first + 2 * gap);
+      if constexpr (kPacks > 3) packs.items[3] = load_block<T>(elements + first + 3 * gap);
+    } else {
+      if constexpr (std::is_same_v<T, float16>) {
+        packs.items[0] = spread_float16<W>(elements);
+      } else {
+        packs.items[0] = static_cast<Lane<T>>(*elements);
+      }
+      if constexpr (kPacks > 1) packs.items[1] = packs.items[0];
+      if constexpr (kPacks > 2) packs.items[2] = packs.items[3] = packs.items[0];
+    }
+    return packs;
   }
 
   /// The lanes from `first` on of a walk over adjacent elements.
@@ -150,13 +163,6 @@ struct Unit {
       return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
     }
     return Pack<Lane<T>>::of(gather<T>(walk, begin, end));
-  }
-
-  /// `load` from lane `first` on, in one copy for a whole file.
-  template <class T>
-  GNOMON_DETAIL_TARGET __attribute__((noinline, pure)) static auto load_out_of_line(
-      const LaneWalk* walk, index_t first, int begin, int end) -> typename Pack<Lane<T>>::Raw {
-    return load<T>({walk->at(first), walk->step}, begin, end).raw;
   }
 
   template <class T>
@@ -226,25 +232,6 @@ struct Unit {
   GNOMON_DETAIL_TARGET static std::uint16_t word_mask(int begin, int end) {
     constexpr int words = sizeof(T) / 4;
     return static_cast<std::uint16_t>((1U << (end * words)) - (1U << (begin * words)));
-  }
-
-  // These two follow `Binary16`, with selects for its branches.
-  GNOMON_DETAIL_TARGET static Pack<float> decode_float16(const Integers& bits) {
-    const auto rest = bits & 0x7FFF;
-    const auto normal =
-        (rest << 13) + choose(rest >= 0x7C00, Integers(224 << 23), Integers(112 << 23));
-    const auto size =
-        choose(rest < 0x0400, convert<float>(rest) * 0x1p-24F, reinterpret<float>(normal));
-    return with_sign_of(reinterpret<float>(bits << 16), size);
-  }
-
-  GNOMON_DETAIL_TARGET static Integers encode_float16(const Pack<float>& value) {
-    const auto rest = reinterpret<std::int32_t>(fabs(value));
-    auto bits = (rest - (112 << 23) + 0x0FFF + ((rest >> 13) & 1)) >> 13;
-    bits = choose(rest < 0x38800000, reinterpret<std::int32_t>(fabs(value) + 0.5F) & 0x7FF, bits);
-    bits = choose(rest >= 0x47800000, Integers(0x7C00), bits);
-    bits = choose(rest > 0x7F800000, Integers(0x7E00), bits);
-    return bits | ((reinterpret<std::int32_t>(value) >> 16) & 0x8000);
   }
 };
 

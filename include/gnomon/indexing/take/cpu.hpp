@@ -5,24 +5,27 @@
 
 namespace gnomon::detail {
 
-/// The CPU's way for a `Take` of a plain tensor that is a whole right side. The panel's slots are
-/// the destination, those of the index, and the source.
-template <class Node, class T>
+/// The CPU's loops for a `Take`. The panel's walks are the result, those of the index, and those of
+/// the source.
+template <class Node>
 class TakePanel {
  public:
-  /// A `StoreKernel`, for the node.
-  GNOMON_DETAIL_HOT static void run(const void* erased, const CpuPanel& given) {
-    const Node& node = *static_cast<const Node*>(erased);
+  GNOMON_DETAIL_HOT static void run(const Node& node, const CpuPanel& given) {
     const auto panel = given.in_registers<serial::Unit<cpu, 1>, kSlots>();
-    if (panel.walks[0].step == kSizeOf<T> && panel.walks[kSource].step == kSizeOf<T> &&
-        panel.lanes * kSizeOf<T> >= RowLookup::kLine &&
-        node.index.same_in_all_lanes(panel.full(panel.walks, 0).after(1))) {
-      return copy_rows(node, panel, given.access.streaming);
+    const bool picks_rows = node.index.same_in_all_lanes(panel.full(panel.walks, 0).after(1));
+    if constexpr (kPlainSource) {
+      if (picks_rows && panel.walks[0].step == kSizeOf<T> &&
+          panel.walks[kSource].step == kSizeOf<T> && panel.lanes * kSizeOf<T> >= RowLookup::kLine) {
+        return copy_rows(node, panel, given.access.streaming);
+      }
+    } else if (picks_rows && panel.lanes >= 4) {
+      return vectorised<CpuKernel, TakePanel, Node::lane_bytes>()(&node, given);
     }
     Walks walks = panel.walks;
     for (index_t row = 0; row < panel.rows; ++row, advance(walks, panel.row_steps)) {
+      index_t position = picks_rows ? node.index.get(panel.full(walks, 0).after(1), 0) : 0;
       for (index_t lane = 0; lane < panel.lanes;) {
-        if constexpr (kPlainIntegers) {
+        if constexpr (kPlainIntegers && kPlainSource) {
           if (panel.lanes >= 16 && is_lookup(node, walks) && walks[0].step == kSizeOf<T> &&
               node.strides[0] == kSizeOf<T>) {
             lane += look_up_elements(pointer_at<T>(walks[0].at(lane)),
@@ -32,25 +35,68 @@ class TakePanel {
           }
         }
         for (const index_t end = lesser(lane + kRuled, panel.lanes); lane < end; ++lane) {
-          const index_t position = node.index.get(panel.full(walks, lane).after(1), 0);
+          keep_branches();
+          const auto at = panel.full(walks, lane);
+          if (!picks_rows) position = node.index.get(at.after(1), 0);
           *pointer_at<T>(walks[0].at(lane)) =
-              position < 0
-                  ? static_cast<T>(node.otherwise)
-                  : *pointer_at<const T>(walks[kSource].at(lane) + position * node.strides[0]);
+              position < 0 ? static_cast<T>(node.otherwise) : element_at(node, at, position);
         }
       }
     }
   }
 
+  /// Computes the picked rows of a formula.
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static void run(const void* shared_node, const CpuPanel& given) {
+    const Node node = *static_cast<const Node*>(shared_node);
+    const auto panel = given.in_registers<Unit, kSlots>();
+    const bool dense = given.access.adjacent && panel.dense;
+    const index_t in_full_packs = Unit::dense_loops && dense ? panel.lanes & -index_t{Unit::lanes} : 0;
+    Walks walks = panel.walks;
+    for (index_t row = 0; row < panel.rows; ++row, advance(walks, panel.row_steps)) {
+      const index_t position = node.index.get(panel.full(walks, 0).after(1), 0);
+      Walks picked = walks;
+      for_each_slot<Child::slots>([&](int slot) GNOMON_DETAIL_LAMBDA {
+        picked[kSource + slot].offset += position * node.strides[slot];
+      });
+      index_t lane = 0;
+      for (; Unit::dense_loops && position >= 0 && lane < in_full_packs; lane += Unit::lanes) {
+        keep_branches();
+        const auto at = panel.full(picked, lane);
+        at.template write<T>(0, node.child.load(at.after(kSource)));
+      }
+      for (; lane < panel.lanes; lane += Unit::lanes) {
+        keep_branches();
+        const auto at = panel.some(picked, lane,
+                                   static_cast<int>(lesser<index_t>(panel.lanes - lane, Unit::lanes)));
+        at.template write<T>(0, position < 0 ? PackOf<decltype(at), T>(node.otherwise)
+                                             : node.child.load(at.after(kSource)));
+      }
+    }
+  }
+
  private:
+  using Child = decltype(Node::child);
+  using T = MovedElement<Child>;
   static constexpr int kSlots = 1 + Node::slots;
-  static constexpr int kSource = kSlots - 1;
+  static constexpr int kSource = kSlots - Child::slots;
   /// How many indices go through the node's own rule before the plain loops are tried again.
   static constexpr index_t kRuled = 128;
+  static constexpr bool kPlainSource = Child::kind == NodeKind::leaf;
   static constexpr bool kPlainIntegers =
       kOneOf<decltype(Node::index), CheckedIndex<Leaf<std::int32_t>>,
              CheckedIndex<Leaf<std::int64_t>>>;
   using Walks = Array<LaneWalk, kSlots>;
+
+  template <class At>
+  GNOMON_DETAIL_INLINE static T element_at(const Node& node, const At& at, index_t position) {
+    const auto picked = Probe<Child, At>(at.after(kSource)).moved(node.strides, position);
+    if constexpr (kPlainSource) {
+      return *pointer_at<const T>(picked.walks[0].offset);
+    } else {
+      return picked.value(node.child);
+    }
+  }
 
   /// Whether adjacent indices pick from one table.
   static bool is_lookup(const Node& node, const Walks& walks) {
@@ -103,44 +149,5 @@ class TakePanel {
     }
   }
 };
-
-/// Planning takes as long as copying some thousands of elements. This needs none if one thread will
-/// do, nothing overlaps, and the axes merge into one panel. False if it did nothing.
-template <int N, class T>
-bool run_short_take(const Tensor<cpu, N, T>& destination, const Slot<N>* slots,
-                    Span<PanelWalk> walks, StoreKernel kernel, const void* node, const Call& call) {
-  const Shape<N> shape = destination.shape();
-  const index_t size = shape.size();
-  if (size == 0 || destination.data() == nullptr || is_watched() || !destination.is_contiguous() ||
-      size > thresholds.map_section * (cpu_threads() == 1 ? 16 : 1)) {
-    return false;
-  }
-  const Slot<N> written = slot_of(destination, Role::destination);
-  const auto slot_at = [&](int slot) -> auto& { return slot == 0 ? written : slots[slot - 1]; };
-  for (int slot = 0; slot < walks.size; ++slot) {
-    if (slot > 0 && slot_at(slot).operand.shares_range_with(written.operand)) return false;
-    walks[slot] = {slot_at(slot).operand.origin, 0, 0, 0};
-  }
-  int axis = N - 1;
-  const auto merge_axes = [&](index_t PanelWalk::* step) {
-    index_t merged = 1;
-    for (; axis >= 0; merged *= shape[axis--]) {
-      if (shape[axis] == 1) continue;
-      for (int slot = 0; slot < walks.size; ++slot) {
-        if (merged == 1) walks[slot].*step = slot_at(slot).stride[axis];
-        if (slot_at(slot).stride[axis] != walks[slot].*step * merged) return merged;
-      }
-    }
-    return merged;
-  };
-  const index_t lanes = merge_axes(&PanelWalk::lane_step);
-  const index_t rows = merge_axes(&PanelWalk::row_step);
-  if (axis >= 0) return false;
-  const FaultSlot faults = Runtime<cpu>::fault_slot({}, call);
-  const CpuPanel panel{walks.first, rows, lanes, &faults};
-  ShortMap::Work work{kernel, node, panel};
-  launch_short_map(work, call.caller);
-  return true;
-}
 
 }  // namespace gnomon::detail

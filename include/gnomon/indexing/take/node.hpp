@@ -8,6 +8,7 @@ namespace gnomon::detail {
 template <class Index, class Child>
 struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
   using T = typename Child::Value;
+  using Results = Tuple<MovedElement<Child>>;
   static constexpr bool is_provisional = Child::is_provisional;
 
   Index index;
@@ -31,6 +32,9 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
     });
   }
 
+  static constexpr bool always_fills = true;
+  void fill(const CpuPanel& panel) const { TakePanel<Take>::run(*this, panel); }
+
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {
     auto wide = widening.template child<Place<>::After<Index>>(child);
@@ -42,33 +46,6 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
                                        exact_otherwise};
   }
 };
-
-template <class Index, class T>
-struct UncutPanel<Program<Store<Take<Index, Leaf<T>>, T>>> {
-  using Node = Take<Index, Leaf<T>>;
-  static constexpr bool replaces_tiles = true;
-
-  static bool try_to_run(const Program<Store<Node, T>>& program, const CpuPanel& panel) {
-    TakePanel<Node, T>::run(&item<0>(program.stores).child, panel);
-    return true;
-  }
-};
-
-template <class Node, class T>
-inline constexpr bool kTakesFromTensorOf = false;
-
-template <class Index, class T>
-inline constexpr bool kTakesFromTensorOf<Take<Index, Leaf<T>>, T> = true;
-
-template <bool kAdds, int N, class T, class E>
-  requires(!kAdds && E::rank == N && kTakesFromTensorOf<NodeOf<E>, T>)
-bool store_if_short(const Tensor<cpu, N, T>& destination, const E& source, const Call& call) {
-  Array<PanelWalk, 1 + E::Node::slots> walks;
-  return source.owners.is_empty() && source.error.is_empty() &&
-         source.extents == destination.shape() &&
-         run_short_take(destination, source.slots.data(), span_of(walks),
-                        TakePanel<NodeOf<E>, T>::run, &source.node, call);
-}
 
 /// What `index_map` picks from `x`, which must be gatherable.
 template <class E, class Checked>

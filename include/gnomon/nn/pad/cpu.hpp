@@ -13,7 +13,6 @@ struct PaddedPanel {
   const index_t* strides;
   PadMode mode;
   bool is_gradient;
-  bool adds;
   const void* constant;
 };
 

@@ -20,9 +20,7 @@ struct RowMove {
     /// The interior is copied, and the border elements are added to it.
     gather,
     /// Both are added.
-    gather_more,
-    /// The whole row is added.
-    add
+    gather_more
   };
 
   Action action;
@@ -67,7 +65,7 @@ struct MoveRows {
       for (const RowMove& move : Span<const RowMove>{list.moves, list.count}) {
         const LaneWalk to{move.to.offset + image * move.to.task_step, move.to.row_step};
         const LaneWalk from{move.from.offset + image * move.from.task_step, move.from.row_step};
-        unrolled<0, RowMove::add + 1>([&](auto action) GNOMON_DETAIL_LAMBDA {
+        unrolled<0, RowMove::gather_more + 1>([&](auto action) GNOMON_DETAIL_LAMBDA {
           constexpr auto kAction = static_cast<RowMove::Action>(decltype(action)::value);
           if (move.action == kAction) run_rows<Unit, kAction>(list, to, from, move.rows);
         });
@@ -79,7 +77,7 @@ struct MoveRows {
   template <class Unit, RowMove::Action kAction>
   GNOMON_DETAIL_INLINE static void run_rows(const RowMoves& list, LaneWalk to, LaneWalk from,
                                             index_t rows) {
-    constexpr bool kWhole = kAction == RowMove::fill || kAction == RowMove::add;
+    constexpr bool kWhole = kAction == RowMove::fill;
     const index_t begin = kWhole ? 0 : list.interior.begin;
     const index_t end = kWhole ? list.lanes : list.interior.end;
     const Span<const RowMoves::BorderElement> border{list.border, kWhole ? 0 : list.border_count};
@@ -122,7 +120,7 @@ struct MoveRows {
   template <class Unit, RowMove::Action kAction>
   GNOMON_DETAIL_INLINE static void run_interior(index_t to, index_t from, index_t lanes,
                                                 T constant) {
-    constexpr bool kAdds = kAction == RowMove::gather_more || kAction == RowMove::add;
+    constexpr bool kAdds = kAction == RowMove::gather_more;
     const auto move = [&](auto unit, index_t lane) GNOMON_DETAIL_LAMBDA {
       using Own = decltype(unit);
       keep_branches();

@@ -19,9 +19,6 @@ class PadRows {
   }
 
  private:
-  /// `+=` first makes its rows in a tile, so that it rounds as `y + pad(x)` does.
-  static constexpr index_t kBandBytes = 8 << 10;
-
   PadRows(const PaddedPanel& padded, RowMoveKernel kernel)
       : padded_(padded),
         kernel_(kernel),
@@ -33,7 +30,6 @@ class PadRows {
   }
 
   const PanelWalk& position(int axis) const { return panel_.walks[1 + axis]; }
-  index_t row_bytes() const { return panel_.lanes * source_.lane_step; }
 
   static PanelWalk from_row(PanelWalk walk, index_t row) {
     walk.offset += row * walk.row_step;
@@ -42,7 +38,7 @@ class PadRows {
 
   /// The lanes have to follow one padded axis, whose border is narrow.
   bool find_lane_axis() {
-    if (!panel_.access.dense || (padded_.adds && row_bytes() > kBandBytes)) return false;
+    if (!panel_.access.dense) return false;
     for (int axis = 0; axis < padded_.axes.size; ++axis) {
       if (position(axis).lane_step == 0) continue;
       const Widths widths = padded_.axes[axis].widths;
@@ -88,31 +84,13 @@ class PadRows {
     }
   }
 
-  /// Images share a list only if it holds all their moves, because they also share the tile.
   void run() {
-    if (run_images(0, panel_.tasks)) return;
-    for (int image = 0; image < panel_.tasks; ++image) run_images(image, image + 1);
-  }
-
-  bool run_images(int first, int end) {
-    alignas(64) char memory[kBandBytes];
-    const PanelWalk tile{reinterpret_cast<index_t>(memory), source_.lane_step, row_bytes(), 0};
-    list_.images = {first, end};
-    list_.count = 0;
-    overflowed_ = false;
-    for (index_t row = 0, rows = 0; row < panel_.rows && !overflowed_; row += rows) {
-      const PanelWalk result = from_row(panel_.walks[0], row);
-      rows = lesser(panel_.rows - row, padded_.adds ? kBandBytes / row_bytes() : panel_.rows);
-      const PanelWalk& to = padded_.adds ? tile : result;
-      if (padded_.is_gradient) {
-        list_gradient_band(to, row, rows);
-      } else {
-        rows = list_band(to, row, rows);
-      }
-      if (padded_.adds) push({RowMove::add, rows, result, tile});
+    list_.images = {0, panel_.tasks};
+    if (padded_.is_gradient) list_gradient_band(panel_.walks[0], 0, panel_.rows);
+    for (index_t row = 0; !padded_.is_gradient && row < panel_.rows;) {
+      row += list_band(from_row(panel_.walks[0], row), row, panel_.rows - row);
     }
-    if (!overflowed_) kernel_(list_);
-    return !overflowed_;
+    kernel_(list_);
   }
 
   /// Takes as many of `rows` from `row` on as lie alike, and returns how many.
@@ -165,8 +143,6 @@ class PadRows {
 
   void push(const RowMove& move) {
     if (list_.count == RowMoves::kMostMoves) {
-      overflowed_ = list_.images.end - list_.images.begin > 1;
-      if (overflowed_) return;
       kernel_(list_);
       list_.count = 0;
     }
@@ -178,7 +154,6 @@ class PadRows {
   const CpuPanel& panel_;
   const PanelWalk& source_;
   int lane_axis_ = -1;
-  bool overflowed_ = false;
   RowMoves list_;
 };
 

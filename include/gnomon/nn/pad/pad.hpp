@@ -46,6 +46,17 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
   static constexpr bool is_provisional = Child::is_provisional;
   static constexpr NodeKind kind = NodeKind::pad;
 
+  /// Moves whole rows of a plain tensor, if the panel allows it.
+  template <class T>
+  bool fill_rows(const CpuPanel& panel, bool is_gradient, T constant) const {
+    if constexpr (std::is_same_v<Child, Leaf<T>> && sizeof(T) >= 4) {
+      index_t source_strides[K];
+      for (int k = 0; k < K; ++k) source_strides[k] = strides[k][0];
+      return try_to_pad_rows<T>({panel, {axes.data(), K}, source_strides, mode, is_gradient, &constant});
+    }
+    return false;
+  }
+
   /// The `Node` that derives from this, in `double`.
   template <template <class, int> class Node, class AnyWidening>
   auto in_double_as(const AnyWidening& widening) const {
@@ -60,6 +71,8 @@ struct Pad : Padding<Child, K> {
 
   T value{};
   double exact_value = 0;
+
+  bool fill(const CpuPanel& panel) const { return this->fill_rows(panel, false, value); }
 
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {
@@ -118,10 +131,10 @@ struct Pad : Padding<Child, K> {
   }
 
   template <class At>
-    requires(At::stage == Stage::prepared)
+    requires(At::mode == Mode::prepared)
   GNOMON_DETAIL_INLINE PackOf<At, T> load(const At& at) const {
     if (__builtin_expect(bits_as<PadPiece>(at.walks[0]).shows_constant != 0, 0)) return value;
-    return this->child.load(at.after(K).template in_stage<Stage::plain>());
+    return this->child.load(at.after(K).template in_mode<Mode::plain>());
   }
 
   template <class At>
@@ -172,6 +185,8 @@ struct PadGradient : Padding<Child, K> {
 
   using AllCopies = Array<CopiesInPiece, K>;
 
+  bool fill(const CpuPanel& panel) const { return this->fill_rows(panel, true, T{}); }
+
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {
     return this->template in_double_as<detail::PadGradient>(widening);
@@ -213,9 +228,9 @@ struct PadGradient : Padding<Child, K> {
   }
 
   template <class At>
-    requires(At::stage == Stage::prepared)
+    requires(At::mode == Mode::prepared)
   GNOMON_DETAIL_INLINE PackOf<At, T> load(const At& at) const {
-    PackOf<At, T> total = this->child.load(at.after(K).template in_stage<Stage::plain>());
+    PackOf<At, T> total = this->child.load(at.after(K).template in_mode<Mode::plain>());
     if constexpr (At::on_cpu && At::dense) return total;
     AllCopies copies;
     index_t counts = 0;
@@ -278,27 +293,6 @@ struct PadGradient : Padding<Child, K> {
         gap = this->axes[kAxis].gap_after(gap, this->mode);
       }
     }
-  }
-};
-
-template <template <class, int> class Node, class T, int K>
-  requires(std::is_base_of_v<Padding<Leaf<T>, K>, Node<Leaf<T>, K>> && sizeof(T) >= 4)
-struct UncutPanel<Program<Store<Node<Leaf<T>, K>, T>>> {
-  static bool try_to_run(const Program<Store<Node<Leaf<T>, K>, T>>& program,
-                         const CpuPanel& panel) {
-    const auto& node = item<0>(program.stores).child;
-    index_t strides[K];
-    for (int k = 0; k < K; ++k) strides[k] = node.strides[k][0];
-    constexpr bool kGradient = !std::is_same_v<Node<Leaf<T>, K>, Pad<Leaf<T>, K>>;
-    T constant{};
-    if constexpr (!kGradient) constant = node.value;
-    return try_to_pad_rows<T>({panel,
-                               {node.axes.data(), K},
-                               strides,
-                               node.mode,
-                               kGradient,
-                               program.accumulates(),
-                               &constant});
   }
 };
 

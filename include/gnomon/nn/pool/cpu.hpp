@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/cpu/stores.hpp>
+#include <gnomon/cpu/panel.hpp>
 #include <gnomon/nn/pool/node.hpp>
 
 // The CPU's loops for pooling a plain tensor. They fold a band of windows' rows into a tile, and
@@ -192,12 +192,8 @@ struct PoolRows {
 
 template <class T, int K>
   requires(sizeof(T) >= 4)
-struct UncutPanel<Program<Store<Pool<Leaf<T>, K, false>, T>>> {
-  static constexpr bool replaces_tiles = true;
-
-  static bool try_to_run(const Program<Store<Pool<Leaf<T>, K, false>, T>>& program,
-                         const CpuPanel& panel) {
-    const auto& node = item<0>(program.stores).child;
+struct PoolPanel<Pool<Leaf<T>, K, false>> {
+  static bool try_to_run(const Pool<Leaf<T>, K, false>& node, const CpuPanel& panel) {
     PooledRows pooled{panel.walks[0],
                       panel.walks[1 + K],
                       {},

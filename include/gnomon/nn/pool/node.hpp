@@ -84,6 +84,12 @@ struct WindowWinner {
   }
 };
 
+/// See `cpu.hpp`.
+template <class Node>
+struct PoolPanel {
+  static bool try_to_run(const Node& /*node*/, const CpuPanel& /*panel*/) { return false; }
+};
+
 /// Its K slots are where the window starts, as do the child's walks. It folds each column of a
 /// window, and then the columns. With `kWinner` it loads the distance of the maximum from the
 /// start, in a contiguous x.
@@ -99,6 +105,8 @@ struct Pool
   Child child;
   PoolWindows<K> windows;
   Array<StridesOf<Child>, K> strides{};
+
+  bool fill(const CpuPanel& panel) const { return PoolPanel<Pool>::try_to_run(*this, panel); }
 
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {

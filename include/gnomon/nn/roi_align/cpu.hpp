@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/cpu/tiles.hpp>
+#include <gnomon/expr/execution.hpp>
 #include <gnomon/nn/cpu_workers.hpp>
 #include <gnomon/nn/roi_align/taps.hpp>
 

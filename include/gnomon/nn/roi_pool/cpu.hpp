@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/cpu/panel.hpp>
+#include <gnomon/expr/functions.hpp>
 #include <gnomon/node/argmax_state.hpp>
 
 // The CPU's loop for pooling a plain tensor. A pack of channels goes through all the bins of a

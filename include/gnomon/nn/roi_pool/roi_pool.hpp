@@ -35,6 +35,7 @@ struct RegionSide {
 template <class Input, class Regions, bool kArgmax, bool kNumbered>
 struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slots, 200> {
   using T = typename Input::Value;
+  using Results = std::conditional_t<kArgmax, Tuple<T, index_t>, Tuple<T>>;
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   static constexpr bool checks_indices = true;
   static constexpr bool binds = true;
@@ -196,43 +197,37 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     }
     return results(at, values, positions);
   }
-};
 
-template <class T, class Regions, bool kArgmax, class... Position>
-  requires(sizeof(T) >= 4 && (std::is_same_v<Position, index_t> && ...))
-struct UncutPanel<Program<Store<RoiPool<Leaf<T>, Regions, kArgmax, true>, T, Position...>>> {
-  using Node = RoiPool<Leaf<T>, Regions, kArgmax, true>;
-  static constexpr bool replaces_tiles = true;
-  static constexpr int kOutputs = 1 + sizeof...(Position);
-
-  static bool try_to_run(const Program<Store<Node, T, Position...>>& program,
-                         const CpuPanel& given) {
+  /// A pack of a plain tensor's channels goes through all the bins of a region.
+  bool fill(const CpuPanel& given) const
+    requires(std::is_same_v<Input, Leaf<T>> && sizeof(T) >= 4 && kNumbered)
+  {
     constexpr index_t kWidestPack = 16;
-    const Node& node = item<0>(program.stores).child;
+    constexpr int kOutputs = Results::size;
     const PanelWalk* const own = given.walks + kOutputs;
-    const PanelWalk& input = own[Node::slots - 1];
+    const PanelWalk& source = own[RoiPool::slots - 1];
     if ((own[0].lane_step | own[1].lane_step) != 0 || given.lanes < kWidestPack ||
-        node.shape[2] * node.shape[3] > kTop<std::int32_t>) {
+        shape[2] * shape[3] > kTop<std::int32_t>) {
       return false;
     }
-    const auto panel = given.in_registers<serial::Unit<cpu, 1>, kOutputs + Node::slots>();
+    const auto panel = given.in_registers<serial::Unit<cpu, 1>, kOutputs + RoiPool::slots>();
     PooledBins pooled{given.lanes,
-                      input.lane_step,
-                      node.row_stride[0],
-                      node.column_stride[0],
-                      static_cast<std::int32_t>(node.shape[3]),
+                      source.lane_step,
+                      row_stride[0],
+                      column_stride[0],
+                      static_cast<std::int32_t>(shape[3]),
                       given.walks[0],
                       kArgmax ? given.walks[1] : PanelWalk{},
                       0,
                       {}};
     for (index_t row = 0; row < given.rows; ++row) {
       const auto walks = panel.row(row);
-      const auto [image, rows, columns] = node.bin_of(panel.some(walks, 0, 1).after(kOutputs), 0);
+      const auto [image, rows, columns] = bin_of(panel.some(walks, 0, 1).after(kOutputs), 0);
       pooled.bins[pooled.count++] = {
-          input.offset + row * input.row_step + image * node.image_stride[0] +
+          source.offset + row * source.row_step + image * image_stride[0] +
               rows.begin * pooled.row_stride + columns.begin * pooled.column_stride,
           rows.end - rows.begin, columns.end - columns.begin,
-          static_cast<std::int32_t>(rows.begin * node.shape[3] + columns.begin)};
+          static_cast<std::int32_t>(rows.begin * shape[3] + columns.begin)};
       if (pooled.count < PooledBins::kMostBins && row + 1 < given.rows) continue;
       vectorised<PoolKernel, PoolPlanes<T>, kSizeOf<T>>()(pooled);
       pooled.maxima.offset += pooled.count * pooled.maxima.row_step;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <gnomon/plan/cpu_access.hpp>
 #include <gnomon/plan/gpu_access.hpp>
 #include <gnomon/plan/tiling.hpp>
 #include <gnomon/runtime/stream.hpp>
@@ -9,42 +8,32 @@
 namespace gnomon::detail {
 
 /// Turns one space, whose reductions are settled, into launches: one, unless the space is split.
+/// It is a template only so that a file without nvcc need not compile it.
 template <class xpu>
-class LaunchPlanner {
+class GpuPlanner {
  public:
-  LaunchPlanner(Statement& statement, const Space& space, unsigned each_element,
+  GpuPlanner(Statement& statement, const Space& space, unsigned each_element,
                 unsigned each_output)
       : statement_(statement),
         space_(space),
-        schedule_(statement.job.schedule),
+        schedule_(*statement.job.schedule),
         each_element_(each_element),
         each_output_(each_output) {}
 
   /// For a statement with no reductions.
   void map() {
-    if (kGpu && space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
+    if (space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
     lane_axis_ = space_.rank - 1;
-    row_axis_ = statement_.traits.has_pads ? -1 : transposed_axis();
-    if (!kGpu && !statement_.traits.has_pads && statement_.traits.checks_indices) share_lookups();
-    const bool tiled = row_axis_ >= 0;
-    if (!kGpu && !tiled) row_axis_ = greater(space_.rank - 2, -1);
-    if (statement_.traits.has_pads && row_axis_ >= 0 && has_slanted_coordinate()) row_axis_ = -1;
+    if (!statement_.traits.has_pads) row_axis_ = statement_.transposed_axis(space_, kTileSide / 4);
     measure();
-    if (has_chooser()) ask_chooser(tiled ? TunableLaunch::tiled_map : TunableLaunch::map);
-    if (tiled && statement_.job.cut != nullptr) {
-      tile_unstaged_map(schedule_);
-    } else {
-      schedule_.tiled = tiled;
-      tile_map(xpu{}, schedule_,
-               tiled && !kGpu ? transposed_bytes(statement_, space_, lane_axis_, row_axis_) : 0);
-    }
+    schedule_.tiled = row_axis_ >= 0;
+    if (has_chooser()) ask_chooser(schedule_.tiled ? TunableLaunch::tiled_map : TunableLaunch::map);
+    if (schedule_.tiled) schedule_.lane_section = schedule_.row_section = kTileSide;
     launch(each_element_, 0, true);
   }
 
   /// Computes the fused ones among reductions [first, end), then runs the stores.
   void reduce(int first, int end) {
-    // With nothing to reduce, each output is an element, for which the CPU has dense loops.
-    if (!kGpu && space_.reduced == 0 && each_element_ == 0) std::swap(each_element_, each_output_);
     choose_form(first, end);
     measure();
     if (has_chooser()) ask_chooser(columns_ ? TunableLaunch::columns : TunableLaunch::rows);
@@ -54,12 +43,11 @@ class LaunchPlanner {
     for (int index = first; index < end; ++index) {
       if (statement_.reductions[index].fused) tallest = greater(tallest, height(index));
     }
-    tile_rows(xpu{}, schedule_,
+    tile_rows(schedule_,
               workload(space_.reduced > 0 && (each_element_ != 0 || tallest > 1)));
     const index_t parts = count_parts();
     if (parts == 1) return launch(each_element_, each_output_, true);
 
-    schedule_.tasks_together = 1;
     // A split reduction saves its parts in one launch, and later launches merge them.
     for (int index = first; index < end; ++index) {
       ReductionPlan& reduction = statement_.reductions[index];
@@ -79,9 +67,7 @@ class LaunchPlanner {
   }
 
  private:
-  static constexpr bool kGpu = std::is_same_v<xpu, gpu>;
-
-  /// GPU maps index with 32 bits.
+  /// Maps index with 32 bits.
   void map_in_halves() {
     int axis = 0;
     while (space_.extent[axis] == 1) ++axis;
@@ -93,55 +79,11 @@ class LaunchPlanner {
       }
     };
     space_.extent[axis] = half;
-    LaunchPlanner(*this).map();
+    GpuPlanner(*this).map();
     advance(half);
     space_.extent[axis] = extent - half;
-    LaunchPlanner(*this).map();
+    GpuPlanner(*this).map();
     advance(-half);
-  }
-
-  /// Turns a map so that its lanes share what a node looks up, if some axis allows that.
-  void share_lookups() {
-    if (lane_axis_ < 0 || !looks_up_along(lane_axis_)) return;
-    for (int axis = lane_axis_ - 1; axis >= 0; --axis) {
-      if (space_.extent[axis] < kShortestSharedLookup || looks_up_along(axis)) continue;
-      row_axis_ = std::exchange(lane_axis_, axis);
-      return;
-    }
-  }
-
-  bool looks_up_along(int axis) const {
-    bool does = false;
-    for (int slot = 0; space_.holds(slot); ++slot) {
-      does |=
-          statement_.slots[slot].operand.role == Role::lookup && space_.of_slot(slot)[axis] != 0;
-    }
-    return does;
-  }
-
-  /// An axis along which an input is adjacent in memory while its lanes are not, or -1.
-  int transposed_axis() const {
-    for (int slot = 0; lane_axis_ > 0 && space_.holds(slot); ++slot) {
-      if (kGpu && space_.extent[lane_axis_] < kTileSide / 4) break;
-      const Operand& operand = statement_.slots[slot].operand;
-      const Extents& stride = space_.of_slot(slot);
-      if (!operand.is_input() || magnitude(stride[lane_axis_]) < kTransposedFromBytes) continue;
-      for (int axis = 0; axis < lane_axis_; ++axis) {
-        const bool worth_a_tile = !kGpu || space_.extent[axis] >= kTileSide / 4;
-        if (magnitude(stride[axis]) == operand.element_bytes && worth_a_tile) return axis;
-      }
-    }
-    return -1;
-  }
-
-  /// After a reshape, a pad's borders may fall on other lanes in each row.
-  bool has_slanted_coordinate() const {
-    bool slanted = false;
-    for (int slot = 0; space_.holds(slot); ++slot) {
-      slanted |= statement_.slots[slot].operand.role == Role::coordinate &&
-                 space_.of_slot(slot)[lane_axis_] != 0 && space_.of_slot(slot)[row_axis_] != 0;
-    }
-    return slanted;
   }
 
   /// Lanes follow the axis along which the main input is closest in memory.
@@ -160,11 +102,6 @@ class LaunchPlanner {
     for (int axis = space_.kept() - 1; axis >= 0; --axis) {
       if (distance(axis) < distance(lane_axis_)) lane_axis_ = axis;
     }
-    transposed_ = !kGpu && space_.reduced == 1 && space_.rank > 1 && lane_axis_ == space_.kept() &&
-                  space_.extent[lane_axis_] < kShortRow &&
-                  space_.extent[lane_axis_ - 1] >= kShortRow && space_.extent[lane_axis_] > 0 &&
-                  !statement_.traits.checks_indices;
-    if (transposed_) --lane_axis_;
     columns_ = lane_axis_ < space_.kept();
     for (int axis = space_.kept(); axis < space_.rank; ++axis) {
       if (axis == lane_axis_) continue;
@@ -173,11 +110,9 @@ class LaunchPlanner {
   }
 
   void measure() {
-    const FaultSlot faults = schedule_.faults;
     schedule_ = {};
-    schedule_.faults = faults;
+    schedule_.faults = statement_.faults;
     schedule_.columns = columns_;
-    schedule_.tiled = transposed_;
     schedule_.lanes = schedule_.lane_section = lane_axis_ >= 0 ? space_.extent[lane_axis_] : 1;
     schedule_.rows = schedule_.row_section = row_axis_ >= 0 ? space_.extent[row_axis_] : 1;
   }
@@ -199,17 +134,15 @@ class LaunchPlanner {
                         count_panels(),
                         &statement_,
                         statement_.stream};
-    if constexpr (kGpu) asked.name_of_card = Runtime<xpu>::name_of_card;
+    asked.name_of_card = Runtime<xpu>::name_of_card;
     schedule_.choice = this_thread.chooser->choose(asked);
   }
 
   Workload workload(bool sweeps_back) {
     Workload work{.panels = count_panels(),
                   .sweeps_back = sweeps_back,
-                  .reductions = statement_.reductions.size,
                   .pack_lanes = statement_.traits.pack_lanes,
                   .largest_team = statement_.traits.largest_team};
-    if constexpr (kGpu) {
       const int taken = statement_.traits.static_shared_bytes(columns_, statement_.stream.device,
                                                               statement_.call);
       // Rounded, so that a few bytes more under another compiler do not change the order of a sum.
@@ -223,12 +156,6 @@ class LaunchPlanner {
         const index_t bytes = place_own_rows(statement_, space_, 16, kIfReread);
         work.reread_bytes = static_cast<int>(bytes / 16);
       }
-    } else {
-      for (const ReductionPlan& reduction : statement_.reductions) {
-        if (reduction.fused)
-          work.term_bytes = greater(work.term_bytes, reduction.kernels.term_bytes);
-      }
-    }
     return work;
   }
 
@@ -321,11 +248,7 @@ class LaunchPlanner {
     schedule_.each_output = each_output;
     schedule_.only_merges = !with_parts;
     lay_walks(with_parts);
-    if constexpr (kGpu) {
-      choose_gpu_access(statement_, space_, shared_bytes_);
-    } else {
-      choose_cpu_access(statement_, space_);
-    }
+    choose_gpu_access(statement_, space_, shared_bytes_);
     statement_.traits.launch(statement_);
   }
 
@@ -337,7 +260,6 @@ class LaunchPlanner {
   int lane_axis_ = -1;
   int row_axis_ = -1;
   bool columns_ = false;
-  bool transposed_ = false;
   index_t shared_bytes_ = 0;
 };
 

@@ -1,0 +1,179 @@
+#pragma once
+
+#include <gnomon/cpu/panel.hpp>
+#include <gnomon/simd/isa.hpp>
+
+// Copies a panel between any two layouts: between a tensor and a tile, so that kernels see adjacent
+// lanes, or straight into a destination. The two sides must not overlap.
+namespace gnomon::detail {
+
+/// Lanes follow the axis along which the destination's elements are closest.
+class PanelMove {
+ public:
+  PanelMove(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes, int bytes)
+      : from_{from.offset, from.lane_step, from.row_step},
+        to_{to.offset, to.lane_step, to.row_step},
+        rows_(rows),
+        lanes_(lanes),
+        bytes_(bytes) {
+    if (lanes_ == 1 || (rows_ > 1 && magnitude(to_.row) < magnitude(to_.lane))) turn();
+    if (to_.lane < 0) {
+      from_.reverse_lanes(lanes_);
+      to_.reverse_lanes(lanes_);
+    }
+    if (from_.row == lanes_ * from_.lane && to_.row == lanes_ * to_.lane) {
+      lanes_ *= std::exchange(rows_, 1);
+    }
+  }
+
+  __attribute__((noinline)) GNOMON_DETAIL_HOT void run() {
+    if (to_.lane == bytes_) {
+      const bool is_packed = to_.row == lanes_ * bytes_;
+      if (is_packed && from_.row == 0 && rows_ > 1) return repeat_first_row();
+      if (from_.lane == bytes_) return copy_rows();
+      if (shuffle(is_packed)) return;
+      if (from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16) return transpose();
+    }
+    copy_elements();
+  }
+
+ private:
+  struct Side {
+    index_t offset;
+    index_t lane;
+    index_t row;
+
+    void reverse_lanes(index_t lanes) {
+      offset += (lanes - 1) * lane;
+      lane = -lane;
+    }
+  };
+
+  void turn() {
+    std::swap(from_.lane, from_.row);
+    std::swap(to_.lane, to_.row);
+    std::swap(lanes_, rows_);
+  }
+
+  template <class Body>
+  GNOMON_DETAIL_INLINE void by_size(const Body& body) const {
+    if (bytes_ == 4) return body(std::int32_t{});
+    if (bytes_ == 8) return body(std::int64_t{});
+    bytes_ == 1 ? body(std::int8_t{}) : body(std::int16_t{});
+  }
+
+  __attribute__((noinline)) GNOMON_DETAIL_HOT void copy_elements() {
+    if (lanes_ < 8 && rows_ > lanes_) turn();
+    const Side from = from_;
+    const Side to = to_;
+    const index_t lanes = lanes_;
+    by_size([&, rows = rows_](auto word) GNOMON_DETAIL_LAMBDA {
+      for (index_t row = 0; row < rows; ++row) {
+        index_t source = from.offset + row * from.row;
+        index_t target = to.offset + row * to.row;
+        const auto copy = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
+          __builtin_memcpy(pointer_at<char>(target + lane * to.lane),
+                           pointer_at<char>(source + lane * from.lane), sizeof word);
+        };
+        for (index_t left = lanes; left > 1; left -= 2, source += 2 * from.lane, target += 2 * to.lane) {
+          keep_branches();
+          copy(0);
+          copy(1);
+        }
+        if (lanes % 2 != 0) copy(0);
+      }
+    });
+  }
+
+  /// Each copy doubles the rows that are there.
+  __attribute__((noinline)) void repeat_first_row() {
+    const index_t total = std::exchange(rows_, 1) * lanes_ * bytes_;
+    run();
+    for (index_t done = lanes_ * bytes_; done < total; done *= 2) {
+      __builtin_memcpy(pointer_at<char>(to_.offset + done), pointer_at<char>(to_.offset),
+                       static_cast<std::size_t>(lesser(done, total - done)));
+    }
+  }
+
+  /// A short row is two words that may overlap.
+  __attribute__((noinline)) GNOMON_DETAIL_HOT void copy_rows() const {
+    const index_t length = lanes_ * bytes_;
+    const auto each_row = [from = from_, to = to_, rows = rows_](const auto& copy) GNOMON_DETAIL_LAMBDA {
+      for (index_t row = 0; row < rows; ++row) {
+        keep_branches();
+        copy(pointer_at<char>(to.offset + row * to.row), pointer_at<char>(from.offset + row * from.row));
+      }
+    };
+    const auto in_words = [&](auto size) GNOMON_DETAIL_LAMBDA {
+      constexpr int kSize = decltype(size)::value;
+      each_row([&](char* to, const char* from) GNOMON_DETAIL_LAMBDA {
+        __builtin_memcpy(to, from, kSize);
+        __builtin_memcpy(to + length - kSize, from + length - kSize, kSize);
+      });
+    };
+    if (length > 64 || length < 2) {
+      return each_row([&](char* to, const char* from) GNOMON_DETAIL_LAMBDA {
+        __builtin_memcpy(to, from, static_cast<std::size_t>(length));
+      });
+    }
+    if (length >= 16) return length > 32 ? in_words(Constant<32>{}) : in_words(Constant<16>{});
+    if (length >= 4) return length > 8 ? in_words(Constant<8>{}) : in_words(Constant<4>{});
+    in_words(Constant<2>{});
+  }
+
+  /// For short records on one side or both. False if they lie too far apart, or are too few.
+  __attribute__((noinline)) bool shuffle(bool is_packed) const {
+    Shuffle job{from_.offset, to_.offset, bytes_};
+    if (is_packed && lanes_ <= 32 && rows_ > lanes_) {
+      job.set(rows_, lanes_, from_.row, from_.lane, 0);
+    } else {
+      job.set(lanes_, rows_, from_.lane, from_.row, to_.row);
+    }
+    // Squares take fewer shuffles for long records.
+    const bool has_squares = from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16;
+    return vectorised_shuffle(job, has_squares ? 4 : 16);
+  }
+
+  __attribute__((noinline)) GNOMON_DETAIL_HOT void transpose() const {
+    by_size([&](auto word) GNOMON_DETAIL_LAMBDA {
+      // Runs go along the source's lines, unless those are short.
+      const bool along = rows_ >= 32 || rows_ >= lanes_;
+      constexpr index_t kBytes = sizeof word;
+      constexpr index_t kSide = 16 / kBytes;
+      const LaneWalk source{along ? from_.lane : kBytes, along ? kBytes : from_.lane};
+      const LaneWalk target{along ? kBytes : to_.row, along ? to_.row : kBytes};
+      const index_t runs = along ? lanes_ : rows_;
+      const index_t length = along ? rows_ : lanes_;
+      const Side from = from_;
+      const Side to = to_;
+      // Squares at the ends overlap their neighbours.
+      for (index_t next = 0; next < runs; next += kSide) {
+        const index_t run = lesser(next, runs - kSide);
+        for (index_t done = 0; done < length; done += kSide) {
+          const index_t first = lesser(done, length - kSide);
+          transpose_square<decltype(word)>(from.offset + run * source.offset + first * source.step,
+                                           from.lane,
+                                           to.offset + run * target.offset + first * target.step, to.row);
+        }
+      }
+    });
+  }
+
+  Side from_;
+  Side to_;
+  index_t rows_;
+  index_t lanes_;
+  int bytes_;
+};
+
+GNOMON_DETAIL_ENTRY void copy_panel(const PanelWalk& from, const PanelWalk& to, index_t rows,
+                                    index_t lanes, int element_bytes) {
+  if (rows == 0 || lanes == 0) return;
+  PanelMove(from, to, rows, lanes, element_bytes).run();
+}
+
+GNOMON_DETAIL_ENTRY void move_panel(const void* /*unused*/, const CpuPanel& panel) {
+  copy_panel(panel.walks[1], panel.walks[0], panel.rows, panel.lanes, static_cast<int>(panel.chosen));
+}
+
+}  // namespace gnomon::detail

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <gnomon/plan/cpu_plan.hpp>
+
+// Chooses the axes along which a step's lanes run. Kernels only take operands that are adjacent
+// along their lanes or stand still, so each choice costs some moves, and short lanes waste packs.
+namespace gnomon::detail {
+
+/// Whether a kernel can take a buffer as it is. One that it writes may not stand still.
+__attribute__((noinline)) inline bool suits_lanes(const CpuPlan& plan, const Buffer& buffer,
+                                                  Axes lanes) {
+  if ((buffer.varies & lanes) == 0) return true;
+  const int first = first_of(lanes);
+  if (buffer.kind == Buffer::tile) {
+    return buffer.lanes == lanes || lanes == bit_of(first_of(buffer.lanes));
+  }
+  index_t step = buffer.kind == Buffer::counter ? buffer.stride[first] : buffer.bytes;
+  for (; lanes != 0; lanes = without_first(lanes)) {
+    if (buffer.stride[first_of(lanes)] != step) return false;
+    step *= plan.extent[first_of(lanes)];
+  }
+  return true;
+}
+
+/// The axis along which a buffer's elements are closest.
+__attribute__((noinline)) inline int closest_axis(const Buffer& buffer, Axes axes) {
+  int closest = kNoAxis;
+  for (axes &= buffer.varies; axes != 0; axes = without_first(axes)) {
+    const int axis = first_of(axes);
+    if (closest == kNoAxis || magnitude(buffer.stride[axis]) < magnitude(buffer.stride[closest])) {
+      closest = axis;
+    }
+  }
+  return closest;
+}
+
+struct LaneChooser {
+  const CpuPlan& plan;
+  Span<const int> operands;
+  Axes axes;
+  Axes reduces;
+  int pack;
+  /// Instructions for a pack, and to finish a row that is reduced along the lanes.
+  int pack_cost;
+  int join_cost;
+  /// 2 if what is moved into a tile will have to be moved back.
+  int move_weight = 1;
+
+  __attribute__((noinline)) Axes choose() const {
+    Axes best = bit_of(first_of(axes));
+    if (without_first(axes) == 0) return best;
+    bool is_plain = plan.extent[first_of(axes)] >= index_t{4} * pack;
+    for (const int id : operands) is_plain = is_plain && suits_lanes(plan, plan.buffers[id], best);
+    if (is_plain) return best;
+
+    index_t least = cost_of(best);
+    const auto consider = [&](Axes lanes) {
+      const index_t cost = cost_of(lanes);
+      if (cost >= least) return;
+      least = cost;
+      best = lanes;
+    };
+    if (const Axes flat = flattened(); without_first(flat) != 0) consider(flat);
+    for (Axes rest = without_first(axes); rest != 0; rest = without_first(rest)) {
+      consider(bit_of(first_of(rest)));
+    }
+    return best;
+  }
+
+ private:
+  /// The first axes, up to the one that makes them long. They are all reduced, or none is.
+  Axes flattened() const {
+    Axes flat = 0;
+    for (Axes rest = axes; rest != 0 && product_over(flat, plan.extent) < index_t{2} * pack;
+         rest = without_first(rest)) {
+      flat |= bit_of(first_of(rest));
+    }
+    return (flat & reduces) == 0 || (flat & ~reduces) == 0 ? flat : 0;
+  }
+
+  /// In sixteenths of an instruction for each pack of elements.
+  __attribute__((noinline)) index_t cost_of(Axes lanes) const {
+    const auto length = static_cast<int>(lesser<index_t>(product_over(lanes, plan.extent), 4096));
+    const int row_cost = (lanes & reduces) != 0 ? join_cost : 3 + operands.size / 2;
+    const int packs = (length + pack - 1) >> __builtin_ctz(static_cast<unsigned>(pack));
+    index_t cost = (pack_cost * packs + row_cost) * 16 * pack / length;
+    for (const int id : operands) {
+      const Buffer& buffer = plan.buffers[id];
+      int move = 0;
+      if (!suits_lanes(plan, buffer, lanes)) {
+        if (buffer.kind == Buffer::counter) return kTop<index_t>;
+        move = 16 * move_weight * move_cost(buffer, lanes);
+      } else if (length < pack && buffer.kind == Buffer::tensor && (buffer.varies & lanes) != 0) {
+        move = 48 * pack / length;
+      }
+      if (move == 0) continue;
+      // One tile serves all the positions of the axes that it does not follow.
+      Axes shared = axes & ~buffer.varies;
+      if (without_first(lanes) != 0 && (buffer.varies >> (31 - __builtin_clz(lanes))) != 0) {
+        shared &= ~lanes;
+      }
+      cost += move / static_cast<int>(lesser<index_t>(product_over(shared, plan.extent), 16));
+    }
+    return cost;
+  }
+
+  int move_cost(const Buffer& buffer, Axes lanes) const {
+    if (without_first(lanes) != 0) {
+      const bool in_order = buffer.kind != Buffer::tile || (buffer.varies & lanes) != lanes;
+      return in_order ? 3 : 6;
+    }
+    if (buffer.kind == Buffer::tile) return 6;
+    const index_t step = magnitude(buffer.stride[first_of(lanes)]);
+    if (step <= index_t{4} * buffer.bytes) return 1 + static_cast<int>(step) / buffer.bytes;
+    return magnitude(buffer.stride[closest_axis(buffer, axes)]) == buffer.bytes ? 8 : 20;
+  }
+};
+
+}  // namespace gnomon::detail

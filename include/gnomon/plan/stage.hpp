@@ -1,0 +1,86 @@
+#pragma once
+
+#include <gnomon/core/aggregates.hpp>
+
+// The CPU cuts a formula into *stages*: reductions, gathers, and maps that are worth computing
+// apart. Each has a kernel of its own, and leaves its values in a tile, which the formula around it
+// reads like a tensor. `cpu/stages.hpp` does the cutting, and this is what the planner learns of it.
+namespace gnomon::detail {
+
+struct CpuPanel;
+
+/// How a panel's memory may be used.
+struct CpuAccess {
+  /// A gather's full packs may use a dense cursor.
+  bool dense = false;
+  /// Along its lanes, each tensor that it picks from is adjacent.
+  bool adjacent = false;
+  /// No destination is also read.
+  bool only_writes = false;
+  bool streaming = false;
+  bool prefetches = false;
+};
+
+/// Every kernel works on one panel, whose walks are its outputs and then its inputs.
+using CpuKernel = void (*)(const void* node, const CpuPanel& panel);
+
+struct StageType {
+  enum Kind : unsigned char { map, gather, reshape, reduction };
+
+  Kind kind = map;
+  /// Stores that inline their stages can also compute this one themselves.
+  bool is_optional = false;
+  bool has_pads = false;
+  /// These take in the stages inside it.
+  int slots = 0;
+  int stages = 1;
+  /// How many of a gather's first slots only say where it picks.
+  int index_slots = 0;
+  /// How many walks its input formula reads: as its own kernel computes it, and inlined.
+  int inputs[2] = {};
+  /// Those of its own kernel.
+  int cost = 0;
+  int lane_bytes = 4;
+  int results = 1;
+  int result_bytes[2] = {};
+  /// Whether two of its nodes hold the same numbers. Null if they must not share their values.
+  bool (*same)(const void* first, const void* second) = nullptr;
+
+  // For a reduction.
+  int passes = 1;
+  int fields = 0;
+  int field_bytes[3] = {};
+  /// Its results are not simply its state.
+  bool finishes = false;
+  /// It can keep the terms that it sums for the map above it, which then skips its copy of the input.
+  bool keeps_terms = false;
+};
+
+/// A formula lists its stages in the order of their slots, each before those inside it.
+struct Stage {
+  const StageType* type;
+  const void* node;
+  int slot;
+  /// A reduction's lanes run along an axis that it reduces. Null for a reshape that is only a view.
+  CpuKernel kernel;
+  /// For a reduction: with an output in each lane, and to merge its states.
+  CpuKernel by_columns;
+  CpuKernel merge;
+  const void* reducer;
+  /// The widest lane of its first kernel, which may be narrower than that of the second.
+  int row_lane_bytes;
+};
+
+/// The kernel that writes a statement's destinations.
+struct StoresKernel {
+  CpuKernel kernel = nullptr;
+  int inputs = 0;
+  int cost = 0;
+  int lane_bytes = 4;
+  /// It has the code of its optional stages too.
+  bool inlines = false;
+  /// It only copies a tensor, or the results of a stage.
+  bool copies = false;
+};
+
+}  // namespace gnomon::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <new>
+#include <utility>
+
+#include <gnomon/core/config.hpp>
+
+namespace gnomon::detail {
+
+/// Working memory that is too large for a small stack. Each thread keeps one block for each `Use`,
+/// which it lends to the outermost holder.
+template <class Use>
+class ThreadRoom {
+ public:
+  __attribute__((noinline)) explicit ThreadRoom(index_t bytes) {
+    if (bytes == 0) return;
+    std::swap(block_.memory, kept().memory);
+    block_.bytes = std::exchange(kept().bytes, 0);
+    if (block_.bytes >= bytes) return;
+    block_.release();
+    block_.memory = ::operator new(static_cast<std::size_t>(bytes), kAlignment);
+    block_.bytes = bytes;
+  }
+  ThreadRoom(const ThreadRoom&) = delete;
+  ThreadRoom& operator=(const ThreadRoom&) = delete;
+  __attribute__((noinline)) ~ThreadRoom() {
+    if (block_.bytes == 0 || block_.bytes > kMostKept || kept().bytes != 0) return;
+    std::swap(block_.memory, kept().memory);
+    kept().bytes = block_.bytes;
+  }
+
+  char* data() const { return static_cast<char*>(block_.memory); }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+  static constexpr index_t kMostKept = index_t{1} << 20;
+
+  struct Block {
+    void* memory = nullptr;
+    index_t bytes = 0;
+
+    Block() = default;
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    ~Block() { release(); }
+
+    void release() {
+      if (memory != nullptr) ::operator delete(std::exchange(memory, nullptr), kAlignment);
+      // Volatile, since the destructor of a static may still assign after its thread's block ended.
+      *static_cast<volatile index_t*>(&bytes) = 0;
+      *static_cast<void* volatile*>(&memory) = nullptr;
+    }
+  };
+
+  static Block& kept() {
+    thread_local Block block;
+    return block;
+  }
+
+  Block block_;
+};
+
+}  // namespace gnomon::detail
