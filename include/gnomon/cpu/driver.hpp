@@ -80,13 +80,15 @@ class CpuDriver : public LimitsItsThreads {
     const Sections& sections = plan_.sections[axis];
     const index_t distance = (section - std::exchange(section_[axis], section)) * sections.length;
     if (distance == 0) return;
-    length_[axis] = section + 1 == sections.count ? sections.last_length : sections.length;
+    const index_t length = section + 1 == sections.count ? sections.last_length : sections.length;
+    const Axes shrinks = std::exchange(length_[axis], length) >= length ? bit_of(axis) : 0;
     for (int id = 1; id < plan_.buffers.size; ++id) {
       const Buffer& buffer = plan_.buffers[id];
       if (buffer.kind != Buffer::tile) addresses_[id] += distance * buffer.stride[axis];
     }
-    for (int step = 0; step < plan_.steps.size; ++step) {
-      if ((plan_.steps[step].varies & bit_of(axis)) != 0) is_done_[step] = false;
+    for (int index = 0; index < plan_.steps.size; ++index) {
+      const CpuStep& step = plan_.steps[index];
+      if ((step.varies & bit_of(axis) & ~(step.repeats & shrinks)) != 0) is_done_[index] = false;
     }
   }
 
@@ -235,7 +237,7 @@ class CpuDriver : public LimitsItsThreads {
   }
 
   CpuPanel panel_of(const Loops& loops, PanelWalk* walks, const CpuStep& step) const {
-    return {walks,         length_[loops.row],  product_over(loops.lanes, length_),
+    return {walks,         length_[loops.row] * step.fields,  product_over(loops.lanes, length_),
             &plan_.faults, length_[loops.task], step.chosen,
             step.access};
   }

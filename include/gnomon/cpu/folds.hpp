@@ -128,7 +128,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
         index_t first = 0;
         while (Unit::dense_loops && first < in_blocks) {
           const index_t end = lesser(first + kRunLength * kPacks * kLanes, in_blocks);
-          auto run = on_each_pack<kPacks>([&] GNOMON_DETAIL_LAMBDA { return identity; });
+          auto run = spread_over<kPacks>(identity);
           do {
             keep_branches();
             if (Base::Formula::inputs > 0 && __builtin_expect(ahead != 0, 0)) {
@@ -236,7 +236,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
       if constexpr (kPacks > 1) {
         for (; rows > 0 && lane + kPacks * kLanes <= lanes; lane += kPacks * kLanes) {
           auto row = band;
-          auto run = on_each_pack<kPacks>([&] GNOMON_DETAIL_LAMBDA { return identity; });
+          auto run = spread_over<kPacks>(identity);
           index_t left = rows;
           do {
             keep_branches();

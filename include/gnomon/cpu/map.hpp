@@ -28,7 +28,7 @@ struct MapPanel {
     } else {
       constexpr index_t kLanes = Unit::lanes;
       const index_t lanes = greater(panel.lanes, kLanes);
-      const index_t skew_mask = lanes >= 32 * kLanes ? kLanes - 1 : 0;
+      const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
       const unsigned chosen = panel.chosen;
       const bool streaming = Map::may_stream && panel.access.streaming;
       auto ahead = panel.next_inputs;
@@ -41,16 +41,15 @@ struct MapPanel {
         do {
           const index_t left = lanes - at.first;
           index_t last = -1;
+          index_t gap = left > 2 * kLanes ? 0 : left - kLanes;
           if (at.first == 0 && skew != 0) {
-            at.gap = kLanes - skew;
+            gap = kLanes - skew;
           } else if (left >= 3 * kLanes) {
-            at.gap = kLanes;
+            gap = kLanes;
             last = lanes - 3 * kLanes;
-          } else {
-            at.gap = left > 2 * kLanes ? 0 : left - kLanes;
           }
           do {
-            keep_branches();
+            at.second = unrelated(at.first + gap);
             if (Map::fetches_ahead && __builtin_expect(ahead[0] != 0, 0)) {
               prefetch_lines<(kLanes + 7) / 8>(ahead[0] += 8 * kLanes);
               prefetch_lines<(kLanes + 7) / 8>(ahead[1] += 8 * kLanes);
@@ -61,7 +60,7 @@ struct MapPanel {
             } else {
               Map::write(results, at, chosen, false);
             }
-          } while ((at.first += at.gap + kLanes) <= last);
+          } while ((at.first = at.second + kLanes) <= last);
         } while (at.first < lanes);
         row.skip_rows(given, 1);
       } while (--rows > 0);
@@ -93,12 +92,12 @@ GNOMON_DETAIL_INLINE void write_block(const Packs& packs, const At& at, int outp
   using Unit = typename At::Unit;
   GNOMON_DETAIL_UNROLL_SLOTS
   for (int k = 0; k < At::packs; ++k) {
-    auto values = convert<Lane<T>>(packs.items[k]);
+    auto values = convert<typename Unit::template Lane<T>>(packs.items[k]);
     if constexpr (!At::dense) {
       values = choose(Unit::iota() >= at.begin, values,
                       Unit::template load_dense<T>(at.walks[output], at.first));
     }
-    Unit::template store_dense<T>(at.walks[output], at.first + k * at.gap, values, streaming);
+    Unit::template store_dense<T>(at.walks[output], at.start_of(k), values, streaming);
   }
 }
 

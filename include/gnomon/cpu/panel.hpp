@@ -48,20 +48,31 @@ struct CpuPanel {
   }
 };
 
+/// A walk along a row, for a counter. For a tensor, one register says as much: see `load_packs`.
+struct RowWalk : LaneWalk {
+  index_t address;
+
+  GNOMON_DETAIL_INLINE bool is_unused() const { return address == kBottom<index_t>; }
+};
+
 /// A kernel's own copy of where some walks point. Their other steps stay in memory.
 template <int kCount>
 struct RowWalks {
-  LaneWalk walks[kCount + 1];
+  RowWalk walks[kCount + 1];
 
   GNOMON_DETAIL_INLINE RowWalks(const PanelWalk* given, index_t task) {
     for_each_slot<kCount>([&](int k) GNOMON_DETAIL_LAMBDA {
-      walks[k] = {given[k].offset + task * given[k].task_step, given[k].lane_step};
+      const index_t offset = given[k].offset + task * given[k].task_step;
+      walks[k] = {{offset, given[k].lane_step},
+                  offset | (given[k].lane_step == 0 ? kBottom<index_t> : 0)};
     });
   }
 
   GNOMON_DETAIL_INLINE void skip_rows(const PanelWalk* given, index_t rows) {
-    for_each_slot<kCount>(
-        [&](int k) GNOMON_DETAIL_LAMBDA { walks[k].offset += rows * given[k].row_step; });
+    for_each_slot<kCount>([&](int k) GNOMON_DETAIL_LAMBDA {
+      walks[k].offset += rows * given[k].row_step;
+      walks[k].address += rows * given[k].row_step;
+    });
   }
 };
 

@@ -13,7 +13,6 @@ namespace gnomon::detail {
 struct ShortMapType {
   int slots;
   int cost;
-  int lane_bytes;
   int stages;
   bool adds;
   /// The inputs that stand for the tile of an optional stage.
@@ -107,7 +106,7 @@ GNOMON_DETAIL_ENTRY void launch_narrow_map(CpuKernel kernel, const void* program
 /// False if the assignment needs a plan.
 template <int N, class T>
 GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots,
-                                       const ShortMapType& type, CpuKernel kernel,
+                                       const ShortMapType& type, ChosenStores stores,
                                        const void* program, SourceLocation caller) {
   const Shape<N>& shape = TensorAccess::shape(destination);
   const index_t size = shape.size();
@@ -168,11 +167,11 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
   }
   if (size > ShortMap::kMostWithStages && type.stages > (is_broadcast ? 0 : 1)) return false;
   const CpuPanel panel{walks, split == 0 ? 1 : size / lanes, lanes};
-  if (lanes * type.lane_bytes < register_bytes()) {
+  if (lanes * stores.lane_bytes < register_bytes()) {
     if (panel.rows > 8) return false;
-    launch_narrow_map(kernel, program, panel, count, tensors, caller);
+    launch_narrow_map(stores.kernel, program, panel, count, tensors, caller);
   } else {
-    ShortMap::Work work{kernel, program, panel};
+    ShortMap::Work work{stores.kernel, program, panel};
     launch_short_map(work, caller);
   }
   return true;
@@ -180,7 +179,7 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
 
 template <class Map>
 inline constexpr ShortMapType kShortMapType{Map::Node::slots - 1,   Map::Node::cost,
-                                            Map::lane_bytes,        Map::Formulas::stages,
+                                            Map::Formulas::stages,
                                             Map::inputs > Map::Formulas::inputs,
                                             Map::Formulas::optional_inputs};
 
@@ -198,7 +197,7 @@ GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, c
         return false;
       }
       const typename Map::Node program{{{}, {{{{}, source.node, kAdds}}}}};
-      return run_short_map(destination, slots, kShortMapType<Map>, kernel_of_stores<Map>(),
+      return run_short_map(destination, slots, kShortMapType<Map>, choose_stores(program, kNull<Map>),
                            &program, call.caller);
     }
   }

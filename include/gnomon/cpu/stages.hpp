@@ -11,7 +11,7 @@
 //     stores of a short formula have its code too, and the planner chooses. Anywhere else it is a stage.
 namespace gnomon::detail {
 
-/// Packs that lie `gap` lanes apart. Each tensor is asked once for all of them whether it stands
+/// Neighbouring packs, though a pair may overlap. Each tensor is asked once for all of them whether it stands
 /// still. Unless it is dense, only lanes [begin, end) may reach a user's function.
 template <class PackUnit, int kPacks, bool kDense = true>
 struct PackBlock {
@@ -19,19 +19,23 @@ struct PackBlock {
   static constexpr int packs = kPacks;
   static constexpr bool dense = kDense;
 
-  const LaneWalk* walks;
+  const RowWalk* walks;
   index_t first;
-  index_t gap = Unit::lanes;
+  index_t second = 0;
   int begin = 0;
   int end = Unit::lanes;
 
   GNOMON_DETAIL_INLINE PackBlock after(int inputs) const {
-    return {walks + inputs, first, gap, begin, end};
+    return {walks + inputs, first, second, begin, end};
+  }
+
+  GNOMON_DETAIL_INLINE index_t start_of(int pack) const {
+    return kPacks == 2 && pack == 1 ? second : first + index_t{pack} * Unit::lanes;
   }
 
   template <class T>
   GNOMON_DETAIL_INLINE auto read(int input) const {
-    return Unit::template load_packs<T, kPacks>(walks[input], first, gap);
+    return Unit::template load_packs<T, kPacks>(walks[input].address, first, second);
   }
 };
 
@@ -48,6 +52,21 @@ GNOMON_DETAIL_INLINE auto on_each_pack(const Function& function, const Blocks&..
                    function(blocks.items[2]...), function(blocks.items[3]...)}};
   }
 }
+
+template <int kPacks, class P>
+GNOMON_DETAIL_INLINE Array<P, kPacks> spread_over(const P& pack) {
+  if constexpr (kPacks == 1) return {{pack}};
+  if constexpr (kPacks == 2) return {{pack, pack}};
+  if constexpr (kPacks == 4) return {{pack, pack, pack, pack}};
+}
+
+template <class L>
+struct ToLanes {
+  template <class P>
+  GNOMON_DETAIL_INLINE auto operator()(const P& pack) const {
+    return convert<L>(pack);
+  }
+};
 
 struct MakeTuple {
   template <class... P>
@@ -97,12 +116,16 @@ struct Uncut {
   GNOMON_DETAIL_INLINE static auto load(const Node& node, const At& at) {
     if constexpr (Node::kind == NodeKind::leaf) {
       return at.template read<typename Node::Element>(0);
+    } else if constexpr (Node::kind == NodeKind::number) {
+      return spread_over<At::packs>(PackOf<typename At::Unit, typename Node::Value>(node.value));
     } else {
       using Own = Cursor<typename At::Unit, true>;
       Array<LoadedBy<Node, Own>, At::packs> packs;
+      Array<LaneWalk, Node::slots> walks;
+      for_each_slot<Node::slots>([&](int slot) GNOMON_DETAIL_LAMBDA { walks[slot] = at.walks[slot]; });
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int k = 0; k < At::packs; ++k) {
-        packs.items[k] = node.load(Own{at.walks, nullptr, 0, nullptr, at.first + k * at.gap});
+        packs.items[k] = node.load(Own{walks.data(), nullptr, 0, nullptr, at.start_of(k)});
       }
       return packs;
     }
@@ -215,7 +238,7 @@ struct Uncut<Node, kInlines, IndexedTuple<std::integer_sequence<int, Ix...>, Chi
     if constexpr (requires { Node::scales_kept_terms; }) {
       // Its last inputs are a reduction's factor and terms.
       using T = typename Node::Value;
-      if (__builtin_expect(at.walks[Operands::inputs - 1].offset != 0, 1)) {
+      if (__builtin_expect(!at.walks[Operands::inputs - 1].is_unused(), 1)) {
         return on_each_pack<At::packs>(typename Node::Scale{},
                                        at.template read<T>(Operands::inputs - 1),
                                        at.template read<T>(Operands::inputs - 2));
@@ -296,7 +319,7 @@ struct CutOff<Node, kInlines, kOptional,
   template <class At>
   GNOMON_DETAIL_INLINE static auto load([[maybe_unused]] const Node& node, const At& at) {
     if constexpr (kMayCompute) {
-      if (__builtin_expect(at.walks[0].offset == 0, 1)) return Own::load(Own::of(node), at.after(1));
+      if (__builtin_expect(at.walks[0].is_unused(), 1)) return Own::load(Own::of(node), at.after(1));
     }
     if constexpr (sizeof...(Result) == 1) {
       return at.template read<Result...>(0);

@@ -152,9 +152,4 @@ struct CompiledMap<StoresOf<kAdds, Store<Child, T>>> {
   using type = StoresOf<kAdds, Store<Leaf<Result>, T>>;
 };
 
-template <class Map>
-CpuKernel kernel_of_stores() {
-  return vectorised<CpuKernel, MapPanel<typename CompiledMap<Map>::type>, Map::lane_bytes>();
-}
-
 }  // namespace gnomon::detail

@@ -56,6 +56,18 @@ struct ComplexNode : NodeOver<typename A::Value, 1, 12 + Op::cost, A, B> {
     const auto is_real = ((At::Unit::iota() * static_cast<std::int32_t>(position.step & 1) +
                            static_cast<std::int32_t>(position.offset & 1)) &
                           1) == 0;
+    if constexpr (At::on_cpu && At::Unit::lanes > 1) {
+      if (position.step == 1 && ((position.offset | at.begin | at.end) & 1) == 0) {
+        // The pack holds whole numbers, whose other parts are in its own lanes.
+        const auto lanes = At::Unit::iota();
+        const auto own_a = Probe<A, At>(at.after(1)).load(a, at.begin, at.end);
+        const auto own_b = Probe<B, At>(at.after(1 + A::slots)).load(b, at.begin, at.end);
+        using Numbers = ComplexPacks<PackOf<At, T>>;
+        return Op::part((lanes & 1) == 0,
+                        Numbers{permute(own_a, lanes & -2), permute(own_a, lanes | 1)},
+                        Numbers{permute(own_b, lanes & -2), permute(own_b, lanes | 1)});
+      }
+    }
     // From the first lane with such a part to the last, so that no neighbour lies past the tensor.
     const auto lanes_with = [&](index_t part) GNOMON_DETAIL_LAMBDA -> LaneRange {
       const bool first = (position.at(at.begin) & 1) == part;

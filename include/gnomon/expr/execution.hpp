@@ -100,8 +100,9 @@ class Execution {
       using Map = StoresOf<kAdds, Stores...>;
       Array<Stage, Map::Formulas::stages> stages;
       Map::list(program_, stages.data());
-      statement.cpu = {{kernel_of_stores<Map>(), Map::Formulas::inputs, Map::Formulas::cost + 1,
-                        Map::lane_bytes, Map::inlines, Map::copies},
+      const auto [kernel, lane_bytes] = choose_stores(program_, kNull<Map>);
+      statement.cpu = {{kernel, Map::Formulas::inputs, Map::Formulas::cost + 1,
+                        lane_bytes, Map::inlines, Map::copies},
                        {stages.data(), Map::Formulas::stages},
                        Map::starts,
                        register_bytes()};

@@ -39,6 +39,7 @@ GNOMON_DETAIL_INLINE auto finite_lanes(const P& x) {
 
 /// These two give NaN if either operand is NaN.
 struct Maximum {
+  static constexpr bool selects = true;
   static constexpr bool prefers_larger = true;
   static constexpr int cost = 2;
   static constexpr bool any_precision = true;
@@ -55,6 +56,7 @@ struct Maximum {
 };
 
 struct Minimum {
+  static constexpr bool selects = true;
   static constexpr bool prefers_larger = false;
   static constexpr int cost = 2;
   static constexpr bool any_precision = true;
@@ -71,6 +73,7 @@ struct Minimum {
 };
 
 struct Clip {
+  static constexpr bool selects = true;
   static constexpr int cost = 4;
   static constexpr bool any_precision = true;
 
@@ -81,6 +84,7 @@ struct Clip {
 };
 
 struct Where {
+  static constexpr bool selects = true;
   static constexpr int cost = 1;
   static constexpr bool any_precision = true;
 
@@ -91,14 +95,11 @@ struct Where {
 };
 
 struct Power {
-  static constexpr int cost = 100;
+  static constexpr int cost = 40;
   static constexpr bool any_precision = true;
 
   template <class T>
   GNOMON_DETAIL_INLINE static T of(T base, T exponent) {
-    if constexpr (kFloating<T>) {
-      return libm::pow(base, exponent);
-    } else {
       // A negative power is a fraction, cut to 0 like a quotient.
       if (exponent < 0 && base != 1 && base != -1) return 0;
       using Bits = std::make_unsigned_t<T>;
@@ -110,13 +111,44 @@ struct Power {
         square *= square;
       }
       return static_cast<T>(result);
-    }
   }
 
   template <class P>
   GNOMON_DETAIL_INLINE P operator()(const P& base, const P& exponent) const {
     using T = typename P::Value;
-    return lanewise<T>([](T x, T y) { return of(x, y); }, base, exponent);
+    if constexpr (kFloating<T>) {
+      return pow(base, exponent);
+    } else {
+      return lanewise<T>([](T x, T y) { return of(x, y); }, base, exponent);
+    }
+  }
+
+  /// The usual small exponents are a product or a root.
+  template <class T>
+  struct ToNumber {
+    T number;
+
+    template <class P>
+    GNOMON_DETAIL_INLINE P operator()(const P& x, const P& exponent) const {
+      if (__builtin_expect(is(2), 1)) return x * x;
+      if (is(3)) return x * x * x;
+      if (is(4)) return (x * x) * (x * x);
+      if constexpr (kFloating<T>) {
+        if (is(-1)) return T{1} / x;
+        if (is(0.5)) return choose(x == -kInfinity<T>, P(kInfinity<T>), sqrt(x + T{0}));
+      }
+      return is(1) ? x : Power{}(x, exponent);
+    }
+
+    GNOMON_DETAIL_INLINE bool is(double value) const {
+      using Bits = SignedOfSize<sizeof(T)>;
+      return bits_as<Bits>(number) == bits_as<Bits>(static_cast<T>(value));
+    }
+  };
+
+  template <class T>
+  GNOMON_DETAIL_INLINE static ToNumber<T> with_number(T number) {
+    return {number};
   }
 };
 
@@ -205,8 +237,8 @@ GNOMON_DETAIL_FUNCTION(rsqrt, floating, 12, rsqrt(x))
 GNOMON_DETAIL_FUNCTION(tanh, floating, 24, tanh(x))
 GNOMON_DETAIL_FUNCTION(sigmoid, floating, 22, logistic(x))
 GNOMON_DETAIL_FUNCTION(erf, floating, 32, erf(x))
-GNOMON_DETAIL_FUNCTION(sin, floating, 100, lanewise<T>([](T angle) { return libm::sin(angle); }, x))
-GNOMON_DETAIL_FUNCTION(cos, floating, 100, lanewise<T>([](T angle) { return libm::cos(angle); }, x))
+GNOMON_DETAIL_FUNCTION(sin, floating, 40, sin(x))
+GNOMON_DETAIL_FUNCTION(cos, floating, 40, cos(x))
 GNOMON_DETAIL_FUNCTION(floor, rounding, 6, floor(x))
 GNOMON_DETAIL_FUNCTION(ceil, rounding, 6, ceil(x))
 GNOMON_DETAIL_FUNCTION(round, rounding, 10, round(x))

@@ -218,6 +218,7 @@ GNOMON_DETAIL_INLINE auto saturated(const P& x) {
 /// Gives the value that an element of type T would hold.
 template <class T>
 struct ConvertTo {
+  using Element = T;
   static constexpr int cost = 1;
 
   template <class P>

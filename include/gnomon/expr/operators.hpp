@@ -1,47 +1,14 @@
 #pragma once
 
-#include <gnomon/core/libm.hpp>
 #include <gnomon/expr/comparison.hpp>
+#include <gnomon/expr/division.hpp>
 #include <gnomon/expr/map.hpp>
 
 namespace gnomon {
 namespace detail::op {
 
-struct Divide {
-  static constexpr int cost = 4;
-  /// It takes far longer than its few instructions.
-  static constexpr bool divides = true;
-  static constexpr bool any_precision = true;
-
-  template <class P>
-  GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
-    using T = typename P::Value;
-    if constexpr (kFloating<T>) {
-      return a / b;
-    } else {
-      // 0 and -1 are the two divisors that can trap.
-      const P quotient = a / choose((b == 0) | (b == -1), P(1), b);
-      return choose(b == 0, P(0), choose(b == -1, -a, quotient));
-    }
-  }
-};
-
-struct Remainder {
-  static constexpr int cost = 30;
-  static constexpr bool any_precision = true;
-
-  template <class P>
-  GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
-    using T = typename P::Value;
-    if constexpr (kFloating<T>) {
-      return lanewise<T>([](T x, T y) { return libm::fmod(x, y); }, a, b);
-    } else {
-      return choose(b == 0, P(0), a - Divide{}(a, b) * b);
-    }
-  }
-};
-
 struct Negate {
+  static constexpr bool wraps = true;
   static constexpr int cost = 1;
   static constexpr bool any_precision = true;
 
@@ -52,6 +19,7 @@ struct Negate {
 };
 
 struct Not {
+  static constexpr bool selects = true;
   static constexpr int cost = 1;
 
   template <class P>
@@ -60,26 +28,27 @@ struct Not {
   }
 };
 
-#define GNOMON_DETAIL_INFIX(Name, symbol)                                \
+#define GNOMON_DETAIL_INFIX(Name, symbol, trait)                                \
   struct Name {                                                          \
     static constexpr int cost = 1;                                       \
     static constexpr bool any_precision = true;                          \
+    static constexpr bool trait = true;                          \
     template <class P>                                                   \
     GNOMON_DETAIL_INLINE auto operator()(const P& a, const P& b) const { \
       return a symbol b;                                                 \
     }                                                                    \
   };
-GNOMON_DETAIL_INFIX(Add, +)
-GNOMON_DETAIL_INFIX(Subtract, -)
-GNOMON_DETAIL_INFIX(Multiply, *)
-GNOMON_DETAIL_INFIX(Less, <)
-GNOMON_DETAIL_INFIX(LessEqual, <=)
-GNOMON_DETAIL_INFIX(Greater, >)
-GNOMON_DETAIL_INFIX(GreaterEqual, >=)
-GNOMON_DETAIL_INFIX(Equal, ==)
-GNOMON_DETAIL_INFIX(NotEqual, !=)
-GNOMON_DETAIL_INFIX(And, &)
-GNOMON_DETAIL_INFIX(Or, |)
+GNOMON_DETAIL_INFIX(Add, +, wraps)
+GNOMON_DETAIL_INFIX(Subtract, -, wraps)
+GNOMON_DETAIL_INFIX(Multiply, *, wraps)
+GNOMON_DETAIL_INFIX(Less, <, selects)
+GNOMON_DETAIL_INFIX(LessEqual, <=, selects)
+GNOMON_DETAIL_INFIX(Greater, >, selects)
+GNOMON_DETAIL_INFIX(GreaterEqual, >=, selects)
+GNOMON_DETAIL_INFIX(Equal, ==, selects)
+GNOMON_DETAIL_INFIX(NotEqual, !=, selects)
+GNOMON_DETAIL_INFIX(And, &, selects)
+GNOMON_DETAIL_INFIX(Or, |, selects)
 #undef GNOMON_DETAIL_INFIX
 
 }  // namespace detail::op
@@ -101,6 +70,16 @@ GNOMON_DETAIL_BUILDS auto signed_arithmetic(const char* name, const Op& op, E&&.
   }
 }
 
+template <class Op, class A, class B>
+GNOMON_DETAIL_BUILDS auto division(const char* name, const Op& op, A&& a, B&& b) {
+  if constexpr (Number<B> && !kFloating<ResultOf<A, B>> && !std::is_same_v<DeviceOf<A>, gpu>) {
+    const auto by = op::ByNumber<std::is_same_v<Op, op::Remainder>>::of(static_cast<OperandLane<A, B>>(b));
+    return arithmetic(name, by, std::forward<A>(a), std::forward<B>(b));
+  } else {
+    return arithmetic(name, op, std::forward<A>(a), std::forward<B>(b));
+  }
+}
+
 }  // namespace detail
 
 #define GNOMON_DETAIL_INFIX(symbol, kind, Name)                                     \
@@ -113,8 +92,8 @@ GNOMON_DETAIL_BUILDS auto signed_arithmetic(const char* name, const Op& op, E&&.
 GNOMON_DETAIL_INFIX(+, arithmetic, Add)
 GNOMON_DETAIL_INFIX(-, signed_arithmetic, Subtract)
 GNOMON_DETAIL_INFIX(*, arithmetic, Multiply)
-GNOMON_DETAIL_INFIX(/, arithmetic, Divide)
-GNOMON_DETAIL_INFIX(%, arithmetic, Remainder)
+GNOMON_DETAIL_INFIX(/, division, Divide)
+GNOMON_DETAIL_INFIX(%, division, Remainder)
 GNOMON_DETAIL_INFIX(<, comparison, Less)
 GNOMON_DETAIL_INFIX(<=, comparison, LessEqual)
 GNOMON_DETAIL_INFIX(>, comparison, Greater)

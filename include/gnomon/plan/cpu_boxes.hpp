@@ -33,6 +33,9 @@ class BoxPlanner {
         counts_mentions_ = true;
         if ((step.loops.lanes & step.reduces) == 0) second_ |= step.reduces;
       }
+      if ((step.repeats & bit_of(needs_.main)) != 0 && plan_.steps.size == 2) {
+        most_bytes_ = kTileBytes / 2;
+      }
       if (step.kind == CpuStep::gather && step.stored == CpuStep::never) {
         most_bytes_ = kGatheredTileBytes;
       }
@@ -125,8 +128,9 @@ class BoxPlanner {
       length_[axis] = greater<index_t>(length_[axis], 1);
     }
     const int main = needs_.main;
-    length_[main] = greater(
-        length_[main], lesser(lesser(plan_.extent[main], kShortestLanes), longest_section(main)));
+    // A row that is reduced has to pay for the join across its lanes.
+    const index_t least = (plan_.swept & bit_of(main)) != 0 ? 4 * kShortestLanes : kShortestLanes;
+    length_[main] = greater(length_[main], lesser(lesser(plan_.extent[main], least), longest_section(main)));
     if (needs_.sweeps_back) hold_whole_rows();
     // What may not be cut leaves no room to grow in L1, and L2 is better than tiny boxes.
     if (const index_t bytes = bytes_along(kNoAxis).fixed; bytes > most_bytes_) {

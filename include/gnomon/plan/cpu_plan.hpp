@@ -77,8 +77,9 @@ struct CpuStep {
   CpuAccess access{};
   /// The lanes of its kernel's packs.
   int pack = 1;
-  /// The axes along which its values change.
+  /// The axes of its outputs, and those of them along which a move only repeats its source.
   Axes varies = 0;
+  Axes repeats = 0;
   Loops loops{};
   /// Its entries in `CpuPlan::operands`. The first `outputs` are written. Those of a fold are its
   /// results, the fields of its state, and its terms.
@@ -86,6 +87,8 @@ struct CpuStep {
   int operands = 0;
   int outputs = 0;
   unsigned chosen = ~0U;
+  /// A move may take several tensors at once, as its rows.
+  int fields = 1;
   CpuKernel kernel = nullptr;
   const void* node = nullptr;
   const StageType* type = nullptr;

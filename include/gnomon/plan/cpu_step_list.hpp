@@ -89,6 +89,7 @@ class StepList {
   __attribute__((noinline)) int fetch(int from, Axes lanes) {
     CpuStep step = begin_move(from, buffer(from).varies | lanes);
     step.loops.lanes = lanes;
+    step.repeats = lanes & ~buffer(from).varies;
     if (const int* const twin = find_twin(step)) return twin[0];
     const int tile = add_tile(buffer(from).bytes, step.varies, lanes, buffer(from).level);
     plan_.operands_of(add(step))[0] = tile;

@@ -39,8 +39,11 @@ class TilePlanner {
         if (k >= fields_end || (k < results && step.type->finishes)) place(plan_.buffers[outputs[k]]);
       }
     }
-    for (CpuStep& step : plan_.steps) {
-      if (step.kind == CpuStep::move) choose_move_loops(step);
+    for (int index = 0; index < plan_.steps.size; ++index) {
+      CpuStep& step = plan_.steps[index];
+      if (step.kind != CpuStep::move) continue;
+      choose_move_loops(step);
+      if (plan_.steps.size > 2) join_fields(index);
     }
   }
 
@@ -143,6 +146,54 @@ class TilePlanner {
     if (row == kNoAxis || greater(most_[lane], most_[row]) < kShortAxis) row = longest_of(rest, most_);
     step.loops = {bit_of(lane), row, kNoAxis, rest & ~bit_of(row)};
   }
+
+  /// Moves of tensors that are the fields of the same records become one, which reads or writes
+  /// whole packs. Its rows are the fields.
+  __attribute__((noinline)) void join_fields(int first) {
+    CpuStep& joined = plan_.steps[first];
+    const int outside = joined.stored == CpuStep::never ? 1 : 0;
+    const auto side = [&](int index, int which) -> Buffer& {
+      return plan_.buffers[plan_.operands_of(plan_.steps[index])[which]];
+    };
+    Buffer& tensor = side(first, outside);
+    Buffer& tile = side(first, 1 - outside);
+    const index_t fields = tensor.stride[first_of(joined.loops.lanes)] >> __builtin_ctz(static_cast<unsigned>(tensor.bytes));
+    if (fields < 2 || fields > kMostJoinedFields || tensor.kind != Buffer::tensor ||
+        tile.kind != Buffer::tile || joined.repeats != 0) {
+      return;
+    }
+    int others[kMostJoinedFields] = {first};
+    for (int field = 1; field < fields; ++field) {
+      const auto is_field = [&](int index) {
+        const CpuStep& other = plan_.steps[index];
+        if (other.kind != CpuStep::move || other.stored != joined.stored) return false;
+        const Buffer& next = side(index, outside);
+        const Buffer& own = side(index, 1 - outside);
+        bool follows = next.kind == Buffer::tensor && next.bytes == tensor.bytes &&
+                       next.origin == tensor.origin + index_t{field} * tensor.bytes &&
+                       own.kind == Buffer::tile && own.lanes == tile.lanes && own.varies == tile.varies &&
+                       (outside == 1 || own.producer == tile.producer);
+        for (int axis = 0; axis < plan_.rank; ++axis) follows &= next.stride[axis] == tensor.stride[axis];
+        return follows;
+      };
+      int& index = others[field] = 0;
+      while (index < plan_.steps.size && !is_field(index)) ++index;
+      if (index == plan_.steps.size) return;
+    }
+    // The tiles move to the end of the room, in the order of their fields.
+    for (const int index : Span<int>{others, static_cast<int>(fields)}) {
+      Buffer& own = side(index, 1 - outside);
+      own.origin = std::exchange(plan_.tile_bytes, plan_.tile_bytes + own.room);
+      if (outside == 1) own.producer = first;
+      if (index != first) plan_.steps[index].stored = CpuStep::never;
+    }
+    tensor.stride[kNoAxis] = tensor.bytes;
+    tile.stride[kNoAxis] = tile.room;
+    joined.fields = static_cast<int>(fields);
+    joined.loops.outer |= bit_of(std::exchange(joined.loops.row, kNoAxis));
+  }
+
+  static constexpr int kMostJoinedFields = 4;
 
   CpuPlan& plan_;
   StepPlanner& steps_;

@@ -251,11 +251,39 @@ class Planner {
           const bool read_first = has(in_step, read.result) || read.owner >= 0;
           const Footprint reads = footprint(slot, space, space.of_slot(slot));
           hazard = read.operand.role != Role::direct || statement_.is_nested(read.owner) ||
-                   (!(read_first && reads.coincides_with(writes)) && reads.may_overlap(writes));
+                   (!(read_first && reads.coincides_with(writes)) && reads.may_overlap(writes) &&
+                    !copy_if_small(slot, destination, space));
         }
       }
       if (hazard) write_to_scratch(destination, space);
     }
+  }
+
+  /// Reads a copy of an input that is broadcast over the destination that it overlaps. That is less
+  /// than the copy of the destination that it spares.
+  __attribute__((noinline, cold)) bool copy_if_small(int index, const DestinationPlan& destination,
+                                                     const Space& space) {
+    SlotPlan& slot = statement_.slots[index];
+    Extents& stride = space.of_slot(index);
+    ElementCopy copy{space.rank, space.extent, 0, {}, slot.operand.origin, stride};
+    index_t written = 1;
+    for (int axis = 0; axis < space.rank; ++axis) {
+      if (stride[axis] == 0) copy.extent[axis] = 1;
+      if (space.of_slot(destination.slot)[axis] != 0) written *= space.extent[axis];
+    }
+    const int size = slot.operand.element_bytes;
+    const index_t bytes = space.pack(copy.to_stride, size, [&](int axis) { return stride[axis] != 0; });
+    if (size != statement_.slots[destination.slot].operand.element_bytes ||
+        bytes * kSmallOverlap > written * size) {
+      return false;
+    }
+    Memory scratch = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
+    copy.to = address_of(scratch.get());
+    destination.copy(copy, statement_.stream, statement_.call);
+    slot.scratch = std::move(scratch);
+    slot.operand.origin = slot.operand.low = slot.operand.high = copy.to;
+    stride = copy.to_stride;
+    return true;
   }
 
   __attribute__((noinline, cold)) void write_to_scratch(DestinationPlan& destination,

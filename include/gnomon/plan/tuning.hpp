@@ -13,6 +13,10 @@ namespace gnomon::detail {
 /// served by the loops of a launch of its own. Order.
 inline constexpr index_t kLongestNested = 4096;
 
+/// An input that overlaps its destination is copied if it is this many times smaller. Otherwise the
+/// result goes through scratch memory, which serves all such inputs at once.
+inline constexpr index_t kSmallOverlap = 16;
+
 /// Lanes this many bytes apart each touch a cache line of their own, so the input is worth a tile.
 inline constexpr index_t kTransposedFromBytes = 64;
 

@@ -61,6 +61,7 @@ inline constexpr int kRegisterBytes = 64;
 #include <gnomon/simd/pack.inc>
 #include <gnomon/simd/pack_math.inc>
 #include <gnomon/simd/pack_narrow.inc>
+#include <gnomon/simd/pack_power.inc>
 // Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
 #include <gnomon/simd/pack_shuffle.inc>
@@ -75,6 +76,7 @@ inline constexpr int kRegisterBytes = 32;
 #include <gnomon/simd/pack.inc>
 #include <gnomon/simd/pack_math.inc>
 #include <gnomon/simd/pack_narrow.inc>
+#include <gnomon/simd/pack_power.inc>
 // Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
 #include <gnomon/simd/pack_shuffle.inc>
@@ -90,6 +92,7 @@ inline constexpr int kRegisterBytes = 16;
 #include <gnomon/simd/pack.inc>
 #include <gnomon/simd/pack_math.inc>
 #include <gnomon/simd/pack_narrow.inc>
+#include <gnomon/simd/pack_power.inc>
 // Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
 #include <gnomon/simd/pack_shuffle.inc>

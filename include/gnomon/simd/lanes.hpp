@@ -14,7 +14,7 @@ namespace gnomon::detail::serial {
 
 /// Integers wrap where C++ would leave overflow undefined.
 template <class T>
-using Wrapping = typename std::conditional_t<kOneOf<T, std::int32_t, std::int64_t>,
+using Wrapping = typename std::conditional_t<kOneOf<T, std::int8_t, std::int32_t, std::int64_t>,
                                              std::make_unsigned<T>, std::type_identity<T>>::type;
 
 /// Whether there is a NaN that a comparison, as it was compiled, may overlook.
@@ -128,6 +128,8 @@ GNOMON_DETAIL_FUNCTION(expm1, libm::expm1(x))
 GNOMON_DETAIL_FUNCTION(log, libm::log(x))
 GNOMON_DETAIL_FUNCTION(log1p, libm::log1p(x))
 GNOMON_DETAIL_FUNCTION(tanh, libm::tanh(x))
+GNOMON_DETAIL_FUNCTION(sin, libm::sin(x))
+GNOMON_DETAIL_FUNCTION(cos, libm::cos(x))
 GNOMON_DETAIL_FUNCTION(erf, libm::erf(x))
 #if defined(__CUDA_ARCH__)
 GNOMON_DETAIL_FUNCTION(rsqrt, ::rsqrt(x))
@@ -135,6 +137,11 @@ GNOMON_DETAIL_FUNCTION(rsqrt, ::rsqrt(x))
 GNOMON_DETAIL_FUNCTION(rsqrt, libm::quotient(T{1}, libm::sqrt(x)))
 #endif
 #undef GNOMON_DETAIL_FUNCTION
+
+template <class T, int W>
+GNOMON_DETAIL_INLINE Pack<T, W> pow(const Pack<T, W>& base, const Pack<T, W>& exponent) {
+  return lanewise<T>([](T x, T y) { return libm::pow(x, y); }, base, exponent);
+}
 
 /// The nearest values of a 16-bit type.
 template <class Short, int W>

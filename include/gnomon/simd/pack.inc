@@ -129,7 +129,13 @@ struct Pack {
   GNOMON_DETAIL_TARGET friend Pack operator/(const Pack& a, const Pack& b) {
     Raw result = a.raw;
     const Raw divisor = b.raw;
-    if constexpr (!kDividesLoosely || !kFloating<T>) {
+    if constexpr (std::is_same_v<T, std::int32_t>) {
+      // No vector unit divides integers, but `double` holds these quotients well enough.
+      using Wide = typename Vector<double, W>::type;
+      const Wide quotient = __builtin_convertvector(result, Wide) / __builtin_convertvector(divisor, Wide);
+      if constexpr (kFastMath) result /= divisor;
+      if constexpr (!kFastMath) result = __builtin_convertvector(quotient, Raw);
+    } else if constexpr (!kDividesLoosely || !kFloating<T>) {
       result /= divisor;
 #if defined(__x86_64__) && !defined(__clang__)
       // g++ would multiply by an estimate of the reciprocal.
@@ -202,6 +208,53 @@ GNOMON_DETAIL_TARGET Pack<std::int64_t, W> low_product(const Pack<std::int64_t, 
 #else
   return (a & 0xFFFFFFFF) * (b & 0xFFFFFFFF);
 #endif
+}
+
+/// `x * factor >> (w - 1 + shift)` without overflow, for unsigned lanes and a factor of w bits.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> scaled_product(const Pack<T, W>& x, std::uint64_t factor, int shift) {
+  using Wide = Pack<std::int64_t, kRegisterBytes / 8>;
+  const Wide low_factor = static_cast<std::int64_t>(factor);
+  if constexpr (sizeof(T) == 8) {
+    const Wide high_factor = static_cast<std::int64_t>(factor >> 32);
+    const Wide high = shifted_right(x, 32);
+    const Wide middle = low_product(high, low_factor) + shifted_right(low_product(x, low_factor), 32);
+    const Wide other = low_product(x, high_factor) + (middle & 0xFFFFFFFF);
+    const Wide top = low_product(high, high_factor) + shifted_right(middle, 32) + shifted_right(other, 32);
+    return shifted_right((top << 1) | (shifted_right(other, 31) & 1), shift);
+  } else if constexpr (W == Wide::lanes) {
+    return convert<T>(shifted_right(low_product(convert<std::int64_t>(x), low_factor), 31 + shift));
+  } else {
+    const Wide pairs = Wide::of(typename Pack<T, W>::Raw(x.raw));
+    const Wide even = shifted_right(low_product(pairs, low_factor), 31);
+    const Wide odd = low_product(shifted_right(pairs, 32), low_factor) << 1;
+    return shifted_right(Pack<T, W>::of((even | (odd & -0x100000000)).raw), shift);
+  }
+}
+
+template <int W>
+GNOMON_DETAIL_TARGET bool any_lane(const Pack<bool, W>& mask) {
+  const auto words = reinterpret_cast<typename Vector<int, kRegisterBytes / 4>::type>(mask.raw);
+#if defined(__x86_64__)
+  if constexpr (kRegisterBytes == 64 && W > 0) {
+    std::uint16_t signs = 0;
+    asm("vpmovd2m %1, %0" : "=k"(signs) : "v"(words));
+    return signs != 0;
+  } else if constexpr (kRegisterBytes == 32 && W > 0) {
+    int signs = 0;
+    asm("vmovmskps %1, %0" : "=r"(signs) : "x"(words));
+    return signs != 0;
+  }
+#endif
+  return (words[0] | words[1] | words[2] | words[3]) != 0;
+}
+
+/// `kLanes` lanes from `first` on.
+template <int kLanes, int W>
+GNOMON_DETAIL_TARGET Pack<double, kLanes> widened_part(const Pack<float, W>& pack, int first) {
+  typename Pack<float, kLanes>::Raw part;
+  __builtin_memcpy(&part, reinterpret_cast<const float*>(&pack.raw) + first, sizeof part);
+  return convert<double>(Pack<float, kLanes>::of(part));
 }
 
 /// Calls scalar code on each lane. Arrays on both sides let the compiler vectorise simple code.

@@ -261,19 +261,26 @@ GNOMON_DETAIL_TARGET Pack<T, W> tanh(const Pack<T, W>& x) {
   return with_sign_of(x, grown / (grown + T{2}));
 }
 
+/// Splits x into `2^k (1 + f)`, with 1 + f between sqrt(1/2) and sqrt(2), and returns f.
 template <class T, int W>
-GNOMON_DETAIL_TARGET Pack<T, W> log(const Pack<T, W>& x) {
+GNOMON_DETAIL_TARGET Pack<T, W> split_for_log(const Pack<T, W>& x, Pack<T, W>& k) {
   using Format = FloatFormat<T>;
   using Integer = SameSizeInteger<T>;
   using P = Pack<T, W>;
   const auto subnormal = x < std::numeric_limits<T>::min();
   const auto bits = reinterpret<Integer>(choose(subnormal, x * Format::all_whole_from, x));
-  // x = 2^exponent (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const auto exponent =
       (bits - bits_as<Integer>(static_cast<T>(0.7071067811865476))) >> Format::fraction_bits;
-  const P f = reinterpret<T>(bits - (exponent << Format::fraction_bits)) - T{1};
-  const P k = convert<T>(convert<std::int32_t>(exponent)) -
-              choose(subnormal, P(Format::fraction_bits), P(0));
+  k = convert<T>(convert<std::int32_t>(exponent)) - choose(subnormal, P(Format::fraction_bits), P(0));
+  return reinterpret<T>(bits - (exponent << Format::fraction_bits)) - T{1};
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> log(const Pack<T, W>& x) {
+  using Format = FloatFormat<T>;
+  using P = Pack<T, W>;
+  P k;
+  const P f = split_for_log(x, k);
   // log(1 + f) = 2 atanh(s), and 2 s = f - s f.
   const P s = f / (f + T{2});
   const P series = s * s * polynomial(s * s, Format::atanh_tail);
@@ -311,12 +318,9 @@ GNOMON_DETAIL_TARGET Pack<float, W> exact_gelu(const Pack<float, W>& x) {
 
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> erf(const Pack<T, W>& x) {
-  if constexpr (sizeof(T) == 4) {
-    const auto size = choose(fabs(x) > T{4}, Pack<T, W>(4), fabs(x));
-    const auto near = size * polynomial(size * size, FloatFormat<T>::erf_over_x_less_one) + size;
-    const auto far = T{1} - exp_of_negative(polynomial(size - T{1}, FloatFormat<T>::log_erfc));
-    return with_sign_of(x, choose(size < T{1}, near, far));
-  } else {
-    return lanewise<T>([](T value) { return libm::erf(value); }, x);
-  }
+  constexpr T kLimit = FloatFormat<T>::erf_is_one_from;
+  const auto size = choose(fabs(x) > kLimit, Pack<T, W>(kLimit), fabs(x));
+  const auto near = size * polynomial(size * size, FloatFormat<T>::erf_over_x_less_one) + size;
+  const auto far = T{1} - exp_of_negative(polynomial(size - T{1}, FloatFormat<T>::log_erfc));
+  return with_sign_of(x, choose(size < T{1}, near, far));
 }

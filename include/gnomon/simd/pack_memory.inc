@@ -9,6 +9,10 @@ struct Unit {
   using Integers = Pack<std::int32_t>;
   static constexpr int lanes = W;
 
+  /// A unit with as many lanes as bytes keeps those as they are.
+  template <class T>
+  using Lane = std::conditional_t<W == kRegisterBytes, T, detail::Lane<T>>;
+
   /// Whether loops get a second, faster form for dense packs. On x86-64 only CPUs from before 2013
   /// run the baseline, which is not worth that compile time.
 #if defined(__x86_64__)
@@ -37,10 +41,7 @@ struct Unit {
   }
 
   GNOMON_DETAIL_TARGET static Integers iota() {
-    constexpr std::int32_t counting[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    typename Integers::Raw raw;
-    __builtin_memcpy(&raw, counting, sizeof raw);
-    return Integers::of(raw);
+    return counting(Indices<W>{});
   }
 
   GNOMON_DETAIL_TARGET static Pack<bool> between(int begin, int end) {
@@ -49,7 +50,9 @@ struct Unit {
 
   template <class T>
   GNOMON_DETAIL_TARGET static Pack<Lane<T>> load_block(const void* source) {
-    if constexpr (sizeof(T) >= 4) {
+    if constexpr (std::is_same_v<T, bool> && W == kRegisterBytes) {
+      return load_block<std::uint8_t>(source) != std::uint8_t{0};
+    } else if constexpr (sizeof(T) >= 4 || W == kRegisterBytes) {
       typename Vector<T, W>::type raw;
       __builtin_memcpy(&raw, source, sizeof raw);
       return Pack<T>::of(raw);
@@ -65,7 +68,9 @@ struct Unit {
 
   template <class T>
   GNOMON_DETAIL_TARGET static void store_block(void* target, const Pack<Lane<T>>& pack) {
-    if constexpr (sizeof(T) >= 4) {
+    if constexpr (std::is_same_v<T, bool> && W == kRegisterBytes) {
+      store_block<std::uint8_t>(target, convert<std::uint8_t>(pack));
+    } else if constexpr (sizeof(T) >= 4 || W == kRegisterBytes) {
       // Not memcpy, which might overwrite anything for all that the compiler knows.
       *static_cast<typename Vector<T, W>::unaligned*>(target) = pack.raw;
     } else if constexpr (std::is_same_v<T, float16>) {
@@ -79,18 +84,20 @@ struct Unit {
     }
   }
 
-  /// Packs that lie `gap` lanes apart on a walk that is adjacent, or stands still.
+  /// Packs of a row of adjacent elements: two at `first` and `second`, or else neighbours. An address with its sign bit
+  /// set is that of one element for all the lanes.
   template <class T, int kPacks>
-  GNOMON_DETAIL_TARGET static Array<Pack<Lane<T>>, kPacks> load_packs(const LaneWalk& walk,
-                                                                      index_t first, index_t gap) {
+  GNOMON_DETAIL_TARGET static Array<Pack<Lane<T>>, kPacks> load_packs(index_t address, index_t first,
+                                                                      index_t second) {
     Array<Pack<Lane<T>>, kPacks> packs;
-    const T* const elements = pointer_at<const T>(walk.offset);
-    if (__builtin_expect(walk.step != 0, 1)) {
+    if (__builtin_expect(address >= 0, 1)) {
+      const T* const elements = pointer_at<const T>(address);
       packs.items[0] = load_block<T>(elements + first);
-      if constexpr (kPacks > 1) packs.items[1] = load_block<T>(elements + first + gap);
-      if constexpr (kPacks > 2) packs.items[2] = load_block<T>(elements + first + 2 * gap);
-      if constexpr (kPacks > 3) packs.items[3] = load_block<T>(elements + first + 3 * gap);
+      if constexpr (kPacks > 1) packs.items[1] = load_block<T>(elements + (kPacks == 2 ? second : first + W));
+      if constexpr (kPacks > 2) packs.items[2] = load_block<T>(elements + first + 2 * W);
+      if constexpr (kPacks > 3) packs.items[3] = load_block<T>(elements + first + 3 * W);
     } else {
+      const T* const elements = pointer_at<const T>(address & kTop<index_t>);
       if constexpr (std::is_same_v<T, float16>) {
         packs.items[0] = spread_float16<W>(elements);
       } else {
@@ -115,7 +122,7 @@ struct Unit {
                                                [[maybe_unused]] bool streaming) {
     T* target = pointer_at<T>(walk.offset) + first;
 #if defined(__x86_64__)
-    if constexpr (kFillsWideRegister<T>) {
+    if constexpr (kFillsWideRegister<T> && !std::is_same_v<T, bool>) {
       if (__builtin_expect(streaming, 0) && address_of(target) % kRegisterBytes == 0) {
         // Not in assembly, after which g++ would load everything that the loop needs again.
         const auto words = reinterpret_cast<Words<T>>(pack.raw);
@@ -193,6 +200,11 @@ struct Unit {
   }
 
  private:
+  template <int... Ix>
+  GNOMON_DETAIL_TARGET static Integers counting(std::integer_sequence<int, Ix...> /*each*/) {
+    return Integers::of(typename Integers::Raw{Ix...});
+  }
+
   template <class T, int... Ix>
   GNOMON_DETAIL_TARGET static Pack<Lane<T>> spread(LaneWalk walk,
                                                    std::integer_sequence<int, Ix...> /*each*/) {

@@ -5,12 +5,33 @@
 
 /// Elements are one `Word` or two.
 template <class Word, int kWords>
-struct Shuffler {
+class Shuffler {
+ public:
+  GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP static bool run(const Shuffle& job, int most_sources) {
+    Shuffler shuffler(job);
+    if (!shuffler.is_worthwhile(most_sources)) return false;
+    // Up to four fields that fill their records take one pass, and anything else one for each vector.
+    const int fields = static_cast<int>(job.fields);
+    const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records());
+    const int together = is_whole ? fields : 1;
+    for (index_t vector = 0; vector < job.fields; vector += together) {
+      const Sources sources = shuffler.sources_of(vector, together);
+      Words tables[4];
+      for (int k = 0; k < together; ++k) {
+        keep_branches();
+        tables[k] = shuffler.table_of(vector + k, sources);
+      }
+      shuffler.run_vectors(vector, together, sources, tables);
+    }
+    return true;
+  }
+
+ private:
   using Words = typename Vector<Word, kWords>::type;
   using Numbers = Unit<kRegisterBytes / 4>;
-  static constexpr int kMostSources = lesser(16, 256 / kWords);
 
-  /// Where the sources of one vector lie, in bytes from the start of the group.
+  /// Where a group's sources lie, in elements from its start. The last ends with the elements that
+  /// are needed, so that nothing past the tensor is read.
   struct Sources {
     index_t first;
     index_t pitch;
@@ -18,9 +39,79 @@ struct Shuffler {
     int count;
   };
 
-  GNOMON_DETAIL_TARGET static Words pick(index_t address, Words table) {
+  GNOMON_DETAIL_TARGET explicit Shuffler(const Shuffle& job)
+      : job_(job),
+        halves_(job.bytes > kSizeOf<Word> ? 1 : 0),
+        group_(kWords >> halves_),
+        between_(job.record_step >> __builtin_ctz(static_cast<unsigned>(job.bytes))),
+        within_(job.field_step >> __builtin_ctz(static_cast<unsigned>(job.bytes))),
+        is_packed_(job.plane_step == 0),
+        reciprocal_(is_packed_ ? 65535 / static_cast<int>(job.fields) + 1 : 0),
+        reach_((job.fields - 1) * within_),
+        from_planes_(is_packed_ && between_ == 1 && magnitude(within_) >= group_) {}
+
+  GNOMON_DETAIL_TARGET bool is_worthwhile(int most_sources) const {
+    if (job_.count < group_ || between_ == 0 || magnitude(between_) > 64) return false;
+    most_sources = lesser(lesser(most_sources, 256 / kWords), group_ * 3 / 4 + (is_packed_ ? 1 : 0));
+    if (from_planes_) return job_.fields <= most_sources;
+    const index_t records = is_packed_ ? lesser(group_ - 1, (group_ * reciprocal_ >> 16) + 1) : group_ - 1;
+    return records * magnitude(between_) + (is_packed_ ? magnitude(reach_) : 0) < index_t{most_sources} * group_;
+  }
+
+  GNOMON_DETAIL_TARGET bool fills_records() const {
+    return magnitude(between_) == job_.fields && magnitude(within_) == 1;
+  }
+
+  GNOMON_DETAIL_TARGET Sources sources_of(index_t vector, int together) const {
+    if (from_planes_) return {0, within_, reach_, static_cast<int>(job_.fields)};
+    const index_t span = (group_ - 1) * between_;
+    Bounds records{0, span};
+    Bounds fields{vector * within_, (vector + together - 1) * within_};
+    if (is_packed_) {
+      records = {(vector * group_ * reciprocal_ >> 16) * between_,
+                 (((vector + together) * group_ - 1) * reciprocal_ >> 16) * between_};
+      fields = {0, reach_};
+    }
+    const index_t last_field = greater(fields.begin, fields.end);
+    const index_t end = greater(records.begin, records.end) + last_field + 1;
+    const index_t begin = lesser(lesser(records.begin, records.end) + lesser(fields.begin, fields.end),
+                                 greater<index_t>(span, 0) + last_field + 1 - group_);
+    const int count = static_cast<int>(end - begin + group_ - 1) >> __builtin_ctz(static_cast<unsigned>(group_));
+    return {begin, group_, count == 1 ? begin : end - group_, count};
+  }
+
+  /// For each word of a vector, its place in the sources laid end to end.
+  GNOMON_DETAIL_TARGET Words table_of(index_t vector, const Sources& sources) const {
+    Word picks[greater(kWords, Numbers::lanes)];
+    for (int done = 0; done < kWords; done += Numbers::lanes) {
+      const auto word = Numbers::iota() + done;
+      auto record = word >> halves_;
+      auto place = record * static_cast<int>(between_) + static_cast<int>(vector * within_ - sources.first);
+      if (is_packed_) {
+        const auto element = record + static_cast<int>(vector) * group_;
+        record = element * reciprocal_ >> 16;
+        const int step = from_planes_ ? group_ : static_cast<int>(within_);
+        // The field is `element - record * fields`.
+        place = record * static_cast<int>(between_ - job_.fields * step) + element * step -
+                static_cast<int>(sources.first);
+      }
+      const int before_last = (sources.count - 1) * group_;
+      const int overlap = from_planes_ ? 0 : before_last - static_cast<int>(sources.last - sources.first);
+      place = choose(place < before_last, place, place + overlap);
+      Numbers::template store_block<Word>(picks + done, (place << halves_) + (word & halves_));
+    }
+    Words table;
+    __builtin_memcpy(&table, picks, sizeof table);
+    return table;
+  }
+
+  GNOMON_DETAIL_TARGET static Words load(index_t address) {
     Words source;
     __builtin_memcpy(&source, pointer_at<char>(address), sizeof source);
+    return source;
+  }
+
+  GNOMON_DETAIL_TARGET static Words pick(Words source, Words table) {
 #if defined(__clang__)
     Words result;
     for (int k = 0; k < kWords; ++k) result[k] = source[table[k] & (kWords - 1)];
@@ -30,92 +121,87 @@ struct Shuffler {
 #endif
   }
 
-  /// One vector of each group. The last group overlaps the one before.
-  template <int kCount>
-  GNOMON_DETAIL_TARGET static void run_groups(LaneWalk from, LaneWalk to, index_t records,
-                                              index_t group, Sources sources, Words table) {
-    const int count = kCount > 0 ? kCount : sources.count;
-    const index_t last = records - group;
-    for (index_t record = 0;; record = lesser(record + group, last)) {
-      keep_branches();
-      const index_t start = from.at(record);
-      Words result = pick(start + sources.last, table);
-      for (int k = count - 2; k >= 0; --k) {
-        result = table < static_cast<Word>((k + 1) * kWords)
-                     ? pick(start + sources.first + k * sources.pitch, table)
-                     : result;
-      }
-      __builtin_memcpy(pointer_at<char>(to.at(record)), &result, sizeof result);
-      if (record == last) return;
-    }
+  GNOMON_DETAIL_TARGET static Words pick(Words first, Words second, Words table) {
+#if !defined(__clang__)
+    if constexpr (sizeof(Words) == 64) return __builtin_shuffle(first, second, table);
+#endif
+    return (table & kWords) == 0 ? pick(first, table) : pick(second, table);
   }
 
-  GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP static bool run(const Shuffle& job, int most_sources) {
-    const int log_bytes = __builtin_ctz(static_cast<unsigned>(job.bytes));
-    const int halves = job.bytes > kSizeOf<Word> ? 1 : 0;
-    const int group = kWords >> halves;
-    const bool is_packed = job.plane_step == 0;
-    const int fields = is_packed ? static_cast<int>(job.fields) : 1;
-    const index_t between = job.record_step >> log_bytes;
-    const index_t within = is_packed ? job.field_step >> log_bytes : 0;
-    if (job.count < group || between == 0 || magnitude(between) > 64) return false;
-    const index_t reach = (fields - 1) * within;
-    const index_t window =
-        lesser(group - 1, group / fields + 1) * magnitude(between) + magnitude(reach) + 1;
-    const bool from_planes = between == 1 && window > index_t{fields} * group;
-    most_sources = lesser(lesser(most_sources, kMostSources), group * 3 / 4);
-    if (from_planes ? fields > most_sources : window > index_t{most_sources} * group) return false;
+  GNOMON_DETAIL_TARGET void run_vectors(index_t vector, int together, const Sources& sources,
+                                        const Words* tables) const {
+    if (together == 2) return run_groups<2, 2>(vector, sources, tables);
+    if (together == 3) return run_groups<3, 3>(vector, sources, tables);
+    if (together == 4) return run_groups<4, 4>(vector, sources, tables);
+    if (sources.count <= 2) return run_groups<2, 1>(vector, sources, tables);
+    if (sources.count <= 4) return run_groups<4, 1>(vector, sources, tables);
+    run_groups<0, 1>(vector, sources, tables);
+  }
 
-    const int reciprocal = (65535 + fields) / fields;
-    const index_t group_end = greater<index_t>((group - 1) * between, 0) + greater<index_t>(reach, 0) + 1;
-    for (index_t vector = 0; vector < job.fields; ++vector) {
-      const int element = is_packed ? static_cast<int>(vector) * group : 0;
-      const index_t near = (element * reciprocal >> 16) * between;
-      const index_t far = ((element + group - 1) * reciprocal >> 16) * between;
-      const index_t end = greater(near, far) + greater<index_t>(reach, 0) + 1;
-      const index_t begin = lesser(lesser(near, far) + lesser<index_t>(reach, 0), group_end - group);
-      const int count = (static_cast<int>(end - begin) + group - 1) >> __builtin_ctz(static_cast<unsigned>(group));
-      // The last source ends with the window, so that nothing past the tensor is read.
-      const index_t last = count == 1 ? begin : end - group;
-      const Sources sources = from_planes ? Sources{0, job.field_step, reach * job.bytes, fields}
-                                          : Sources{begin * job.bytes, kSizeOf<Words>, last * job.bytes, count};
-      Word picks[greater(kWords, Numbers::lanes)];
-      for (int done = 0; done < kWords; done += Numbers::lanes) {
-        const auto word = Numbers::iota() + done;
-        const auto own = (word >> halves) + element;
-        const auto record = own * reciprocal >> 16;
-        const auto field = own - record * fields;
-        auto place = field * group + record;
-        if (!from_planes) {
-          place = record * static_cast<int>(between) + field * static_cast<int>(within) -
-                  static_cast<int>(begin);
-          const int before_last = (count - 1) * group;
-          place = choose(place < before_last, place, place + before_last - static_cast<int>(last - begin));
+  /// The last group overlaps the one before. `kCount` is the number of sources, or 0 for any.
+  template <int kCount, int kVectors>
+  GNOMON_DETAIL_TARGET void run_groups(index_t vector, const Sources& sources, const Words* given) const {
+    const index_t pitch = sources.pitch * job_.bytes;
+    const index_t last = (sources.last - sources.first) * job_.bytes;
+    const int count = sources.count;
+    // Any source past the last is that one again.
+    const index_t second = count > 2 ? pitch : last;
+    const index_t third = count > 3 ? 2 * pitch : last;
+    const index_t to_pitch = is_packed_ ? kSizeOf<Words> : job_.plane_step;
+    const LaneWalk from{job_.from + sources.first * job_.bytes, job_.record_step};
+    const LaneWalk to{job_.to + vector * to_pitch, (is_packed_ ? job_.fields : 1) * job_.bytes};
+    const index_t from_step = from.step * group_;
+    const index_t to_step = to.step * group_;
+    Words tables[kVectors];
+    for (int k = 0; k < kVectors; ++k) tables[k] = given[k];
+    const index_t last_record = job_.count - group_;
+    index_t groups = job_.count >> __builtin_ctz(static_cast<unsigned>(group_));
+    for (index_t record = 0;; record = last_record, groups = 1) {
+      index_t source = from.at(record);
+      index_t target = to.at(record);
+      do {
+        keep_branches();
+        const Words a = load(source);
+        const Words b = load(source + second);
+        [[maybe_unused]] const Words c = kCount > 2 ? load(source + third) : a;
+        [[maybe_unused]] const Words d = kCount > 3 ? load(source + last) : a;
+        GNOMON_DETAIL_UNROLL_SLOTS
+        for (int k = 0; k < kVectors; ++k) {
+          const Words table = tables[k];
+          Words result = pick(a, b, table);
+          if constexpr (kCount == 3) result = table < 2 * kWords ? result : pick(c, table);
+          if constexpr (kCount == 4) result = table < 2 * kWords ? result : pick(c, d, table);
+          for (int next = 2; kCount == 0 && next < count; ++next) {
+            const Words more = load(source + (next + 1 == count ? last : next * pitch));
+            result = table < static_cast<Word>(next * kWords) ? result : pick(more, table);
+          }
+          __builtin_memcpy(pointer_at<char>(target + k * to_pitch), &result, sizeof result);
         }
-        Numbers::template store_block<Word>(picks + done, (place << halves) + (word & halves));
-      }
-      Words table;
-      __builtin_memcpy(&table, picks, sizeof table);
-      const LaneWalk from{job.from + (is_packed ? 0 : vector * job.field_step), job.record_step};
-      const LaneWalk to{job.to + vector * (is_packed ? kSizeOf<Words> : job.plane_step),
-                        index_t{fields} * job.bytes};
-      if (sources.count == 1) {
-        run_groups<1>(from, to, job.count, group, sources, table);
-      } else if (sources.count == 2) {
-        run_groups<2>(from, to, job.count, group, sources, table);
-      } else if (sources.count == 3) {
-        run_groups<3>(from, to, job.count, group, sources, table);
-      } else {
-        run_groups<0>(from, to, job.count, group, sources, table);
-      }
+        source += from_step;
+        target += to_step;
+      } while (--groups > 0);
+      if (record == last_record || (job_.count & (group_ - 1)) == 0) return;
     }
-    return true;
   }
+
+  const Shuffle& job_;
+  /// 1 if an element is two words.
+  int halves_;
+  int group_;
+  /// The source's steps in elements.
+  index_t between_;
+  index_t within_;
+  bool is_packed_;
+  /// Of the number of fields, times 2^16.
+  int reciprocal_;
+  index_t reach_;
+  /// Each field has a plane of its own in the source.
+  bool from_planes_;
 };
 
 /// False, with nothing written, if a vector would need more than `most_sources`.
 template <int kBytes = kRegisterBytes>
-bool shuffle(const Shuffle& job, int most_sources) {
+bool shuffle([[maybe_unused]] const Shuffle& job, [[maybe_unused]] int most_sources) {
   if constexpr (Unit<kBytes / 4>::dense_loops) {
     if (job.bytes >= 4) return Shuffler<std::int32_t, kBytes / 4>::run(job, most_sources);
 #if defined(__AVX512VBMI__)

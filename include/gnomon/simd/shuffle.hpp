@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/core/aggregates.hpp>
+#include <gnomon/core/view_rules.hpp>
 #include <gnomon/simd/walk.hpp>
 
 namespace gnomon::detail {

@@ -22,6 +22,15 @@ GNOMON_DETAIL_INLINE void keep_branches() {
 #endif
 }
 
+/// The same index, which the compiler then cannot turn into a second pointer for each tensor. It
+/// also does the work of `keep_branches`.
+GNOMON_DETAIL_INLINE index_t unrelated(index_t index) {
+#if !defined(__CUDA_ARCH__)
+  asm volatile("" : "+r"(index));
+#endif
+  return index;
+}
+
 template <class T>
 GNOMON_DETAIL_INLINE T* pointer_at(index_t address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)

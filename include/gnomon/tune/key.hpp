@@ -53,6 +53,8 @@ inline std::string common_spelling(std::string_view types) {
   constexpr std::string_view kRewrites[][2] = {
       {"gnomon::detail::Literal", "Scalar<float>"},
       {"gnomon::detail::ToProvisional", "ConvertTo<float>"},
+      {"gnomon::detail::op::ByNumber<false>", "op::Divide"},
+      {"gnomon::detail::op::ByNumber<true>", "op::Remainder"},
       {"gnomon::detail::", ""},
       {"gnomon::", ""},
       {"(anonymous namespace)", "{anonymous}"},

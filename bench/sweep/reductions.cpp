@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "sweep.hpp"
+
+namespace sweep {
+namespace {
+
+struct RowSums {
+  static constexpr const char* name = "sum(x b, 1)";
+  static Shape<2> result_of(index_t rows, index_t /*columns*/) { return {rows, 1}; }
+  static void fused(auto y, auto x, auto b) { y = sum(x * b, 1, keepdims); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    room.like(x.shape()) = x * b;
+    y = sum(room.like(x.shape()), 1, keepdims);
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for (index_t i = 0; i < rows; ++i) {
+      decltype(x(0, 0)) total = 0;
+      for (index_t j = 0; j < columns; ++j) total += x(i, j) * b(i, j);
+      y.set(i, 0, total);
+    }
+  }
+};
+
+struct ColumnMaxima {
+  static constexpr const char* name = "max(x + b, 0)";
+  static Shape<2> result_of(index_t /*rows*/, index_t columns) { return {1, columns}; }
+  static void fused(auto y, auto x, auto b) { y = max(x + b, 0, keepdims); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    room.like(x.shape()) = x + b;
+    y = max(room.like(x.shape()), 0, keepdims);
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for (index_t j = 0; j < columns; ++j) y.set(0, j, x(0, j) + b(0, j));
+    for_each(rows, columns, [&](index_t i, index_t j) { y.set(0, j, std::max(y(0, j), x(i, j) + b(i, j))); });
+  }
+};
+
+struct MeanSquare {
+  static constexpr const char* name = "mean(square(x - b))";
+  static Shape<2> result_of(index_t /*rows*/, index_t /*columns*/) { return {1, 1}; }
+  static void fused(auto y, auto x, auto b) { y = mean(square(x - b)); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    room.like(x.shape()) = x - b;
+    y = mean(square(room.like(x.shape())));
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    double total = 0;
+    for_each(rows, columns, [&](index_t i, index_t j) { total += (x(i, j) - b(i, j)) * (x(i, j) - b(i, j)); });
+    y.set(0, 0, static_cast<decltype(x(0, 0))>(total / static_cast<double>(rows * columns)));
+  }
+};
+
+struct Normalised : Family {
+  static constexpr const char* name = "(x - mean) rsqrt(var + 1) b";
+  static void fused(auto y, auto x, auto b) {
+    y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1) * b;
+  }
+  static void steps(auto y, auto x, auto b, auto room) {
+    const auto centre = room.like({x.size(0), 1});
+    const auto scale = room.other_like(centre.shape());
+    centre = mean(x, 1, keepdims);
+    scale = rsqrt(var(x, 1, keepdims) + 1);
+    y = (x - centre) * scale * b;
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    using Real = decltype(x(0, 0));
+    for (index_t i = 0; i < rows; ++i) {
+      Real centre = 0;
+      for (index_t j = 0; j < columns; ++j) centre += x(i, j);
+      centre /= static_cast<Real>(columns);
+      Real squares = 0;
+      for (index_t j = 0; j < columns; ++j) squares += (x(i, j) - centre) * (x(i, j) - centre);
+      const Real scale = 1 / std::sqrt(squares / static_cast<Real>(columns) + 1);
+      for (index_t j = 0; j < columns; ++j) y.set(i, j, (x(i, j) - centre) * scale * b(i, j));
+    }
+  }
+};
+
+struct Softmax : Family {
+  static constexpr const char* name = "s (1 - s), s = softmax(x + b)";
+  static void fused(auto y, auto x, auto b) {
+    const auto s = softmax(x + b);
+    y = s * (1 - s);
+  }
+  static void steps(auto y, auto x, auto b, auto room) {
+    const auto s = room.like(x.shape());
+    s = softmax(x + b);
+    y = s * (1 - s);
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    using Real = decltype(x(0, 0));
+    std::vector<Real> terms(static_cast<std::size_t>(columns));
+    Real* const term = terms.data();
+    for (index_t i = 0; i < rows; ++i) {
+      Real top = x(i, 0) + b(i, 0);
+      for (index_t j = 0; j < columns; ++j) top = std::max(top, x(i, j) + b(i, j));
+      Real total = 0;
+      for (index_t j = 0; j < columns; ++j) total += term[j] = std::exp(x(i, j) + b(i, j) - top);
+      for (index_t j = 0; j < columns; ++j) y.set(i, j, term[j] / total * (1 - term[j] / total));
+    }
+  }
+};
+
+/// The nearest of the first four rows.
+struct Nearest {
+  static constexpr const char* name = "min(sum(square(x + b - centres), 2), 1)";
+  static constexpr index_t kCentres = 4;
+  static Shape<2> result_of(index_t rows, index_t /*columns*/) { return {rows, 1}; }
+  static auto distances(auto x, auto b) {
+    return sum(square(expand_dims(x + b, 1) - x.slice(0, 0, kCentres)), 2);
+  }
+  static void fused(auto y, auto x, auto b) { y = min(distances(x, b), 1, keepdims); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    const auto all = room.like({x.size(0), kCentres});
+    all = distances(x, b);
+    y = min(all, 1, keepdims);
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    using Real = decltype(x(0, 0));
+    for (index_t i = 0; i < rows; ++i) {
+      Real least = 0;
+      for (index_t k = 0; k < kCentres; ++k) {
+        Real total = 0;
+        for (index_t j = 0; j < columns; ++j) {
+          total += (x(i, j) + b(i, j) - x(k, j)) * (x(i, j) + b(i, j) - x(k, j));
+        }
+        least = k == 0 ? total : std::min(least, total);
+      }
+      y.set(i, 0, least);
+    }
+  }
+};
+
+}  // namespace
+
+void run_reductions() {
+  run_floating<RowSums>();
+  run_type<RowSums, std::int32_t>("int32");
+  run_all_types<ColumnMaxima>();
+  run_floating<MeanSquare>();
+  run_floating<Normalised>();
+  run_floating<Softmax>();
+  run_floating<Nearest>();
+}
+
+}  // namespace sweep

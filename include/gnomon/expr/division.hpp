@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gnomon/core/libm.hpp>
+#include <gnomon/simd/isa.hpp>
+
+// Quotients and remainders. An integer divisor of 0 gives 0.
+namespace gnomon::detail::op {
+
+struct Divide {
+  static constexpr int cost = 4;
+  /// It takes far longer than its few instructions.
+  static constexpr bool divides = true;
+  static constexpr bool any_precision = true;
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
+    using T = typename P::Value;
+    if constexpr (kFloating<T>) {
+      return a / b;
+    } else {
+      // 0 and -1 are the two divisors that can trap.
+      const P quotient = a / choose((b == 0) | (b == -1), P(1), b);
+      return choose(b == 0, P(0), choose(b == -1, -a, quotient));
+    }
+  }
+};
+
+struct Remainder {
+  static constexpr int cost = 30;
+  static constexpr bool any_precision = true;
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
+    using T = typename P::Value;
+    if constexpr (kFloating<T>) {
+      return lanewise<T>([](T x, T y) { return libm::fmod(x, y); }, a, b);
+    } else {
+      return choose(b == 0, P(0), a - Divide{}(a, b) * b);
+    }
+  }
+};
+
+/// The same for integers and a number. The CPU's packs multiply by its scaled reciprocal: with
+/// 2^(bits - 1) < |b| <= 2^bits, `|a| / |b|` is `|a| * ceil(2^(w - 1 + bits) / |b|) >> (w - 1 + bits)`
+/// for lanes of w bits (Granlund and Montgomery, 1994).
+template <bool kRemainder>
+struct ByNumber {
+  static constexpr int cost = kRemainder ? 7 : 6;
+
+  std::uint64_t reciprocal = 0;
+  std::int64_t bits = 0;
+
+  template <class L>
+  static ByNumber of(L divisor) {
+    const auto size = static_cast<std::uint64_t>(divisor < 0 ? -(divisor + 1) : divisor) + (divisor < 0 ? 1 : 0);
+    if (size == 0) return {};
+    const int bits = size == 1 ? 0 : 64 - __builtin_clzll(size - 1);
+    __extension__ using Wide = std::conditional_t<sizeof(L) == 4, std::uint64_t, unsigned __int128>;
+    const Wide scaled = (Wide{1} << (8 * kSizeOf<L> - 1 + bits)) + (size - 1);
+    return {static_cast<std::uint64_t>(scaled / size), bits};
+  }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
+    if constexpr (requires { scaled_product(a, reciprocal, 0); }) {
+      constexpr int kSignBit = 8 * kSizeOf<typename P::Value> - 1;
+      const P sign = a >> kSignBit;
+      const P size = scaled_product((a ^ sign) - sign, reciprocal, static_cast<int>(bits));
+      const P flips = sign ^ (b >> kSignBit);
+      const P quotient = (size ^ flips) - flips;
+      return kRemainder ? choose(b == 0, P(0), a - quotient * b) : quotient;
+    } else {
+      return std::conditional_t<kRemainder, Remainder, Divide>{}(a, b);
+    }
+  }
+};
+
+}  // namespace gnomon::detail::op
