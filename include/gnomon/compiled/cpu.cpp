@@ -2,7 +2,8 @@
 #undef GNOMON_COMPILED
 #define GNOMON_DETAIL_BUILDS_LIBRARY
 
-#include <gnomon/expr/evaluator.hpp>
+#include <gnomon/cpu/lookups.hpp>
+#include <gnomon/expr/gather.hpp>
 #include <gnomon/nn/pad/cpu.hpp>
 
 namespace gnomon::detail {

@@ -39,8 +39,11 @@ constexpr InBytes common_in_bytes(Kinds... kinds) {
 /// `selects` if it only compares and chooses, or names the `Element` that it converts to.
 template <class Node, class Children = typename ChildrenOf<Node>::type>
 struct ByteFormula {
+  static constexpr bool kIsRead = Node::kind == NodeKind::leaf || Node::kind == NodeKind::gather || Node::kind == NodeKind::pad;
+  using Element = MovedElement<Node>;
+
   static constexpr InBytes held = [] {
-    if constexpr (Node::kind == NodeKind::leaf) return kElementInBytes<typename Node::Element>;
+    if constexpr (kIsRead) return kElementInBytes<Element>;
     if constexpr (Node::kind != NodeKind::number) return InBytes::nothing;
     if constexpr (std::is_same_v<typename Node::Value, bool>) return InBytes::truths;
     return std::is_integral_v<typename Node::Value> ? InBytes::number : InBytes::nothing;
@@ -50,8 +53,8 @@ struct ByteFormula {
 
   template <class L, class At>
   GNOMON_DETAIL_INLINE static auto load([[maybe_unused]] const Node& node, const At& at) {
-    if constexpr (Node::kind == NodeKind::leaf) {
-      return on_each_pack<At::packs>(ToLanes<L>{}, at.template read<typename Node::Element>(0));
+    if constexpr (kIsRead) {
+      return on_each_pack<At::packs>(ToLanes<L>{}, at.template read<Element>(0));
     } else {
       using P = typename At::Unit::template Pack<L>;
       return spread_over<At::packs>(P(static_cast<L>(node.value)));
@@ -78,7 +81,8 @@ struct ByteFormula<Node, IndexedTuple<std::integer_sequence<int, Ix...>, Child..
       kSelects || kGivesTruths ? common_in_bytes(ByteFormula<Child>::held...) : InBytes::low_bits;
 
   static constexpr InBytes held = [] {
-    if (kFloating<typename Node::Value> || kOperands == InBytes::nothing ||
+    constexpr bool kHasMapStage = ((Child::kind == NodeKind::map && cut_above<Child, kIsRepeated<Child, Child...>>() != Cut::none) || ...);
+    if (kFloating<typename Node::Value> || kHasMapStage || kOperands == InBytes::nothing ||
         ((ByteFormula<Child>::held == InBytes::nothing) || ...)) {
       return InBytes::nothing;
     }
@@ -104,7 +108,7 @@ struct ByteFormula<Node, IndexedTuple<std::integer_sequence<int, Ix...>, Child..
         ToLanes<L>{},
         on_each_pack<At::packs>(Operation{}, ByteFormula<Child>::template load<LaneOf<Child>>(
                                                  item<Ix>(node.children),
-                                                 at.after(sum_of_first<Ix>(Child::slots...)))...));
+                                                 at.after(sum_of_first<Ix>(Input<Child, false>::inputs...)))...));
   }
 
   template <class L>
@@ -121,7 +125,7 @@ struct ByteStores {
   using Node = Program<Store<Child, T>>;
   using Formula = ByteFormula<Child>;
   static constexpr int outputs = 1;
-  static constexpr int inputs = Child::slots + (kAdds ? 1 : 0);
+  static constexpr int inputs = StoresOf<false, Store<Child, T>>::inputs + (kAdds ? 1 : 0);
   static constexpr int output_bytes = 1;
   static constexpr bool calls_user = false;
   static constexpr bool may_stream = !kAdds;
@@ -162,7 +166,7 @@ GNOMON_DETAIL_BUILDS ChosenStores choose_stores(const typename Map::Node& /*prog
 }
 
 template <bool kAdds, class Child, class T>
-  requires(sizeof(T) == 1 && StoresOf<kAdds, Store<Child, T>>::Formulas::stages == 0 &&
+  requires(sizeof(T) == 1 &&
            ByteFormula<Child>::held != InBytes::nothing &&
            (!std::is_same_v<T, bool> || (!kAdds && ByteFormula<Child>::held == InBytes::truths)))
 GNOMON_DETAIL_BUILDS ChosenStores choose_stores([[maybe_unused]] const Program<Store<Child, T>>& program,

@@ -51,8 +51,8 @@ struct LastPack {
 
   GNOMON_DETAIL_INLINE LastPack(index_t wanted, index_t lanes)
       : first(lesser(wanted, greater<index_t>(lanes - Unit::lanes, 0))),
-        is_new((Unit::iota() >= static_cast<int>(wanted - first)) &
-               (Unit::iota() < static_cast<int>(lesser<index_t>(lanes - first, Unit::lanes)))) {}
+        is_new(Unit::between(static_cast<int>(wanted - first),
+                             static_cast<int>(lesser<index_t>(lanes - first, Unit::lanes)))) {}
 };
 
 /// What both forms of a reducer's sweep have. `Form::fold<Op, kPacks, kKeeps>` is the loop.
@@ -118,6 +118,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
     const index_t lanes = this->panel.lanes;
     const index_t in_blocks = Unit::dense_loops ? lanes & -(kPacks * kLanes) : 0;
     const index_t ahead = this->panel.access.prefetches ? distance_ahead<kPacks>(given) : 0;
+    const LastPack<Unit> last(lanes & -kLanes, lanes);
     P totals[kLanes];
     for (P& total : totals) total = identity;
     const auto fold_task = [&](int task, const Known&... own) GNOMON_DETAIL_LAMBDA {
@@ -146,10 +147,9 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
           P run = identity;
           do {
             keep_branches();
-            const LastPack<Unit> last(first, lanes);
-            const auto terms =
-                this->template terms_at<Unit, 1, kKeeps>(row, last.first, function, own...);
-            run = Op{}(run, choose(last.is_new, terms[0], identity));
+            P terms = this->template terms_at<Unit, 1, kKeeps>(row, lesser(first, last.first), function, own...)[0];
+            if (first + kLanes > lanes) terms = choose(last.is_new, terms, identity);
+            run = Op{}(run, terms);
           } while ((first += kLanes) < end);
           total = Op{}(total, run);
         }

@@ -75,13 +75,30 @@ struct LoadEachPack {
   }
 };
 
+/// Calls `body` on each piece of a pad's panel, whose tasks it must cut alike.
+template <class Result, class Node, class Body>
+void for_each_piece_of(const Node& node, const CpuPanel& whole, const Body& body) {
+  constexpr int kSlots = 1 + Node::slots;
+  const auto run_piece = [&](const auto& panel) GNOMON_DETAIL_LAMBDA {
+    PanelWalk walks[kSlots];
+    for (int slot = 0; slot < kSlots; ++slot) {
+      walks[slot] = {panel.walks[slot].offset, panel.walks[slot].step, panel.row_steps[slot],
+                     panel.task_steps[slot]};
+    }
+    CpuPanel piece{walks, panel.rows, panel.lanes, whole.faults, whole.tasks};
+    piece.access.dense = panel.dense;
+    body(piece);
+  };
+  for_each_piece(Program<Store<Node, Result>>{{{}, {{{{}, node, false}}}}},
+                 whole.in_registers<serial::Unit<cpu, 1>, kSlots>(), run_piece);
+}
+
 template <class Node, class Results = typename ResultsOf<Node>::type>
 struct GatherPanel;
 
 template <class Node, class Positions, class... Result>
 struct GatherPanel<Node, IndexedTuple<Positions, Result...>> {
   using AnyProgram = Program<Store<Node, Result...>>;
-  static constexpr int kSlots = AnyProgram::slots;
 
   /// A `CpuKernel`.
   static void run(const void* erased, const CpuPanel& panel) {
@@ -94,29 +111,14 @@ struct GatherPanel<Node, IndexedTuple<Positions, Result...>> {
       }
       const AnyProgram program{{{}, {{{{}, node, false}}}}};
       if constexpr (Node::kind == NodeKind::pad) {
-        in_pieces(program, panel);
+        for_each_piece_of<Result...>(node, panel, [&](const CpuPanel& piece) {
+          vectorised<CpuKernel, LoadEachPack<AnyProgram, Mode::prepared>, AnyProgram::lane_bytes>()(&program, piece);
+        });
       } else {
         vectorised<CpuKernel, LoadEachPack<AnyProgram, Mode::plain>, AnyProgram::lane_bytes>()(
             &program, panel);
       }
     }
-  }
-
-  /// The planner gives a pad only tasks that it cuts alike.
-  static void in_pieces(const AnyProgram& program, const CpuPanel& whole) {
-    const auto kernel =
-        vectorised<CpuKernel, LoadEachPack<AnyProgram, Mode::prepared>, AnyProgram::lane_bytes>();
-    const auto run_piece = [&](const auto& panel) GNOMON_DETAIL_LAMBDA {
-      PanelWalk walks[kSlots];
-      for (int slot = 0; slot < kSlots; ++slot) {
-        walks[slot] = {panel.walks[slot].offset, panel.walks[slot].step, panel.row_steps[slot],
-                       panel.task_steps[slot]};
-      }
-      CpuPanel piece{walks, panel.rows, panel.lanes, whole.faults, whole.tasks};
-      piece.access.dense = panel.dense;
-      kernel(&program, piece);
-    };
-    for_each_piece(program, whole.in_registers<serial::Unit<cpu, 1>, kSlots>(), run_piece);
   }
 };
 

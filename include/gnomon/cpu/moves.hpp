@@ -32,6 +32,7 @@ class PanelMove {
       if (is_packed && from_.row == 0 && rows_ > 1) return repeat_first_row();
       if (from_.lane == bytes_) return copy_rows();
       if (shuffle(is_packed)) return;
+      if (from_.lane == 0 && lanes_ * bytes_ >= 16) return spread();
       if (from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16) return transpose();
     }
     copy_elements();
@@ -81,6 +82,17 @@ class PanelMove {
           copy(1);
         }
         if (lanes % 2 != 0) copy(0);
+      }
+    });
+  }
+
+  /// Each row repeats one element.
+  __attribute__((noinline)) GNOMON_DETAIL_HOT void spread() const {
+    const index_t last = lanes_ * bytes_ - 16;
+    by_size([from = from_, to = to_, rows = rows_, last](auto word) GNOMON_DETAIL_LAMBDA {
+      for (index_t row = 0; row < rows; ++row) {
+        __builtin_memcpy(&word, pointer_at<char>(from.offset + row * from.row), sizeof word);
+        fill_with_word(word, to.offset + row * to.row, last);
       }
     });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/core/view_rules.hpp>
 #include <gnomon/node/panel.hpp>
 #include <gnomon/plan/job.hpp>
 #include <gnomon/plan/stage.hpp>

@@ -87,6 +87,21 @@ struct ResultsOf<Node> {
   using type = typename Node::Results;
 };
 
+/// The type in which a gather that only moves elements leaves those of its child.
+template <class Child>
+constexpr auto moved_element() {
+  if constexpr (Child::kind == NodeKind::leaf) {
+    return typename Child::Element{};
+  } else if constexpr (requires { requires sizeof(typename decltype(Child::op)::Element) == 1; }) {
+    return typename decltype(Child::op)::Element{};
+  } else {
+    return item<0>(typename ResultsOf<Child>::type{});
+  }
+}
+
+template <class Child>
+using MovedElement = decltype(moved_element<Child>());
+
 template <class Node>
 struct ChildrenOf {
   using type = void;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/cpu/fill.hpp>
 #include <gnomon/expr/in_memory.hpp>
 
 // Tools for nodes that choose where to read their child.
@@ -7,19 +8,6 @@ namespace gnomon::detail {
 
 template <class Node>
 using StridesOf = Array<index_t, Node::slots>;
-
-/// The type in which a gather that only moves elements leaves those of its child.
-template <class Child>
-struct Moved {
-  using Element = typename Child::Value;
-};
-
-template <class Child>
-  requires(Child::kind == NodeKind::leaf)
-struct Moved<Child> : Child {};
-
-template <class Child>
-using MovedElement = typename Moved<Child>::Element;
 
 /// A child's walks across one pack, which can be moved before the child is read.
 template <class Node, class At>

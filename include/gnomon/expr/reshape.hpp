@@ -41,6 +41,49 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
 
   bool is_view() const { return rank == 0; }
 
+  using Results = Tuple<MovedElement<Child>>;
+  static constexpr bool always_fills = true;
+
+  /// Each run of positions is part of a row of the child, or some whole rows.
+  void fill(const CpuPanel& panel) const {
+    const Filler<Child, MovedElement<Child>> filler(child);
+    const bool turns = panel.walks[1].lane_step != 1 && panel.walks[1].row_step == 1;
+    const auto along = turns ? &PanelWalk::row_step : &PanelWalk::lane_step;
+    const auto across = turns ? &PanelWalk::lane_step : &PanelWalk::row_step;
+    const PanelWalk& to = panel.walks[0];
+    const PanelWalk& position = panel.walks[1];
+    index_t lines = turns ? panel.lanes : panel.rows;
+    index_t length = turns ? panel.rows : panel.lanes;
+    if (position.*across == length * position.*along && to.*across == length * to.*along) {
+      length *= std::exchange(lines, 1);
+    }
+    for (index_t line = 0; line < lines; ++line) {
+      for (index_t done = 0; done < length;) {
+        PanelWalk own[1 + Child::slots];
+        for (int slot = 0; slot < Child::slots; ++slot) {
+          own[1 + slot] = {panel.walks[2 + slot].offset, strides[0][slot], strides[1][slot], 0};
+        }
+        index_t rest = position.offset + line * position.*across + done * position.*along;
+        index_t left[2] = {1, 1};
+        for (int axis = 0; axis < rank; ++axis) {
+          const index_t next = quick_quotient(rest, extent[axis]);
+          const index_t steps = std::exchange(rest, next) - next * extent[axis];
+          if (axis < 2 && position.*along == 1) left[axis] = extent[axis] - steps;
+          for (int slot = 0; slot < Child::slots; ++slot) own[1 + slot].offset += steps * strides[axis][slot];
+        }
+        const index_t lanes = lesser(left[0], length - done);
+        const index_t rows = lanes == extent[0] ? lesser(left[1], quick_quotient(length - done, lanes)) : 1;
+        own[0] = {to.offset + line * to.*across + done * to.*along, to.*along, lanes * to.*along, 0};
+        if (rows * lanes > 1) {
+          filler({own, rows, lanes, panel.faults});
+        } else {
+          store_one<MovedElement<Child>>(child, own, panel.faults);
+        }
+        done += rows * lanes;
+      }
+    }
+  }
+
   template <class Start, class Visitor>
   GNOMON_DETAIL_INLINE void visit(const Visitor& visitor) const {
     if (rank == 0) child.template visit<typename Start::template Skip<1>>(visitor);

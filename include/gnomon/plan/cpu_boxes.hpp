@@ -43,9 +43,9 @@ class BoxPlanner {
         hoists_ |= (axes & bit_of(needs_.main)) != 0;
       } else if (step.kind != CpuStep::move) {
         second_ |= step.loops.lanes;
-        if (step.kind == CpuStep::gather && step.loops.row < first_of(step.loops.lanes)) {
+        if (step.kind == CpuStep::gather) {
           second_ |= bit_of(step.loops.row);
-          turns_ = true;
+          turns_ |= step.looks_up && step.loops.row < first_of(step.loops.lanes);
         }
       } else {
         for (const int id : Span<int>{plan_.operands_of(step), 2}) {

@@ -49,7 +49,7 @@ struct LaneChooser {
   __attribute__((noinline)) Axes choose() const {
     Axes best = bit_of(first_of(axes));
     if (without_first(axes) == 0) return best;
-    bool is_plain = plan.extent[first_of(axes)] >= index_t{4} * pack;
+    bool is_plain = plan.extent[first_of(axes)] >= lesser(4 * pack, 128);
     for (const int id : operands) is_plain = is_plain && suits_lanes(plan, plan.buffers[id], best);
     if (is_plain) return best;
 
@@ -81,8 +81,10 @@ struct LaneChooser {
   /// In sixteenths of an instruction for each pack of elements.
   __attribute__((noinline)) index_t cost_of(Axes lanes) const {
     const auto length = static_cast<int>(lesser<index_t>(product_over(lanes, plan.extent), 4096));
-    const int row_cost = (lanes & reduces) != 0 ? join_cost : 3 + operands.size / 2;
-    const int packs = (length + pack - 1) >> __builtin_ctz(static_cast<unsigned>(pack));
+    const int row_cost = (lanes & reduces) != 0 ? join_cost : 8 + operands.size;
+    int packs = (length + pack - 1) >> __builtin_ctz(static_cast<unsigned>(pack));
+    // A map computes pairs.
+    if (reduces == 0) packs += packs % 2;
     index_t cost = (pack_cost * packs + row_cost) * 16 * pack / length;
     for (const int id : operands) {
       const Buffer& buffer = plan.buffers[id];

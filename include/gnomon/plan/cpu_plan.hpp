@@ -75,6 +75,8 @@ struct CpuStep {
   /// When the driver runs it, though no other step needs it.
   Stored stored = never;
   CpuAccess access{};
+  /// A gather whose lanes share what it looks up, whatever the layout of its results.
+  bool looks_up = false;
   /// The lanes of its kernel's packs.
   int pack = 1;
   /// The axes of its outputs, and those of them along which a move only repeats its source.

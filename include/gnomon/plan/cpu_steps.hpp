@@ -206,7 +206,7 @@ class StepPlanner {
     const Axes lanes = LaneChooser{plan_,        {plan_.operands_of(step), step.operands},
                                    axes,         step.reduces,
                                    step.pack,    cost,
-                                   8 * passes,   passes > 0 && needs_.sweeps_back ? 2 : 1}
+                                   14 * passes,   passes > 0 && needs_.sweeps_back ? 2 : 1}
                            .choose();
     set_lanes(step, lanes);
     for (int& id : list_.inputs_of(step)) {
@@ -245,29 +245,39 @@ class StepPlanner {
     CpuStep step = list_.begin(CpuStep::gather, type.results, type.slots);
     Axes looked_up = 0;
     Axes counted = 0;
+    Axes indexed = 0;
     for (int k = 0; k < type.slots; ++k) {
       const Axes varies = buffer(list_.inputs_of(step)[k] = tensor_at(stage.slot + k)).varies;
       const Role role = statement_.slots[stage.slot + k].operand.role;
+      if (k < type.index_slots) indexed |= varies;
       if (role == Role::lookup) looked_up |= varies;
       if (role == Role::coordinate) counted |= varies;
     }
     follow_inputs(step, stage);
     int lane = first_of(step.varies);
-    step.loops.row = first_of(without_first(step.varies));
+    // It reads along its source, and a move does any transposition.
+    for (int k = type.slots - 1; looked_up == 0 && k >= type.index_slots; --k) {
+      const Buffer& source = buffer(list_.inputs_of(step)[k]);
+      const int closest = closest_axis(source, step.varies);
+      if (source.kind == Buffer::tensor && closest != kNoAxis &&
+          (source.varies | indexed) == step.varies && plan_.extent[closest] >= lesser(kShortAxis, plan_.extent[lane]) &&
+          magnitude(source.stride[closest]) <= index_t{4} * source.bytes) {
+        lane = closest;
+      }
+    }
+    step.loops.row = first_of(step.varies & ~bit_of(lane));
     // Its lanes had best share what it looks up, unless it has only a value for each row.
     for (Axes rest = step.varies & ~looked_up; (looked_up & 1U) != 0 && lane == 0 && rest != 0;
          rest = without_first(rest)) {
       if (plan_.extent[first_of(rest)] < kShortestSharedLookup) continue;
       step.loops.row = std::exchange(lane, first_of(rest));
     }
-    step.access.dense = step.access.adjacent = true;
+    step.looks_up = looked_up != 0;
+    step.access.dense = true;
     for (int k = 0; k < type.slots; ++k) {
       const Buffer& input = buffer(list_.inputs_of(step)[k]);
       step.access.dense &=
           statement_.slots[stage.slot + k].operand.suits_dense_lanes(input.stride[lane]);
-      if (input.kind == Buffer::tensor && input.stride[lane] != input.bytes) {
-        step.access.adjacent &= k < type.index_slots;
-      }
       // After a reshape, a pad's borders may fall on other lanes in each row.
       if (type.has_pads && input.kind == Buffer::counter && input.stride[lane] != 0 &&
           input.stride[step.loops.row] != 0) {
@@ -403,7 +413,9 @@ class StepPlanner {
       return true;
     }
     CpuStep& producer = plan_.steps[from.producer];
-    if (producer.kind == CpuStep::gather) {
+    const int lane = first_of(producer.loops.lanes);
+    const bool is_turned = plan_.extent[first_of(step.varies)] >= kShortAxis && lane != first_of(step.varies);
+    if (producer.kind == CpuStep::gather && (!is_turned || producer.looks_up)) {
       producer.access.streaming = access.streaming;
       for (int k = 0; k < step.outputs; ++k) {
         producer.access.dense &= suits_lanes(plan_, buffer(outputs[k]), producer.loops.lanes);
@@ -412,7 +424,7 @@ class StepPlanner {
       return true;
     }
     if (producer.folds() && access.only_writes) needs_.copied_fold = from.producer;
-    list_.flush(inputs[0], outputs[0], stored);
+    for (int k = 0; k < step.outputs; ++k) list_.flush(inputs[k], outputs[k], stored);
     return true;
   }
 

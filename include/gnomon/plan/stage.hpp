@@ -13,8 +13,6 @@ struct CpuPanel;
 struct CpuAccess {
   /// A gather's full packs may use a dense cursor.
   bool dense = false;
-  /// Along its lanes, each tensor that it picks from is adjacent.
-  bool adjacent = false;
   /// No destination is also read.
   bool only_writes = false;
   bool streaming = false;

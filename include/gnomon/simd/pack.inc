@@ -67,10 +67,12 @@ struct Pack {
   GNOMON_DETAIL_TARGET static Mask mask_of(const V& comparison) {
 #if defined(__x86_64__)
     // g++ takes four instructions for this.
-    if constexpr (kRegisterBytes == 32 && W == 4 && sizeof(V) == 16) {
-      typename Mask::Raw wide;
-      asm("vpmovsxdq %1, %0" : "=x"(wide) : "x"(comparison));
-      return Mask::of(wide);
+    if constexpr (kRegisterBytes > 16 && W == kRegisterBytes / 8 && sizeof(V) == 4 * W) {
+      if (__builtin_constant_p(comparison) == 0) {
+        typename Mask::Raw wide;
+        asm("vpmovsxdq %1, %0" : "=v"(wide) : "v"(comparison));
+        return Mask::of(wide);
+      }
     }
 #endif
     return Mask::of(__builtin_convertvector(comparison, typename Mask::Raw));
@@ -174,6 +176,18 @@ GNOMON_DETAIL_TARGET Pack<U, W> convert(const Pack<T, W>& pack) {
     return choose(pack, Pack<U, W>(1), Pack<U, W>(0));
   } else {
     const typename Pack<T, W>::Raw raw = pack.raw;
+#if defined(__x86_64__) && !defined(__clang__)
+    // g++ takes four instructions for these.
+    if constexpr (kRegisterBytes > 16 && sizeof(T) == 4 && sizeof(U) == 8 && (kFloating<U> || !kFloating<T>)) {
+      if (__builtin_constant_p(raw) == 0) {
+        typename Pack<U, W>::Raw wide;
+        if constexpr (kFloating<T>) asm("vcvtps2pd %1, %0" : "=v"(wide) : "v"(raw));
+        if constexpr (!kFloating<T> && kFloating<U>) asm("vcvtdq2pd %1, %0" : "=v"(wide) : "v"(raw));
+        if constexpr (!kFloating<U>) asm("vpmovsxdq %1, %0" : "=v"(wide) : "v"(raw));
+        return Pack<U, W>::of(wide);
+      }
+    }
+#endif
     return Pack<U, W>::of(
         __builtin_convertvector(opaque<kFloating<T>>(raw), typename Pack<U, W>::Raw));
   }

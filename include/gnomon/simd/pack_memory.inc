@@ -41,11 +41,15 @@ struct Unit {
   }
 
   GNOMON_DETAIL_TARGET static Integers iota() {
-    return counting(Indices<W>{});
+    return counting<Integers>(Indices<W>{});
   }
 
   GNOMON_DETAIL_TARGET static Pack<bool> between(int begin, int end) {
-    return begin == 0 ? iota() < end : (iota() >= begin) & (iota() < end);
+    // In lanes as wide as those of a mask.
+    using Number = typename Cell::Value;
+    const Cell numbers = counting<Cell>(Indices<W>{});
+    const auto before_end = numbers < static_cast<Number>(end);
+    return __builtin_constant_p(begin) != 0 && begin == 0 ? before_end : (numbers >= static_cast<Number>(begin)) & before_end;
   }
 
   template <class T>
@@ -200,9 +204,9 @@ struct Unit {
   }
 
  private:
-  template <int... Ix>
-  GNOMON_DETAIL_TARGET static Integers counting(std::integer_sequence<int, Ix...> /*each*/) {
-    return Integers::of(typename Integers::Raw{Ix...});
+  template <class P, int... Ix>
+  GNOMON_DETAIL_TARGET static P counting(std::integer_sequence<int, Ix...> /*each*/) {
+    return P::of(typename P::Raw{Ix...});
   }
 
   template <class T, int... Ix>
@@ -218,7 +222,11 @@ struct Unit {
                                                                           int end) ->
       typename Pack<Lane<T>>::Raw {
     T elements[W] = {};
-    for (int k = begin; k < end; ++k) elements[k] = *pointer_at<const T>(walk.at(k));
+    for (int k = begin; k < end; ++k) {
+      // g++ 12 would vectorise this at -O3, and lose the last byte.
+      keep_branches();
+      elements[k] = *pointer_at<const T>(walk.at(k));
+    }
     return load_block<T>(elements).raw;
   }
 
@@ -227,7 +235,10 @@ struct Unit {
       LaneWalk walk, int begin, int end, typename Pack<Lane<T>>::Raw raw) {
     T elements[W];
     store_block<T>(elements, Pack<Lane<T>>::of(raw));
-    for (int k = begin; k < end; ++k) *pointer_at<T>(walk.at(k)) = elements[k];
+    for (int k = begin; k < end; ++k) {
+      keep_branches();
+      *pointer_at<T>(walk.at(k)) = elements[k];
+    }
   }
 
   /// Whether masked and streaming accesses exist for a pack of T.

@@ -37,6 +37,22 @@ GNOMON_DETAIL_INLINE V zipped(V a, V b, std::integer_sequence<int, Ix...> /*each
 }
 #endif
 
+/// Repeats a word from `to` on, up to 16 bytes past `to + last`.
+template <class Word>
+GNOMON_DETAIL_INLINE void fill_with_word([[maybe_unused]] Word word, [[maybe_unused]] index_t to,
+                                         [[maybe_unused]] index_t last) {
+#if !defined(__CUDA_ARCH__)
+  // NOLINTNEXTLINE(modernize-use-using): an alias would lose the attribute
+  typedef Word Line __attribute__((vector_size(16)));
+  const Line line = word - Line{};
+  for (index_t done = 0; done < last; done += 16) {
+    keep_branches();
+    __builtin_memcpy(pointer_at<char>(to + done), &line, 16);
+  }
+  __builtin_memcpy(pointer_at<char>(to + last), &line, 16);
+#endif
+}
+
 /// Transposes a square whose side is 16 bytes.
 template <class Word>
 GNOMON_DETAIL_INLINE void transpose_square([[maybe_unused]] index_t from,

@@ -2,152 +2,212 @@
 
 #include <gnomon/cpu/lookups.hpp>
 #include <gnomon/expr/index.hpp>
+#include <gnomon/runtime/thread_room.hpp>
 
 namespace gnomon::detail {
 
 /// The CPU's loops for a `Take`. The panel's walks are the result, those of the index, and those of
-/// the source.
+/// the source. It checks the indices of a part of the panel, and then copies what they pick. Of a
+/// formula it picks from each tensor, and computes on those tiles.
 template <class Node>
 class TakePanel {
  public:
-  GNOMON_DETAIL_HOT static void run(const Node& node, const CpuPanel& given) {
-    const auto panel = given.in_registers<serial::Unit<cpu, 1>, kSlots>();
-    const bool picks_rows = node.index.same_in_all_lanes(panel.full(panel.walks, 0).after(1));
-    if constexpr (kPlainSource) {
-      if (picks_rows && panel.walks[0].step == kSizeOf<T> &&
-          panel.walks[kSource].step == kSizeOf<T> && panel.lanes * kSizeOf<T> >= RowLookup::kLine) {
-        return copy_rows(node, panel, given.access.streaming);
-      }
-    } else if (picks_rows && panel.lanes >= 4) {
-      return vectorised<CpuKernel, TakePanel, Node::lane_bytes>()(&node, given);
-    }
-    Walks walks = panel.walks;
-    for (index_t row = 0; row < panel.rows; ++row, advance(walks, panel.row_steps)) {
-      index_t position = picks_rows ? node.index.get(panel.full(walks, 0).after(1), 0) : 0;
-      for (index_t lane = 0; lane < panel.lanes;) {
-        if constexpr (kPlainIntegers && kPlainSource) {
-          if (panel.lanes >= 16 && is_lookup(node, walks) && walks[0].step == kSizeOf<T> &&
-              node.strides[0] == kSizeOf<T>) {
-            lane += look_up_elements(pointer_at<T>(walks[0].at(lane)),
-                                     pointer_at<const T>(walks[kSource].offset),
-                                     node.index.rule.end, indices_from(node, walks, lane),
-                                     panel.lanes - lane, given.access.prefetches);
-          }
-        }
-        for (const index_t end = lesser(lane + kRuled, panel.lanes); lane < end; ++lane) {
-          keep_branches();
-          const auto at = panel.full(walks, lane);
-          if (!picks_rows) position = node.index.get(at.after(1), 0);
-          *pointer_at<T>(walks[0].at(lane)) =
-              position < 0 ? static_cast<T>(node.otherwise) : element_at(node, at, position);
-        }
-      }
-    }
-  }
+  TakePanel(const Node& node, const CpuPanel& panel) : node_(node), panel_(panel), filler_(node.child) {}
 
-  /// Computes the picked rows of a formula.
-  template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const void* shared_node, const CpuPanel& given) {
-    const Node node = *static_cast<const Node*>(shared_node);
-    const auto panel = given.in_registers<Unit, kSlots>();
-    const bool dense = given.access.adjacent && panel.dense;
-    const index_t in_full_packs = Unit::dense_loops && dense ? panel.lanes & -index_t{Unit::lanes} : 0;
-    Walks walks = panel.walks;
-    for (index_t row = 0; row < panel.rows; ++row, advance(walks, panel.row_steps)) {
-      const index_t position = node.index.get(panel.full(walks, 0).after(1), 0);
-      Walks picked = walks;
-      for_each_slot<Child::slots>([&](int slot) GNOMON_DETAIL_LAMBDA {
-        picked[kSource + slot].offset += position * node.strides[slot];
-      });
-      index_t lane = 0;
-      for (; Unit::dense_loops && position >= 0 && lane < in_full_packs; lane += Unit::lanes) {
-        keep_branches();
-        const auto at = panel.full(picked, lane);
-        at.template write<T>(0, node.child.load(at.after(kSource)));
+  GNOMON_DETAIL_HOT void run() {
+    const PanelWalk* const walks = panel_.walks;
+    bool along_lanes = false;
+    bool along_rows = false;
+    for (int slot = 1; slot < kSource; ++slot) {
+      along_lanes |= walks[slot].lane_step != 0;
+      along_rows |= walks[slot].row_step != 0;
+    }
+    const bool has_long_rows = !along_lanes && panel_.lanes * kSizeOf<T> >= kLongRowBytes;
+    const index_t width = has_long_rows ? panel_.lanes : lesser(panel_.lanes, kMostPicks);
+    const bool is_bounded = !kPlainSource && !has_long_rows;
+    const index_t height = is_bounded || (along_lanes && along_rows)
+                               ? kMostPicks / width
+                               : (along_rows ? kMostPicks : panel_.rows);
+    for (index_t row = 0; row < panel_.rows;) {
+      if (const index_t done = look_up_plainly(row); done > 0) {
+        row += done;
+        continue;
       }
-      for (; lane < panel.lanes; lane += Unit::lanes) {
-        keep_branches();
-        const auto at = panel.some(picked, lane,
-                                   static_cast<int>(lesser<index_t>(panel.lanes - lane, Unit::lanes)));
-        at.template write<T>(0, position < 0 ? PackOf<decltype(at), T>(node.otherwise)
-                                             : node.child.load(at.after(kSource)));
+      const index_t rows = lesser(height, panel_.rows - row);
+      for (index_t lane = 0, lanes = 0; lane < panel_.lanes; lane += lanes) {
+        if (rows == 1) lane += look_up_plainly(row, lane);
+        lanes = lesser(width, panel_.lanes - lane);
+        if (lanes == 0) break;
+        for (int slot = 0; slot < kSlots; ++slot) {
+          part_[slot] = walks[slot];
+          part_[slot].offset += row * walks[slot].row_step + lane * walks[slot].lane_step;
+        }
+        picks_ = {positions_, along_lanes ? 1 : 0, along_rows ? (along_lanes ? lanes : 1) : 0, rows, lanes};
+        if (along_rows || row == 0 || width < panel_.lanes) {
+          check_indices(along_rows ? rows : 1, along_lanes ? lanes : 1);
+        }
+        copy_part(has_long_rows);
       }
+      row += rows;
     }
   }
 
  private:
   using Child = decltype(Node::child);
   using T = MovedElement<Child>;
+  using Single = serial::Unit<cpu, 1>;
   static constexpr int kSlots = 1 + Node::slots;
   static constexpr int kSource = kSlots - Child::slots;
-  /// How many indices go through the node's own rule before the plain loops are tried again.
-  static constexpr index_t kRuled = 128;
+  static constexpr index_t kMostPicks = 512;
+  /// From here on a row pays for a call of its own.
+  static constexpr index_t kLongRowBytes = 512;
   static constexpr bool kPlainSource = Child::kind == NodeKind::leaf;
   static constexpr bool kPlainIntegers =
-      kOneOf<decltype(Node::index), CheckedIndex<Leaf<std::int32_t>>,
-             CheckedIndex<Leaf<std::int64_t>>>;
-  using Walks = Array<LaneWalk, kSlots>;
-
-  template <class At>
-  GNOMON_DETAIL_INLINE static T element_at(const Node& node, const At& at, index_t position) {
-    const auto picked = Probe<Child, At>(at.after(kSource)).moved(node.strides, position);
-    if constexpr (kPlainSource) {
-      return *pointer_at<const T>(picked.walks[0].offset);
-    } else {
-      return picked.value(node.child);
+      kPlainSource && kOneOf<decltype(Node::index), CheckedIndex<Leaf<std::int32_t>>,
+                             CheckedIndex<Leaf<std::int64_t>>>;
+  /// A counter's values, or a gather's places, cannot be put in a tile.
+  static constexpr bool kHasOnlyTensors = [] {
+    for (int slot = 1; slot <= Child::slots; ++slot) {
+      if (kSlotBytes<Child>[slot] == 0) return false;
     }
-  }
+    return !Child::calls_user;
+  }();
 
-  /// Whether adjacent indices pick from one table.
-  static bool is_lookup(const Node& node, const Walks& walks) {
-    return walks[2].step == node.index.child.stored_bytes && walks[kSource].step == 0 &&
-           !node.index.rule.ignores;
-  }
-
-  static auto indices_from(const Node& node, const Walks& walks, index_t first) {
-    return pointer_at<const typename decltype(node.index.child)::Element>(walks[2].at(first));
-  }
-
-  static void copy_rows(const Node& node, const Panel<serial::Unit<cpu, 1>, kSlots>& panel,
-                        bool streaming) {
-    Walks down;
-    for (int slot = 0; slot < kSlots; ++slot) {
-      down[slot] = {panel.walks[slot].offset, panel.row_steps[slot]};
-    }
-    RowLookup::Way way = streaming ? RowLookup::streams : RowLookup::fetches;
+  /// Adjacent integers that pick from one table need no list of positions. These two stop at an
+  /// index that needs the node's rule, and return how many rows or lanes they did.
+  GNOMON_DETAIL_HOT index_t look_up_plainly([[maybe_unused]] index_t row) const {
     if constexpr (kPlainIntegers) {
-      const index_t table_bytes = node.index.rule.end * panel.lanes * kSizeOf<T>;
-      if (!streaming && table_bytes <= index_t{1} << 19) way = RowLookup::plain;
+      const PanelWalk* const walks = panel_.walks;
+      const index_t bytes = panel_.lanes * kSizeOf<T>;
+      if (walks[2].lane_step != 0 || walks[2].row_step != node_.index.child.stored_bytes ||
+          walks[kSource].row_step != 0 || node_.index.rule.ignores || !copies_lines()) {
+        return 0;
+      }
+      const bool fits_cache = node_.index.rule.end * bytes <= index_t{1} << 19;
+      const RowLookup rows{{walks[0].offset + row * walks[0].row_step, walks[0].row_step},
+                           {walks[kSource].offset, node_.strides[0]},
+                           node_.index.rule.end,
+                           bytes,
+                           panel_.access.streaming ? RowLookup::streams
+                                                   : (fits_cache ? RowLookup::plain : RowLookup::fetches)};
+      return look_up_rows<T>(rows, indices_at(row, 0), panel_.rows - row);
     }
-    const auto from_row = [&](index_t row, LaneWalk table, index_t extent) {
-      return RowLookup{
-          {down[0].at(row), down[0].step}, table, extent, panel.lanes * kSizeOf<T>, way};
-    };
-    for (index_t row = 0; row < panel.rows;) {
-      if constexpr (kPlainIntegers) {
-        if (is_lookup(node, down)) {
-          const LaneWalk table{down[kSource].offset, node.strides[0]};
-          row += look_up_rows<T>(from_row(row, table, node.index.rule.end),
-                                 indices_from(node, down, row), panel.rows - row);
+    return 0;
+  }
+
+  GNOMON_DETAIL_HOT index_t look_up_plainly([[maybe_unused]] index_t row,
+                                            [[maybe_unused]] index_t lane) const {
+    if constexpr (kPlainIntegers) {
+      const PanelWalk* const walks = panel_.walks;
+      if (walks[2].lane_step != node_.index.child.stored_bytes || walks[kSource].lane_step != 0 ||
+          node_.index.rule.ignores || walks[0].lane_step != kSizeOf<T> || node_.strides[0] != kSizeOf<T>) {
+        return 0;
+      }
+      return look_up_elements(pointer_at<T>(walks[0].offset + row * walks[0].row_step) + lane,
+                              pointer_at<const T>(walks[kSource].offset + row * walks[kSource].row_step),
+                              node_.index.rule.end, indices_at(row, lane), panel_.lanes - lane,
+                              panel_.access.prefetches);
+    }
+    return 0;
+  }
+
+  bool copies_lines() const {
+    return panel_.walks[0].lane_step == kSizeOf<T> && panel_.walks[kSource].lane_step == kSizeOf<T> &&
+           panel_.lanes * kSizeOf<T> >= RowLookup::kLine;
+  }
+
+  auto indices_at(index_t row, index_t lane) const {
+    const PanelWalk& walk = panel_.walks[2];
+    return pointer_at<const typename decltype(node_.index.child)::Element>(
+        walk.offset + row * walk.row_step + lane * walk.lane_step);
+  }
+
+  __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT void check_indices(index_t rows, index_t lanes) {
+    const auto index = node_.index;
+    auto part = CpuPanel{part_, rows, lanes, panel_.faults}.in_registers<Single, kSource>();
+    if (lanes == 1) {
+      for (int slot = 0; slot < kSource; ++slot) part.walks[slot].step = part.row_steps[slot];
+      std::swap(rows, lanes);
+    }
+    index_t* position = positions_;
+    index_t signs = 0;
+    for (; rows > 0; --rows, advance(part.walks, part.row_steps)) {
+      for (index_t lane = 0; lane < lanes; ++lane) {
+        keep_branches();
+        signs |= *position++ = index.get(part.full(part.walks, lane).after(1), 0);
+      }
+    }
+    are_valid_ = signs >= 0;
+  }
+
+  GNOMON_DETAIL_HOT void copy_part(bool has_long_rows) const {
+    if constexpr (kPlainSource) {
+      if (are_valid_ && picks_.lane_step == 0 && copies_lines()) return copy_lines();
+      if (are_valid_ && !has_long_rows) {
+        return pick_panel(picks_, part_[kSource], node_.strides[0], part_[0], kSizeOf<T>);
+      }
+    } else if constexpr (kHasOnlyTensors) {
+      if (are_valid_ && !has_long_rows) return compute_on_tiles();
+    }
+    // One call for each index.
+    const index_t lanes = picks_.lane_step == 0 ? picks_.lanes : 1;
+    for (index_t row = 0; row < picks_.rows; ++row) {
+      for (index_t lane = 0; lane < picks_.lanes; lane += lanes) {
+        const index_t position = positions_[row * picks_.row_step + lane];
+        PanelWalk own[1 + Child::slots];
+        for (int k = 0; k <= Child::slots; ++k) {
+          own[k] = part_[k == 0 ? 0 : kSource + k - 1];
+          own[k].offset += row * own[k].row_step + lane * own[k].lane_step +
+                           (k == 0 ? 0 : position * node_.strides[k - 1]);
+        }
+        if (position < 0) {
+          fill_with_value(static_cast<T>(node_.otherwise), own[0], 1, lanes);
+        } else if (lanes == 1) {
+          store_one<T>(node_.child, own, panel_.faults);
+        } else {
+          filler_({own, 1, lanes, panel_.faults});
         }
       }
-      // Addresses are indices into the whole of memory.
-      index_t addresses[kRuled];
-      index_t count = 0;
-      index_t position = 0;
-      for (; count < lesser(kRuled, panel.rows - row); ++count) {
-        position = node.index.get(panel.full(down, row + count).after(1), 0);
-        if (position < 0) break;
-        addresses[count] = down[kSource].at(row + count) + position * node.strides[0];
-      }
-      if (count > 0) row += look_up_rows<T>(from_row(row, {0, 1}, kTop<index_t>), addresses, count);
-      if (position >= 0) continue;
-      T* const unpicked = pointer_at<T>(down[0].at(row++));
-      for (index_t lane = 0; lane < panel.lanes; ++lane) {
-        unpicked[lane] = static_cast<T>(node.otherwise);
-      }
     }
   }
+
+  /// Addresses are indices into the whole of memory.
+  void copy_lines() const {
+    index_t addresses[kMostPicks];
+    for (index_t first = 0; first < picks_.rows; first += kMostPicks) {
+      const index_t count = lesser(kMostPicks, picks_.rows - first);
+      for (index_t row = first; row < first + count; ++row) {
+        addresses[row - first] = part_[kSource].offset + row * part_[kSource].row_step +
+                                 positions_[row * picks_.row_step] * node_.strides[0];
+      }
+      look_up_rows<T>({{part_[0].offset + first * part_[0].row_step, part_[0].row_step}, {0, 1}, kTop<index_t>,
+                       picks_.lanes * kSizeOf<T>,
+                       panel_.access.streaming ? RowLookup::streams : RowLookup::fetches},
+                      addresses, count);
+    }
+  }
+
+  void compute_on_tiles() const {
+    constexpr index_t kTileRoom = 8 * kMostPicks + 64;
+    const ThreadRoom<Picks> room(Child::slots * kTileRoom);
+    PanelWalk own[1 + Child::slots] = {part_[0]};
+    for (int slot = 0; slot < Child::slots; ++slot) {
+      own[1 + slot] = part_[kSource + slot];
+      if (node_.strides[slot] == 0) continue;
+      const int bytes = kSlotBytes<Child>[1 + slot];
+      const PanelWalk tile{address_of(room.data()) + slot * kTileRoom, bytes, picks_.lanes * bytes, 0};
+      pick_panel(picks_, std::exchange(own[1 + slot], tile), node_.strides[slot], tile, bytes);
+    }
+    filler_({own, picks_.rows, picks_.lanes, panel_.faults});
+  }
+
+  const Node& node_;
+  const CpuPanel& panel_;
+  Filler<Child, T> filler_;
+  PanelWalk part_[kSlots];
+  Picks picks_{};
+  bool are_valid_ = false;
+  index_t positions_[kMostPicks];
 };
 
 }  // namespace gnomon::detail

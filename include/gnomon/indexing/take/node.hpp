@@ -33,7 +33,7 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
   }
 
   static constexpr bool always_fills = true;
-  void fill(const CpuPanel& panel) const { TakePanel<Take>::run(*this, panel); }
+  void fill(const CpuPanel& panel) const { TakePanel<Take>(*this, panel).run(); }
 
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {

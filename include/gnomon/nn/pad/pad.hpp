@@ -68,11 +68,30 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
 template <class Child, int K>
 struct Pad : Padding<Child, K> {
   using T = typename Child::Value;
+  using Results = Tuple<MovedElement<Child>>;
 
   T value{};
   double exact_value = 0;
 
-  bool fill(const CpuPanel& panel) const { return this->fill_rows(panel, false, value); }
+  static constexpr bool always_fills = true;
+
+  /// The planner gives a pad only tasks that it cuts alike.
+  void fill(const CpuPanel& panel) const {
+    using Element = MovedElement<Child>;
+    if (this->fill_rows(panel, false, value)) return;
+    const Filler<Child, Element> filler(this->child);
+    for_each_piece_of<Element>(*this, panel, [&](CpuPanel piece) {
+      const bool shows_constant = bits_as<PadPiece>(LaneWalk{piece.walks[1].offset, 0}).shows_constant != 0;
+      for (index_t task = 0; task < panel.tasks; ++task) {
+        if (shows_constant) {
+          fill_with_value(static_cast<Element>(value), piece.walks[0], piece.rows, piece.lanes);
+        } else {
+          filler(piece, 1 + K, {0, piece.rows}, {0, piece.lanes});
+        }
+        for (int k = 0; k <= Pad::slots; ++k) piece.walks[k].offset += piece.walks[k].task_step;
+      }
+    });
+  }
 
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {

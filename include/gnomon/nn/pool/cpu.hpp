@@ -2,8 +2,9 @@
 
 #include <gnomon/cpu/panel.hpp>
 #include <gnomon/nn/pool/node.hpp>
+#include <gnomon/runtime/thread_room.hpp>
 
-// The CPU's loops for pooling a plain tensor. They fold a band of windows' rows into a tile, and
+// The CPU's loops for pooling. They fold a band of windows' rows into a tile, and
 // then across it, in the order of the general way.
 namespace gnomon::detail {
 
@@ -190,29 +191,33 @@ struct PoolRows {
   }
 };
 
-template <class T, int K>
-  requires(sizeof(T) >= 4)
-struct PoolPanel<Pool<Leaf<T>, K, false>> {
-  static bool try_to_run(const Pool<Leaf<T>, K, false>& node, const CpuPanel& panel) {
+template <class Child, int K>
+  requires(sizeof(typename Child::Value) >= 4)
+struct PoolPanel<Pool<Child, K, false>> {
+  using T = typename Child::Value;
+  using Node = Pool<Child, K, false>;
+  static constexpr int kSource = 1 + K;
+
+  static bool try_to_run(const Node& node, const CpuPanel& panel) {
     PooledRows pooled{panel.walks[0],
-                      panel.walks[1 + K],
+                      {},
                       {},
                       panel.rows,
                       panel.lanes,
                       {{}, node.windows.type, node.windows.counts_pad},
-                      K > 2 ? node.strides[0][0] : 0,
-                      K > 1 ? node.strides[greater(K - 2, 0)][0] : 0};
+                      0,
+                      0};
     for (int k = 0; k < K; ++k) {
       pooled.starts[kMostSpatialAxes - K + k] = panel.walks[1 + k];
       pooled.windows.axes[kMostSpatialAxes - K + k] = node.windows.axes[k];
     }
-    const PanelWalk& across = pooled.starts[2];
-    if ((pooled.starts[0].lane_step | pooled.starts[1].lane_step | across.row_step) != 0 ||
-        across.lane_step < 1 || pooled.to.lane_step != kSizeOf<T> ||
-        node.strides[K - 1][0] != kSizeOf<T> ||
-        pooled.from.lane_step != across.lane_step * kSizeOf<T>) {
-      return false;
+    PanelWalk& across = pooled.starts[2];
+    bool follows_last_axis = (pooled.starts[0].lane_step | pooled.starts[1].lane_step | across.row_step) == 0 &&
+                             across.lane_step >= 1 && pooled.to.lane_step == kSizeOf<T>;
+    for (int slot = 0; slot < Child::slots; ++slot) {
+      follows_last_axis &= panel.walks[kSource + slot].lane_step == across.lane_step * node.strides[K - 1][slot];
     }
+    if (!follows_last_axis) return false;
     // A long row goes in even parts that fit the tile.
     const index_t room = PooledRows::kTileBytes / kSizeOf<T> - pooled.windows.axes[2].kernel;
     const index_t most = room / across.lane_step;
@@ -222,12 +227,72 @@ struct PoolPanel<Pool<Leaf<T>, K, false>> {
       pooled.lanes = parts == 1 ? panel.lanes
                                 : share_begin(panel.lanes, part + 1, parts) -
                                       share_begin(panel.lanes, part, parts);
-      vectorised<void (*)(const PooledRows&), PoolRows<T>, kSizeOf<T>>()(pooled);
-      for (PanelWalk* line : {&pooled.to, &pooled.from, &pooled.starts[2]}) {
-        line->offset += pooled.lanes * line->lane_step;
-      }
+      const index_t first_lane = parts == 1 ? 0 : share_begin(panel.lanes, part, parts);
+      if (!run_on_tensor(node, panel, pooled, first_lane)) run_on_bands(node, panel, pooled, first_lane);
+      for (PanelWalk* line : {&pooled.to, &across}) line->offset += pooled.lanes * line->lane_step;
     }
     return true;
+  }
+
+ private:
+  static void run(const PooledRows& pooled) {
+    vectorised<void (*)(const PooledRows&), PoolRows<T>, kSizeOf<T>>()(pooled);
+  }
+
+  static bool run_on_tensor([[maybe_unused]] const Node& node, [[maybe_unused]] const CpuPanel& panel,
+                            [[maybe_unused]] PooledRows& pooled, [[maybe_unused]] index_t first_lane) {
+    if constexpr (std::is_same_v<Child, Leaf<T>>) {
+      if (node.strides[K - 1][0] != kSizeOf<T>) return false;
+      pooled.from = panel.walks[kSource];
+      pooled.from.offset += first_lane * pooled.from.lane_step;
+      pooled.layer_stride = K > 2 ? node.strides[0][0] : 0;
+      pooled.row_stride = K > 1 ? node.strides[greater(K - 2, 0)][0] : 0;
+      run(pooled);
+    }
+    return std::is_same_v<Child, Leaf<T>>;
+  }
+
+  /// Computes what a band of rows reads, once, into a tile that then stands for the tensor.
+  static void run_on_bands(const Node& node, const CpuPanel& panel, const PooledRows& whole,
+                           index_t first_lane) {
+    const Filler<Child, T> filler(node.child);
+    const auto& axes = whole.windows.axes;
+    const index_t down = whole.starts[1].row_step;
+    // The panel's rows share lines if they only move down the image.
+    bool shares_lines = K > 1 && down > 0 && down <= axes[1].kernel && whole.starts[0].row_step == 0;
+    for (int slot = 0; slot < Child::slots; ++slot) {
+      shares_lines &= panel.walks[kSource + slot].row_step == down * node.strides[greater(K - 2, 0)][slot];
+    }
+    const index_t pitch = whole.width() * kSizeOf<T>;
+    const index_t spare_lines = kTileBytes / (pitch * axes[0].kernel) - axes[1].kernel;
+    const index_t band = shares_lines ? clamped<index_t>(spare_lines / down + 1, 4, whole.rows + 4) : 1;
+    const index_t layer = ((band - 1) * down + axes[1].kernel) * pitch;
+    const ThreadRoom<PooledRows> room(layer * axes[0].kernel);
+    const Bounds columns{greater<index_t>(-whole.starts[2].offset, 0),
+                         lesser(whole.width(), axes[2].extent - whole.starts[2].offset)};
+    for (index_t row = 0; row < whole.rows; row += band) {
+      PooledRows pooled = whole;
+      pooled.rows = lesser(band, whole.rows - row);
+      for (PanelWalk* line : {&pooled.to, &pooled.starts[0], &pooled.starts[1]}) line->offset += row * line->row_step;
+      pooled.from = {address_of(room.data()), whole.starts[2].lane_step * kSizeOf<T>, down * pitch, 0};
+      pooled.layer_stride = layer;
+      pooled.row_stride = pitch;
+      const Bounds layers = axes[0].inside(pooled.starts[0].offset);
+      const index_t above = (pooled.rows - 1) * down;
+      const Bounds lines{axes[1].inside(pooled.starts[1].offset).begin,
+                         above + axes[1].inside(pooled.starts[1].offset + above).end};
+      for (index_t depth = layers.begin; depth < layers.end; ++depth) {
+        PanelWalk own[1 + Child::slots] = {{pooled.from.offset + depth * layer, kSizeOf<T>, pitch, 0}};
+        for (int slot = 0; slot < Child::slots; ++slot) {
+          const PanelWalk& walk = panel.walks[kSource + slot];
+          own[1 + slot] = {walk.offset + row * walk.row_step + first_lane * walk.lane_step +
+                               depth * node.strides[0][slot],
+                           node.strides[K - 1][slot], node.strides[greater(K - 2, 0)][slot], 0};
+        }
+        filler({own, 0, 0, panel.faults}, 1, lines, columns);
+      }
+      run(pooled);
+    }
   }
 };
 
