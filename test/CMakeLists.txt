@@ -98,6 +98,10 @@ function(suite_program target extension)
     endif()
     list(APPEND sources ${files})
   endforeach()
+  if(extension STREQUAL cpp OR NOT gnomon_has_cuda)
+    list(APPEND sources suite/stage_test.cpp)
+    list(APPEND suites stages)
+  endif()
   gnomon_test(${target} COMPILED SOURCES ${sources} SUITES ${suites} ${ARGN})
   target_compile_definitions(${target} PRIVATE GNOMON_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/npy"
     $<$<COMPILE_LANGUAGE:CUDA>:GNOMON_TEST_DEVICES=gpu>

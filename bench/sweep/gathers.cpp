@@ -24,14 +24,17 @@ struct TakenRows : Family {
 struct TakenColumns : Family {
   static constexpr const char* name = "take(x + b, i, axis 1)";
   static index_t picks_below(index_t /*rows*/, index_t columns) { return columns; }
-  static void fused(auto y, auto x, auto b) { y = take(x + b, first_picks(x.size(1)), {.axis = 1}); }
+  static void fused(auto y, auto x, auto b) {
+    y = take(x + b, first_picks(x.size(1)), {.axis = 1});
+  }
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
     y = take(room.like(x.shape()), first_picks(x.size(1)), {.axis = 1});
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
     const std::int32_t* const index = picks;
-    for_each(rows, columns, [&](index_t i, index_t j) { y.set(i, j, x(i, index[j]) + b(i, index[j])); });
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { y.set(i, j, x(i, index[j]) + b(i, index[j])); });
   }
 };
 
@@ -80,7 +83,8 @@ struct Flattened {
     y = 2 * room.like(y.shape());
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
-    for_each(rows, columns, [&](index_t i, index_t j) { y.set(0, i * columns + j, 2 * (x(i, j) + b(i, j))); });
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { y.set(0, i * columns + j, 2 * (x(i, j) + b(i, j))); });
   }
 };
 
@@ -88,13 +92,17 @@ struct Flattened {
 struct Pooled {
   static constexpr const char* name = "pool(x + b) + 1";
   static index_t width_for(index_t columns) { return std::min<index_t>(columns, 2); }
-  static Shape<2> result_of(index_t rows, index_t columns) { return {rows / 2, columns / width_for(columns)}; }
+  static Shape<2> result_of(index_t rows, index_t columns) {
+    return {rows / 2, columns / width_for(columns)};
+  }
   static auto pooled(auto image) {
     const auto batch = expand_dims(expand_dims(image, 0), 0);
     return pool(batch, {2, width_for(image.size(1))});
   }
-  static auto as_batch(auto y) { 
-    return Tensor<cpu, 4, typename decltype(y)::value_type>(y.data(), Shape{1, 1, y.size(0), y.size(1)}, {0, 0, y.stride(0), y.stride(1)}); }
+  static auto as_batch(auto y) {
+    return Tensor<cpu, 4, typename decltype(y)::value_type>(
+        y.data(), Shape{1, 1, y.size(0), y.size(1)}, {0, 0, y.stride(0), y.stride(1)});
+  }
   static void fused(auto y, auto x, auto b) { as_batch(y) = pooled(x + b) + 1; }
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
@@ -105,7 +113,8 @@ struct Pooled {
     const auto down = [&](index_t i, index_t j) {
       return std::max(x(2 * i, j) + b(2 * i, j), x(2 * i + 1, j) + b(2 * i + 1, j));
     };
-    if (columns == 1) return for_each(rows / 2, 1, [&](index_t i, index_t j) { y.set(i, j, down(i, j) + 1); });
+    if (columns == 1)
+      return for_each(rows / 2, 1, [&](index_t i, index_t j) { y.set(i, j, down(i, j) + 1); });
     for_each(rows / 2, columns / 2, [&](index_t i, index_t j) {
       y.set(i, j, std::max(down(i, 2 * j), down(i, 2 * j + 1)) + 1);
     });

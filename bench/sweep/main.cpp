@@ -31,9 +31,12 @@ double seconds(const std::function<void()>& body, int repeats) {
 
 void print_worst(const char* peer, double Row::* ratio, std::size_t count) {
   std::ranges::sort(rows, {}, ratio);
-  std::printf("\n| Formula | Type | Layout | Shape | ns | %s over ours |\n|---|---|---|---|--:|--:|\n", peer);
+  std::printf(
+      "\n| Formula | Type | Layout | Shape | ns | %s over ours |\n|---|---|---|---|--:|--:|\n",
+      peer);
   for (std::size_t i = 0; i < std::min(count, rows.size()); ++i) {
-    std::printf("| %s | %.0f | %.2f |\n", rows[i].name.c_str(), rows[i].nanoseconds, rows[i].*ratio);
+    std::printf("| %s | %.0f | %.2f |\n", rows[i].name.c_str(), rows[i].nanoseconds,
+                rows[i].*ratio);
   }
 }
 
@@ -42,9 +45,10 @@ void print_summary(const std::string& title, const std::vector<Row>& some) {
   for (const auto& [ratio, limit] : {std::pair{&Row::loop, 0.2}, std::pair{&Row::steps, 0.6}}) {
     double logs = 0;
     for (const Row& row : some) logs += std::log(row.*ratio);
-    std::printf(" %.2f | %.2f | %td |", std::exp(logs / static_cast<double>(some.size())),
-                std::ranges::min(some, {}, ratio).*ratio,
-                std::ranges::count_if(some, [low = limit](double value) { return value < low; }, ratio));
+    std::printf(
+        " %.2f | %.2f | %td |", std::exp(logs / static_cast<double>(some.size())),
+        std::ranges::min(some, {}, ratio).*ratio,
+        std::ranges::count_if(some, [low = limit](double value) { return value < low; }, ratio));
   }
   std::printf("\n");
 }
@@ -54,7 +58,8 @@ void print_summary(const std::string& title, const std::vector<Row>& some) {
 const std::vector<index_t>& sizes() { return chosen_sizes; }
 
 bool is_wanted(const std::string& name) {
-  return std::ranges::all_of(words, [&](const auto& word) { return name.find(word) != std::string::npos; });
+  return std::ranges::all_of(
+      words, [&](const auto& word) { return name.find(word) != std::string::npos; });
 }
 
 const std::int32_t* indices_below(index_t extent) {
@@ -109,7 +114,8 @@ int main(int count, char** arguments) {
   for (const Row& row : rows) families[row.name.substr(0, row.name.find(" |"))].push_back(row);
   print_worst("Loop", &Row::loop, shown);
   print_worst("Steps", &Row::steps, shown);
-  std::printf("\n| Formula | Rows | Loop: mean | worst | under 0.2 | Steps: mean | worst | under 0.6 |\n");
+  std::printf(
+      "\n| Formula | Rows | Loop: mean | worst | under 0.2 | Steps: mean | worst | under 0.6 |\n");
   std::printf("|---|--:|--:|--:|--:|--:|--:|--:|\n");
   for (const auto& [family, some] : families) print_summary(family, some);
   print_summary("All", rows);

@@ -40,7 +40,8 @@ struct Divided : Family {
     y = room.like(x.shape()) + room.other_like(x.shape());
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
-    for_each(rows, columns, [&](index_t i, index_t j) { y.set(i, j, x(i, j) / 3 + x(i, j) / b(i, j)); });
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { y.set(i, j, x(i, j) / 3 + x(i, j) / b(i, j)); });
   }
 };
 
@@ -52,7 +53,8 @@ struct Exponential : Family {
     y = x * room.like(b.shape());
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
-    for_each(rows, columns, [&](index_t i, index_t j) { y.set(i, j, x(i, j) * std::exp(b(i, j))); });
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { y.set(i, j, x(i, j) * std::exp(b(i, j))); });
   }
 };
 
@@ -91,7 +93,9 @@ struct Repeated : Family {
 
 struct Triangle : Family {
   static constexpr const char* name = "where(j <= i, x, b)";
-  static auto is_below(Shape<2> shape) { return arange(shape[1]) <= expand_dims(arange(shape[0]), 1); }
+  static auto is_below(Shape<2> shape) {
+    return arange(shape[1]) <= expand_dims(arange(shape[0]), 1);
+  }
   static void fused(auto y, auto x, auto b) { y = where(is_below(x.shape()), x, b); }
   static void steps(auto y, auto x, auto b, auto room) {
     const Matrix<bool> mask(reinterpret_cast<bool*>(room.first), x.shape());

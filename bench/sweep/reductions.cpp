@@ -32,7 +32,8 @@ struct ColumnMaxima {
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
     for (index_t j = 0; j < columns; ++j) y.set(0, j, x(0, j) + b(0, j));
-    for_each(rows, columns, [&](index_t i, index_t j) { y.set(0, j, std::max(y(0, j), x(i, j) + b(i, j))); });
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { y.set(0, j, std::max(y(0, j), x(i, j) + b(i, j))); });
   }
 };
 
@@ -46,7 +47,8 @@ struct MeanSquare {
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
     double total = 0;
-    for_each(rows, columns, [&](index_t i, index_t j) { total += (x(i, j) - b(i, j)) * (x(i, j) - b(i, j)); });
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { total += (x(i, j) - b(i, j)) * (x(i, j) - b(i, j)); });
     y.set(0, 0, static_cast<decltype(x(0, 0))>(total / static_cast<double>(rows * columns)));
   }
 };

@@ -1,5 +1,5 @@
-// Crosses families of formulas with element types, extents, broadcasts and layouts. Each row is timed
-// beside a plain loop and beside its own steps, stored one by one.
+// Crosses families of formulas with element types, extents, broadcasts and layouts. Each row is
+// timed beside a plain loop and beside its own steps, stored one by one.
 #pragma once
 
 #include <cmath>
@@ -44,7 +44,9 @@ struct Indexed {
   index_t columns;
 
   T& at(index_t i, index_t j) const { return data[offset_of<kLayout>(i, j, rows, columns)]; }
-  auto operator()(index_t i, index_t j) const { return static_cast<Wide<std::remove_const_t<T>>>(at(i, j)); }
+  auto operator()(index_t i, index_t j) const {
+    return static_cast<Wide<std::remove_const_t<T>>>(at(i, j));
+  }
 
   template <class Value>
   void set(index_t i, index_t j, Value value) const {
@@ -101,8 +103,8 @@ void measure(const std::string& name, const Contest& contest);
 #endif
 
 template <class F, class T, Layout kY, Layout kX, Layout kB>
-SWEEP_LOOP void run_loop(T* __restrict y, const T* __restrict x, const T* __restrict b, index_t rows,
-                         index_t columns) {
+SWEEP_LOOP void run_loop(T* __restrict y, const T* __restrict x, const T* __restrict b,
+                         index_t rows, index_t columns) {
   const Shape<2> shape = F::result_of(rows, columns);
   F::loop(Indexed<T, kY>{y, shape[0], shape[1]}, Indexed<const T, kX>{x, rows, columns},
           Indexed<const T, kB>{b, rows, columns}, rows, columns);
@@ -117,7 +119,8 @@ struct Buffers {
       for (index_t i = 0; i < size; ++i) {
         seed = seed * 6364136223846793005U + 1442695040888963407U;
         const auto small = static_cast<int>(seed >> 60) + 1;
-        data[i] = std::is_integral_v<T> ? static_cast<T>(small) : static_cast<T>(static_cast<float>(small) / 16);
+        data[i] = std::is_integral_v<T> ? static_cast<T>(small)
+                                        : static_cast<T>(static_cast<float>(small) / 16);
       }
     }
   }
@@ -179,13 +182,17 @@ void run_type(const char* type) {
         const std::string name = std::string(F::name) + " | " + type + " | " + each.name + " | " +
                                  std::to_string(rows) + " x " + std::to_string(columns);
         if (!is_wanted(name)) continue;
-        if constexpr (requires { F::picks_below(1, 1); }) picks = indices_below(F::picks_below(rows, columns));
+        if constexpr (requires { F::picks_below(1, 1); })
+          picks = indices_below(F::picks_below(rows, columns));
         const Matrix<T> y = each.result(buffers.y.data(), shape[0], shape[1]);
         const Matrix<T> x = each.matrix(buffers.x.data(), rows, columns);
         const Matrix<T> b = each.operand(buffers.b.data(), rows, columns);
         const Room<T> room{buffers.first.data(), buffers.second.data()};
         measure(name, {[&] { F::fused(y, x, b); }, [&] { F::steps(y, x, b, room); },
-                       [&] { each.loop(buffers.wanted.data(), buffers.x.data(), buffers.b.data(), rows, columns); },
+                       [&] {
+                         each.loop(buffers.wanted.data(), buffers.x.data(), buffers.b.data(), rows,
+                                   columns);
+                       },
                        [&] { return buffers.agree(shape.size()); }});
       }
     }
@@ -208,7 +215,8 @@ void run_all_types() {
 
 /// Calls `body(i, j)` in row-major order.
 template <class Body>
-__attribute__((always_inline)) inline void for_each(index_t rows, index_t columns, const Body& body) {
+__attribute__((always_inline)) inline void for_each(index_t rows, index_t columns,
+                                                    const Body& body) {
   for (index_t i = 0; i < rows; ++i) {
     for (index_t j = 0; j < columns; ++j) body(i, j);
   }

@@ -4,6 +4,12 @@ add_executable(no_heap no_heap.cpp)
 gnomon_program(no_heap)
 add_test(NAME no_heap COMMAND no_heap)
 
+find_package(Threads REQUIRED)
+add_executable(small_stack small_stack.cpp)
+gnomon_program(small_stack COMPILED)
+target_link_libraries(small_stack PRIVATE Threads::Threads)
+add_test(NAME small_stack COMMAND small_stack)
+
 add_executable(after_system_headers after_system_headers.cpp)
 gnomon_program(after_system_headers)
 unoptimised_host(after_system_headers PLAIN_LOOPS)

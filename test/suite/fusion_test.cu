@@ -66,6 +66,45 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(norms_and_their_gradients_are_one_launch_each, xpu
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(reductions_share_their_values_only_if_they_are_equal, xpu, Devices) {
+  for_seeds(60, [](Dice& dice) {
+    const index_t side = 2 + dice.below(dice.one_in(4) ? 150 : 20);
+    const Plain<2> contents[] = {dice.plain(Shape{side, side}), dice.plain(Shape{side, side})};
+    const auto x = tensor_of<xpu>(Shape{side, side}, contents[0].values);
+    const auto other = tensor_of<xpu>(x.shape(), contents[1].values);
+    // The second differs from the first in one way, or in none.
+    const index_t change = dice.below(7);
+    const int axis = dice.axis(2);
+    const int second_axis = change == 0 ? 1 - axis : axis;
+    const auto z = (change == 1 ? other : x).transpose({change == 2 ? 1 : 0, change == 2 ? 0 : 1});
+    const float factor = change == 3 ? 3 : 2;
+    Plain<2> firsts{Shape{axis == 0 ? 1 : side, axis == 1 ? 1 : side}};
+    Plain<2> seconds{Shape{second_axis == 0 ? 1 : side, second_axis == 1 ? 1 : side}};
+    Plain<2> rows{Shape{side, 1}};
+    for_each_position(x.shape(), [&](auto at) {
+      rows[at] += contents[0][at];
+      firsts[at] += contents[0][at] * 2;
+      seconds[at] += contents[change == 1 ? 1 : 0][change == 2 ? Shape{at[1], at[0]} : at] * factor;
+    });
+    // Along the rows they are fused, and along the columns they are computed first.
+    CHECK_VALUES(sum(x * 2.0F, axis, keepdims) * x - sum(z * factor, second_axis, keepdims) +
+                     sum(x, 1, keepdims),
+                 tabulate(x.shape(), [&](auto at) {
+                   return firsts[at] * contents[0][at] - seconds[at] + rows[at];
+                 }).values);
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(an_inner_reduction_is_launched_once_for_all_its_mentions, xpu,
+                              Devices) {
+  const auto x = counting_tensor<xpu>(Shape{2, 2});
+  TensorContainer<xpu, 2> y(x.shape());
+  const auto columns = sum(x * 2.0F, 0, keepdims);
+  const auto counted = activity_of([&] { y = columns * x - columns + sum(x, 1, keepdims); });
+  BOOST_TEST(counted.launches == 2);
+  CHECK_VALUES(y, {-3, 1, 9, 21});
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(the_k_means_step_stores_no_distances, xpu, Devices) {
   for_seeds(30, [](Dice& dice) {
     const Shape<3> sizes = dice.shape<3>(20000);

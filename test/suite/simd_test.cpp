@@ -78,9 +78,96 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_three_ulps_everywhere, T, Rea
     check("log1p", log1p(x), std::log1p, 3);
     check("tanh", tanh(x), std::tanh, 3);
     check("erf", erf(x), std::erf, 3);
+    check("sin", sin(x), std::sin, 3);
+    check("cos", cos(x), std::cos, 3);
     check("sqrt", sqrt(x), std::sqrt, 0.5);
     check("ceil", ceil(x), std::ceil, 0);
     check("round", round(x), std::round, 0);
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(powers_are_within_three_ulps_for_any_exponent, T, Reals) {
+  const auto all = sample_of_everything<T>();
+  const TensorContainer<cpu, 1, T> x = concat(all.slice(0, 0, 8), all.slice(0, 8, all.size(), 13));
+  static T exponent;
+  const auto exact = [](long double base) {
+    return std::pow(base, static_cast<long double>(exponent));
+  };
+  on_each_isa([&] {
+    for (const double each : {0.0, 1.0, 2.0, 3.0, -1.0, -2.0, 0.5, -0.5, 0.37, 17.0, -29.5, 230.0,
+                              1e30, kInf, -kInf, kNan}) {
+      exponent = static_cast<T>(each);
+      const TensorContainer<cpu, 1, T> exponents(x.shape(), exponent);
+      BOOST_TEST_CONTEXT("exponent " << each) {
+        BOOST_TEST(worst_ulps<T>(x, eval(pow(x, exponent)), exact) <= 3);
+        BOOST_TEST(worst_ulps<T>(x, eval(pow(x, exponents)), exact) <= 3);
+      }
+    }
+  });
+}
+
+using Integers = std::tuple<std::int32_t, std::int64_t>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(integers_divide_by_any_number_as_in_cpp, T, Integers) {
+  constexpr T kLeast = std::numeric_limits<T>::min();
+  constexpr T kMost = std::numeric_limits<T>::max();
+  std::vector<T> list{0, 1, -1, 2, -2, 3, 7, -7, 60, 641, kLeast, kLeast + 1, kMost, kMost - 1};
+  std::mt19937_64 engine(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int i = 0; i < 200; ++i) list.push_back(static_cast<T>(engine()) >> i % (8 * sizeof(T)));
+  const auto x = tensor_of<cpu, T>(Shape{list.size()}, list);
+  on_each_isa([&] {
+    for (const T divisor : list) {
+      std::vector<T> quotients;
+      std::vector<T> remainders;
+      for (const T value : list) {
+        // A divisor of 0 gives 0, and the one quotient that does not fit wraps.
+        const bool wraps = value == kLeast && divisor == -1;
+        quotients.push_back(divisor == 0 ? 0 : (wraps ? kLeast : value / divisor));
+        remainders.push_back(divisor == 0 || wraps ? 0 : value % divisor);
+      }
+      BOOST_TEST_CONTEXT("divisor " << divisor) {
+        BOOST_TEST((values<T>(x / divisor) == quotients));
+        BOOST_TEST((values<T>(x % divisor) == remainders));
+      }
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(bytes_compute_as_if_they_were_promoted) {
+  on_each_isa([] {
+    for_seeds(40, [](Dice& dice) {
+      const Shape shape = dice.shape<2>();
+      const auto first = dice.indices(shape, 256);
+      const auto second = dice.indices(shape, 256);
+      const auto a = dice.strided<cpu, std::uint8_t>(first);
+      const auto b = dice.strided<cpu, std::uint8_t>(second);
+      const auto y = dice.strided<cpu, std::uint8_t>(first);
+      // Some of these do not fit a byte.
+      const int limit = static_cast<int>(dice.below(400)) - 50;
+      y.view = where(a.view > limit, a.view * 3 - b.view, maximum(a.view, b.view));
+      BOOST_TEST(difference(y.read(), tabulate(shape, [&](auto at) {
+                                        const auto wrapped =
+                                            static_cast<int>(first[at] * 3 - second[at]) & 255;
+                                        return first[at] > limit ? wrapped
+                                                                 : std::max(first[at], second[at]);
+                                      }).values) == "");
+      CHECK_VALUES(a.view + b.view > 255,
+                   tabulate(shape, [&](auto at) { return first[at] + second[at] > 255; }).values);
+    });
+  });
+}
+
+using Sizes = std::tuple<std::uint8_t, float16, float, double>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(short_records_are_copied_between_any_layouts, T, Sizes) {
+  on_each_isa([] {
+    for_seeds(150, [](Dice& dice) {
+      const auto contents = dice.indices(Shape{1 + dice.below(200), 1 + dice.below(18)}, 70);
+      const auto x = dice.strided<cpu, T>(contents);
+      const auto y = dice.strided<cpu, T>(Plain<2>{contents.shape});
+      y.view = x.view;
+      BOOST_TEST(difference(y.read(), contents.values) == "");
+    });
   });
 }
 

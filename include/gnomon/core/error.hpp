@@ -156,7 +156,7 @@ struct Located {
 
 #if !defined(GNOMON_COMPILED)
 __attribute__((cold)) GNOMON_DETAIL_ENTRY gnomon::Error::Error(const std::string& message,
-                                                                         SourceLocation where)
+                                                               SourceLocation where)
     : std::runtime_error(
           detail::text_of(detail::text_of_line(where), ": ", detail::text_of_rank(), message)),
       where_(where) {}

@@ -27,6 +27,13 @@ inline constexpr bool kFastMath = true;
 inline constexpr bool kFastMath = false;
 #endif
 
+/// Whether packs of `int32_t` divide in `double`. Unoptimised, g++ 12 crashes on that conversion.
+#if defined(__OPTIMIZE__)
+inline constexpr bool kDividesThroughDouble = !kFastMath;
+#else
+inline constexpr bool kDividesThroughDouble = false;
+#endif
+
 #if defined(__clang__)
 inline constexpr bool kDividesLoosely = false;
 #else

@@ -70,8 +70,7 @@ std::string text_of(const Parts&... parts) {
 #if !defined(GNOMON_COMPILED)
 namespace gnomon::detail {
 
-__attribute__((cold)) GNOMON_DETAIL_ENTRY void TextPart::append_to(
-    std::string& text) const {
+__attribute__((cold)) GNOMON_DETAIL_ENTRY void TextPart::append_to(std::string& text) const {
   if (kind_ == Kind::list) {
     TextPart("(").append_to(text);
     for (int i = 0; i < count_; ++i) {
@@ -89,13 +88,13 @@ __attribute__((cold)) GNOMON_DETAIL_ENTRY void TextPart::append_to(
   text += kind_ == Kind::text ? text_ : digits;
 }
 
-__attribute__((cold)) GNOMON_DETAIL_ENTRY void append(
-    std::string& text, std::initializer_list<TextPart> parts) {
+__attribute__((cold)) GNOMON_DETAIL_ENTRY void append(std::string& text,
+                                                      std::initializer_list<TextPart> parts) {
   for (const TextPart& part : parts) part.append_to(text);
 }
 
 __attribute__((cold)) GNOMON_DETAIL_ENTRY std::string joined_text(const TextPart* parts,
-                                                                            int count) {
+                                                                  int count) {
   std::string text;
   for (int i = 0; i < count; ++i) parts[i].append_to(text);
   return text;

@@ -2,24 +2,23 @@
 
 #include <gnomon/cpu/stores.hpp>
 
-// A formula computes bytes in lanes of four. Where nothing in it needs more than the low byte of each
-// lane, the stores get a second kernel, whose packs hold four times as many.
+// A formula computes bytes in lanes of four. Where nothing in it needs more than the low byte of
+// each lane, the stores get a second kernel, whose packs hold four times as many.
 namespace gnomon::detail {
 
 /// What byte lanes hold of a node's values. A number is exact if it happens to fit.
 enum class InBytes { nothing, low_bits, unsigned_values, signed_values, truths, number };
 
 template <class T>
-inline constexpr InBytes kElementInBytes =
-    std::is_same_v<T, bool> ? InBytes::truths
-    : sizeof(T) > 1         ? InBytes::nothing
-    : std::is_signed_v<T>   ? InBytes::signed_values
-                            : InBytes::unsigned_values;
+inline constexpr InBytes kElementInBytes = std::is_same_v<T, bool> ? InBytes::truths
+                                           : sizeof(T) > 1         ? InBytes::nothing
+                                           : std::is_signed_v<T>   ? InBytes::signed_values
+                                                                   : InBytes::unsigned_values;
 
 template <InBytes kHeld>
-using ByteLane =
-    std::conditional_t<kHeld == InBytes::truths, bool,
-                       std::conditional_t<kHeld == InBytes::signed_values, std::int8_t, std::uint8_t>>;
+using ByteLane = std::conditional_t<
+    kHeld == InBytes::truths, bool,
+    std::conditional_t<kHeld == InBytes::signed_values, std::int8_t, std::uint8_t>>;
 
 /// The kind that holds all of some operands exactly, of which conditions are left out.
 template <class... Kinds>
@@ -39,7 +38,8 @@ constexpr InBytes common_in_bytes(Kinds... kinds) {
 /// `selects` if it only compares and chooses, or names the `Element` that it converts to.
 template <class Node, class Children = typename ChildrenOf<Node>::type>
 struct ByteFormula {
-  static constexpr bool kIsRead = Node::kind == NodeKind::leaf || Node::kind == NodeKind::gather || Node::kind == NodeKind::pad;
+  static constexpr bool kIsRead =
+      Node::kind == NodeKind::leaf || Node::kind == NodeKind::gather || Node::kind == NodeKind::pad;
   using Element = MovedElement<Node>;
 
   static constexpr InBytes held = [] {
@@ -81,7 +81,10 @@ struct ByteFormula<Node, IndexedTuple<std::integer_sequence<int, Ix...>, Child..
       kSelects || kGivesTruths ? common_in_bytes(ByteFormula<Child>::held...) : InBytes::low_bits;
 
   static constexpr InBytes held = [] {
-    constexpr bool kHasMapStage = ((Child::kind == NodeKind::map && cut_above<Child, kIsRepeated<Child, Child...>>() != Cut::none) || ...);
+    constexpr bool kHasMapStage =
+        ((Child::kind == NodeKind::map &&
+          cut_above<Child, kIsRepeated<Child, Child...>>() != Cut::none) ||
+         ...);
     if (kFloating<typename Node::Value> || kHasMapStage || kOperands == InBytes::nothing ||
         ((ByteFormula<Child>::held == InBytes::nothing) || ...)) {
       return InBytes::nothing;
@@ -96,19 +99,23 @@ struct ByteFormula<Node, IndexedTuple<std::integer_sequence<int, Ix...>, Child..
     return requires { Op::wraps; } ? InBytes::low_bits : InBytes::nothing;
   }();
   static constexpr bool always_fits =
-      ((ByteFormula<Child>::always_fits && !(kSelects && ByteFormula<Child>::held == InBytes::number)) && ...);
+      ((ByteFormula<Child>::always_fits &&
+        !(kSelects && ByteFormula<Child>::held == InBytes::number)) &&
+       ...);
 
   template <class Operand>
-  using LaneOf = ByteLane<ByteFormula<Operand>::held == InBytes::truths ? InBytes::truths : kOperands>;
+  using LaneOf =
+      ByteLane<ByteFormula<Operand>::held == InBytes::truths ? InBytes::truths : kOperands>;
 
   template <class L, class At>
   GNOMON_DETAIL_INLINE static auto load(const Node& node, const At& at) {
     using Operation = std::conditional_t<kConverts, ToLanes<ByteLane<held>>, Op>;
     return on_each_pack<At::packs>(
         ToLanes<L>{},
-        on_each_pack<At::packs>(Operation{}, ByteFormula<Child>::template load<LaneOf<Child>>(
-                                                 item<Ix>(node.children),
-                                                 at.after(sum_of_first<Ix>(Input<Child, false>::inputs...)))...));
+        on_each_pack<At::packs>(
+            Operation{}, ByteFormula<Child>::template load<LaneOf<Child>>(
+                             item<Ix>(node.children),
+                             at.after(sum_of_first<Ix>(Input<Child, false>::inputs...)))...));
   }
 
   template <class L>
@@ -129,7 +136,7 @@ struct ByteStores {
   static constexpr int output_bytes = 1;
   static constexpr bool calls_user = false;
   static constexpr bool may_stream = !kAdds;
-  static constexpr bool fetches_ahead = false;
+  static constexpr std::uint64_t reduced_inputs = 0;
 
   GNOMON_DETAIL_INLINE static const Node& copy_of(const void* program) {
     return *static_cast<const Node*>(program);
@@ -160,17 +167,18 @@ struct ChosenStores {
 };
 
 template <class Map>
-GNOMON_DETAIL_BUILDS ChosenStores choose_stores(const typename Map::Node& /*program*/, Map* /*type*/) {
+GNOMON_DETAIL_BUILDS ChosenStores choose_stores(const typename Map::Node& /*program*/,
+                                                Map* /*type*/) {
   return {vectorised<CpuKernel, MapPanel<typename CompiledMap<Map>::type>, Map::lane_bytes>(),
           Map::lane_bytes};
 }
 
 template <bool kAdds, class Child, class T>
-  requires(sizeof(T) == 1 &&
-           ByteFormula<Child>::held != InBytes::nothing &&
+  requires(sizeof(T) == 1 && ByteFormula<Child>::held != InBytes::nothing &&
            (!std::is_same_v<T, bool> || (!kAdds && ByteFormula<Child>::held == InBytes::truths)))
-GNOMON_DETAIL_BUILDS ChosenStores choose_stores([[maybe_unused]] const Program<Store<Child, T>>& program,
-                                                StoresOf<kAdds, Store<Child, T>>* /*type*/) {
+GNOMON_DETAIL_BUILDS ChosenStores
+choose_stores([[maybe_unused]] const Program<Store<Child, T>>& program,
+              StoresOf<kAdds, Store<Child, T>>* /*type*/) {
   if constexpr (!ByteFormula<Child>::always_fits) {
     using Wide = StoresOf<kAdds, Store<Child, T>>;
     if (!ByteFormula<Child>::template fits<void>(item<0>(program.stores).child)) {

@@ -5,8 +5,8 @@
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/runtime/thread_room.hpp>
 
-// Takes a box through a plan's tasks, and calls the steps' kernels on it. No type here depends on the
-// expression's, so a file compiles it once.
+// Takes a box through a plan's tasks, and calls the steps' kernels on it. No type here depends on
+// the expression's, so a file compiles it once.
 namespace gnomon::detail {
 
 /// One thread's share of a plan.
@@ -29,7 +29,8 @@ class CpuDriver : public LimitsItsThreads {
     // A padded kernel may read a pack past the last tile.
     const index_t tiles = plan.tile_bytes + 128;
     const index_t walks = index_t{plan.most_operands + kMergedWalks} * kSizeOf<PanelWalk>;
-    const ThreadRoom<CpuDriver> room(tiles + walks + index_t{plan.buffers.size} * 8 + plan.steps.size);
+    const ThreadRoom<CpuDriver> room(tiles + walks + index_t{plan.buffers.size} * 8 +
+                                     plan.steps.size);
     CpuDriver driver(plan, room.data(), tiles, walks);
     const index_t tasks = count_tasks(plan);
     const index_t end = shares == 1 ? tasks : share_begin(tasks, share + 1, shares);
@@ -182,7 +183,8 @@ class CpuDriver : public LimitsItsThreads {
     for (const CpuStep& step : plan_.steps) {
       if (!is_at(step, level)) continue;
       __builtin_memcpy(pointer_at<char>(step.parts + task * step.state_bytes),
-                       pointer_at<char>(states_of(step)), static_cast<std::size_t>(step.state_bytes));
+                       pointer_at<char>(states_of(step)),
+                       static_cast<std::size_t>(step.state_bytes));
     }
   }
 
@@ -207,9 +209,11 @@ class CpuDriver : public LimitsItsThreads {
     is_done_[index] = true;
     CpuPanel panel = panel_of(step.loops, walks_, step);
     if (step.stored == CpuStep::each_element && plan_.fetched_ahead[0] != 0) {
-      panel.next_inputs = {{next_box_of(plan_.fetched_ahead[0]), next_box_of(plan_.fetched_ahead[1])}};
+      panel.next_inputs = {
+          {next_box_of(plan_.fetched_ahead[0]), next_box_of(plan_.fetched_ahead[1])}};
     }
-    repeat({step.kernel, step.node, panel, plan_.operands_of(step), step.operands}, step.loops.outer);
+    repeat({step.kernel, step.node, panel, plan_.operands_of(step), step.operands},
+           step.loops.outer);
   }
 
   index_t next_box_of(int id) const {
@@ -231,14 +235,19 @@ class CpuDriver : public LimitsItsThreads {
     const int lane = first_of(loops.lanes);
     for (int k = 0; k < count; ++k) {
       keep_branches();
-      const AxisNumbers& stride = plan_.buffers[operands[k]].stride;
-      walks[k] = {addresses_[operands[k]], stride[lane], stride[loops.row], stride[loops.task]};
+      const Buffer& buffer = plan_.buffers[operands[k]];
+      walks[k] = {addresses_[operands[k]], buffer.stride[lane], buffer.stride[loops.row],
+                  buffer.stride[loops.task], buffer.bytes};
     }
   }
 
   CpuPanel panel_of(const Loops& loops, PanelWalk* walks, const CpuStep& step) const {
-    return {walks,         length_[loops.row] * step.fields,  product_over(loops.lanes, length_),
-            &plan_.faults, length_[loops.task], step.chosen,
+    return {walks,
+            length_[loops.row] * step.fields,
+            product_over(loops.lanes, length_),
+            &plan_.faults,
+            length_[loops.task],
+            step.chosen,
             step.access};
   }
 
@@ -270,7 +279,8 @@ class CpuDriver : public LimitsItsThreads {
     }
   }
 
-  /// Adds the box to a reduction's states. `outer` has the reduced axes that its kernel does not take.
+  /// Adds the box to a reduction's states. `outer` has the reduced axes that its kernel does not
+  /// take.
   __attribute__((noinline)) void fold(const CpuStep& step, Axes outer, bool& is_first) {
     const int* const operands = plan_.operands_of(step);
     if (outer != 0) {
@@ -324,7 +334,8 @@ class CpuDriver : public LimitsItsThreads {
   Axes stepped_ = 0;
 };
 
-GNOMON_DETAIL_ENTRY void launch_on_cpu(const CpuPlan& plan, index_t work, const Statement& statement) {
+GNOMON_DETAIL_ENTRY void launch_on_cpu(const CpuPlan& plan, index_t work,
+                                       const Statement& statement) {
   const index_t tasks = CpuDriver::count_tasks(plan);
   const index_t worth = tasks == 1 ? 0 : 2 * work / thresholds.parallel_work;
   const index_t wanted = lesser(tasks, LaunchChoice::or_default(plan.choice.threads, worth));

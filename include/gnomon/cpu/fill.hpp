@@ -29,15 +29,16 @@ template <class Node>
 constexpr void write_slot_bytes(int* bytes);
 
 template <int... Ix, class... Child>
-constexpr void write_slot_bytes_of(int* bytes,
-                                   IndexedTuple<std::integer_sequence<int, Ix...>, Child...>* /*each*/) {
+constexpr void write_slot_bytes_of(
+    int* bytes, IndexedTuple<std::integer_sequence<int, Ix...>, Child...>* /*each*/) {
   (write_slot_bytes<Child>(bytes + sum_of_first<Ix>(Child::slots...)), ...);
 }
 
 template <class Node>
 constexpr void write_slot_bytes([[maybe_unused]] int* bytes) {
   if constexpr (Node::kind == NodeKind::leaf) *bytes = kSizeOf<typename Node::Element>;
-  if constexpr (Node::kind == NodeKind::map) write_slot_bytes_of(bytes, kNull<decltype(Node::children)>);
+  if constexpr (Node::kind == NodeKind::map)
+    write_slot_bytes_of(bytes, kNull<decltype(Node::children)>);
   if constexpr (Node::kind == NodeKind::reshape) write_slot_bytes<decltype(Node::child)>(bytes + 1);
 }
 
@@ -65,8 +66,15 @@ class Filler {
   void operator()(const CpuPanel& panel) const {
     if (panel.rows <= 0 || panel.lanes <= 0) return;
     if constexpr (!Map::copies) {
-      fill_panel({stores_.kernel, &program_, Map::inputs, stores_.lane_bytes, kSizeOf<T>,
-                  Map::inlines, 1, Child::slots, {stages_.data(), Map::Formulas::stages},
+      fill_panel({stores_.kernel,
+                  &program_,
+                  Map::inputs,
+                  stores_.lane_bytes,
+                  kSizeOf<T>,
+                  Map::inlines,
+                  1,
+                  Child::slots,
+                  {stages_.data(), Map::Formulas::stages},
                   kSlotBytes<Child>.data()},
                  panel);
     } else if constexpr (Child::kind == NodeKind::leaf) {
@@ -97,7 +105,8 @@ class Filler {
 /// For a single element a `Filler` would take far longer.
 template <class T, class Child>
 GNOMON_DETAIL_HOT void store_one(const Child& child, PanelWalk* walks, const FaultSlot* faults) {
-  const auto one = CpuPanel{walks, 1, 1, faults}.in_registers<serial::Unit<cpu, 1>, 1 + Child::slots>();
+  const auto one =
+      CpuPanel{walks, 1, 1, faults}.in_registers<serial::Unit<cpu, 1>, 1 + Child::slots>();
   *pointer_at<T>(walks[0].offset) = static_cast<T>(child.load(one.full(one.walks, 0).after(1))[0]);
 }
 

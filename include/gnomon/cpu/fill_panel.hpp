@@ -21,7 +21,8 @@ class PanelFiller {
     bool counts = false;
     for (int k = 0; k <= fill.slots; ++k) {
       slots_[k] = panel.walks[k];
-      counts |= k > 0 && fill.slot_bytes[fill.slot + k - 1] == 0;
+      slots_[k].bytes = k == 0 ? fill.result_bytes : fill.slot_bytes[fill.slot + k - 1];
+      counts |= slots_[k].bytes == 0;
     }
     const bool is_short = lanes_ < lesser<index_t>(index_t{2} * pack_, 32) && rows_ > lanes_;
     const bool turns = lanes_ == 1 || magnitude(slots_[0].row_step) == fill.result_bytes;
@@ -59,7 +60,7 @@ class PanelFiller {
   }
 
   PanelWalk tile(int input, int bytes) const {
-    return {tiles_ + input * kTileRoom, bytes, pitch_ * bytes, 0};
+    return {tiles_ + input * kTileRoom, bytes, pitch_ * bytes, 0, bytes};
   }
 
   /// False, with nothing done, if it needs tiles and has none yet.
@@ -71,7 +72,9 @@ class PanelFiller {
     };
     const auto next_tile = [&](int input, int bytes) {
       const PanelWalk own = tile(input, bytes);
-      if (is_narrow) __builtin_memset(pointer_at<char>(own.offset), 0, static_cast<std::size_t>(rows * own.row_step + 64));
+      if (is_narrow)
+        __builtin_memset(pointer_at<char>(own.offset), 0,
+                         static_cast<std::size_t>(rows * own.row_step + 64));
       return own;
     };
     int count = 1;
@@ -79,7 +82,7 @@ class PanelFiller {
       const int slot = fill_.slot + k - 1;
       if (index == fill_.stages.size || fill_.stages[index].slot != slot) {
         const PanelWalk walk = inputs_[count] = at(k++, row, lane);
-        const int bytes = fill_.slot_bytes[slot];
+        const int bytes = walk.bytes;
         if (bytes != 0 && !suits(walk, bytes)) {
           if (tiles_ == 0) return false;
           copy_panel(walk, inputs_[count] = next_tile(count, bytes), rows, lanes, bytes);
@@ -110,7 +113,8 @@ class PanelFiller {
     const bool is_direct = result.lane_step != 0 && suits(result, fill_.result_bytes);
     if (!is_direct && tiles_ == 0) return false;
     inputs_[0] = is_direct ? result : tile(0, fill_.result_bytes);
-    fill_.kernel(fill_.node, {inputs_, is_flat_ ? 1 : rows, is_flat_ ? rows * lanes : lanes, faults_});
+    fill_.kernel(fill_.node,
+                 {inputs_, is_flat_ ? 1 : rows, is_flat_ ? rows * lanes : lanes, faults_});
     if (!is_direct) copy_panel(inputs_[0], result, rows, lanes, fill_.result_bytes);
     return true;
   }
@@ -119,8 +123,9 @@ class PanelFiller {
     const Stage& stage = fill_.stages[index];
     const StageType& type = *stage.type;
     if (type.kind != StageType::map) return stage.kernel(stage.node, panel);
-    fill_panel({stage.kernel, stage.node, type.inputs[0], type.lane_bytes, type.result_bytes[0], false,
-                stage.slot, type.slots, fill_.stages.part(index + 1, index + type.stages), fill_.slot_bytes},
+    fill_panel({stage.kernel, stage.node, type.inputs[0], type.lane_bytes, type.result_bytes[0],
+                false, stage.slot, type.slots, fill_.stages.part(index + 1, index + type.stages),
+                fill_.slot_bytes},
                panel);
   }
 
@@ -141,7 +146,8 @@ class PanelFiller {
 
 GNOMON_DETAIL_ENTRY void fill_panel(const Fill& fill, const CpuPanel& panel) {
   const auto walks = static_cast<std::size_t>(2 * fill.slots + fill.inputs + 3);
-  PanelFiller(fill, panel, static_cast<PanelWalk*>(__builtin_alloca(walks * sizeof(PanelWalk)))).run();
+  PanelFiller(fill, panel, static_cast<PanelWalk*>(__builtin_alloca(walks * sizeof(PanelWalk))))
+      .run();
 }
 
 }  // namespace gnomon::detail

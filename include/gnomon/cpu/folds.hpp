@@ -3,8 +3,9 @@
 #include <gnomon/cpu/stages.hpp>
 #include <gnomon/simd/isa.hpp>
 
-// The CPU's kernels for a reduction. Their walks are its results, the fields of its state, its terms
-// and then its inputs. A fold leaves a state for each output, which `MergeStates` makes results of.
+// The CPU's kernels for a reduction. Their walks are its results, the fields of its state, its
+// terms and then its inputs. A fold leaves a state for each output, which `MergeStates` makes
+// results of.
 namespace gnomon::detail {
 
 /// The most packs that one accumulator takes before it joins the total, so that rounding error does
@@ -96,8 +97,8 @@ struct CpuSweep {
   }
 };
 
-/// Lanes run along the rows, and a whole panel has one result. It takes up to W panels together, and
-/// lane k of a result belongs to panel k, so short rows share the cost of finishing one.
+/// Lanes run along the rows, and a whole panel has one result. It takes up to W panels together,
+/// and lane k of a result belongs to panel k, so short rows share the cost of finishing one.
 template <class Unit, class Node>
 struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
   using Base = CpuSweep<RowSweep, Node>;
@@ -119,6 +120,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
     const index_t in_blocks = Unit::dense_loops ? lanes & -(kPacks * kLanes) : 0;
     const index_t ahead = this->panel.access.prefetches ? distance_ahead<kPacks>(given) : 0;
     const LastPack<Unit> last(lanes & -kLanes, lanes);
+    constexpr index_t kRun = kRunLength * kPacks * kLanes;
+    const index_t first_end = lesser(kRun, in_blocks);
     P totals[kLanes];
     for (P& total : totals) total = identity;
     const auto fold_task = [&](int task, const Known&... own) GNOMON_DETAIL_LAMBDA {
@@ -127,8 +130,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
       index_t rows = this->panel.rows;
       do {
         index_t first = 0;
-        while (Unit::dense_loops && first < in_blocks) {
-          const index_t end = lesser(first + kRunLength * kPacks * kLanes, in_blocks);
+        for (index_t end = first_end; Unit::dense_loops && first_end != 0;
+             end = lesser(end + kRun, in_blocks)) {
           auto run = spread_over<kPacks>(identity);
           do {
             keep_branches();
@@ -141,17 +144,21 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
           } while ((first += kPacks * kLanes) < end);
           if constexpr (kPacks == 4) run[0] = Op{}(Op{}(run[0], run[1]), Op{}(run[2], run[3]));
           total = Op{}(total, run[0]);
+          if (__builtin_expect(first == in_blocks, 1)) break;
         }
         while (first < lanes) {
-          const index_t end = Unit::dense_loops ? lanes : lesser(first + kRunLength * kLanes, lanes);
+          const index_t end =
+              Unit::dense_loops ? lanes : lesser(first + kRunLength * kLanes, lanes);
           P run = identity;
           do {
             keep_branches();
-            P terms = this->template terms_at<Unit, 1, kKeeps>(row, lesser(first, last.first), function, own...)[0];
+            P terms = this->template terms_at<Unit, 1, kKeeps>(row, lesser(first, last.first),
+                                                               function, own...)[0];
             if (first + kLanes > lanes) terms = choose(last.is_new, terms, identity);
             run = Op{}(run, terms);
           } while ((first += kLanes) < end);
           total = Op{}(total, run);
+          if (Unit::dense_loops) break;
         }
         if (__builtin_expect(--rows == 0, 1)) break;
         row.skip_rows(given, 1);
@@ -205,7 +212,8 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
         index_t rows = lesser(left, kRunLength);
         do {
           keep_branches();
-          run = Op{}(run, this->template terms_at<Unit, 1, kKeeps>(row, first, function, known...)[0]);
+          run = Op{}(run,
+                     this->template terms_at<Unit, 1, kKeeps>(row, first, function, known...)[0]);
           row.skip_rows(given, 1);
         } while (--rows > 0);
         total = Op{}(total, run);
@@ -335,8 +343,8 @@ struct FoldColumns {
   }
 };
 
-/// Merges the states in a panel's rows. With `chosen` at 0 that replaces the first row, and otherwise
-/// it is finished into the results. All are tiles, with room for whole packs.
+/// Merges the states in a panel's rows. With `chosen` at 0 that replaces the first row, and
+/// otherwise it is finished into the results. All are tiles, with room for whole packs.
 template <class Reducer, class Fields = typename Reducer::Fields>
 struct MergeStates;
 
@@ -352,7 +360,8 @@ struct MergeStates<Reducer, IndexedTuple<std::integer_sequence<int, Ix...>, Fiel
 
     GNOMON_DETAIL_INLINE auto state_in(index_t row) const {
       return tuple_of(Unit::template load_dense<Field>(
-          {fields[Ix].offset + task * fields[Ix].task_step + row * fields[Ix].row_step, 0}, lane)...);
+          {fields[Ix].offset + task * fields[Ix].task_step + row * fields[Ix].row_step, 0},
+          lane)...);
     }
 
     template <class Op, int kCost = 0, class Function, class... Known>
@@ -366,7 +375,8 @@ struct MergeStates<Reducer, IndexedTuple<std::integer_sequence<int, Ix...>, Fiel
         P run = identity;
         do {
           keep_branches();
-          run = Op{}(run, choose(Unit::between(0, count), function(state_in(row), known...), identity));
+          run = Op{}(run,
+                     choose(Unit::between(0, count), function(state_in(row), known...), identity));
         } while (++row < end);
         total = Op{}(total, run);
       } while (row < rows);

@@ -4,9 +4,9 @@
 #include <gnomon/node/pieces.hpp>
 #include <gnomon/simd/isa.hpp>
 
-// The CPU's kernel for a stage that chooses where to read. Its walks are its results and then all of
-// its slots, with any steps. A node with a loop of its own has `bool fill(const CpuPanel&)`, which
-// may hand a panel back; otherwise its `load` is called for each pack.
+// The CPU's kernel for a stage that chooses where to read. Its walks are its results and then all
+// of its slots, with any steps. A node with a loop of its own has `bool fill(const CpuPanel&)`,
+// which may hand a panel back; otherwise its `load` is called for each pack.
 namespace gnomon::detail {
 
 template <class AnyProgram, Mode kMode>
@@ -46,14 +46,11 @@ struct LoadEachPack {
     do {
       Cursor<Unit, true, kMode == Mode::prepared ? kMode : Mode::bound> at{walks.data(), cells, 0,
                                                                            panel.faults};
+      if constexpr (decltype(store.child)::binds) store.child.bind(at.after(store.outputs), cells);
       do {
         at.first = lesser(at.first, last);
-        Binding<Unit> binding{cells, last};
-        if constexpr (decltype(store.child)::binds) store.child.bind(at.after(store.outputs), binding);
-        do {
-          program.write(at, 1, program.load(at, 1), streaming);
-        } while ((at.first += Unit::lanes) <= binding.until);
-      } while (at.first < lanes);
+        program.write(at, 1, program.load(at, 1), streaming);
+      } while ((at.first += Unit::lanes) < lanes);
       advance(walks, panel.row_steps);
     } while (--rows > 0);
   }
@@ -112,7 +109,8 @@ struct GatherPanel<Node, IndexedTuple<Positions, Result...>> {
       const AnyProgram program{{{}, {{{{}, node, false}}}}};
       if constexpr (Node::kind == NodeKind::pad) {
         for_each_piece_of<Result...>(node, panel, [&](const CpuPanel& piece) {
-          vectorised<CpuKernel, LoadEachPack<AnyProgram, Mode::prepared>, AnyProgram::lane_bytes>()(&program, piece);
+          vectorised<CpuKernel, LoadEachPack<AnyProgram, Mode::prepared>, AnyProgram::lane_bytes>()(
+              &program, piece);
         });
       } else {
         vectorised<CpuKernel, LoadEachPack<AnyProgram, Mode::plain>, AnyProgram::lane_bytes>()(

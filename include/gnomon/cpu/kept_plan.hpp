@@ -30,15 +30,10 @@ class KeptPlan {
         steps_(from.steps.first, bytes_of(from.steps)),
         operands_(from.operands.first, bytes_of(from.operands)),
         plan_(from) {
-    plan_.program = program_.data();
     plan_.buffers.first = static_cast<Buffer*>(buffers_.data());
     plan_.steps.first = static_cast<CpuStep*>(steps_.data());
     plan_.operands.first = static_cast<int*>(operands_.data());
-    const index_t shift = address_of(plan_.program) - address_of(from.program);
-    for (CpuStep& step : plan_.steps) {
-      step.node = pointer_at<const char>(address_of(step.node) + shift);
-      step.reducer = pointer_at<const char>(address_of(step.reducer) + shift);
-    }
+    plan_.move_program_to(program_.data());
   }
 
   operator const CpuPlan&() const { return plan_; }

@@ -56,18 +56,21 @@ struct Picks {
 };
 
 /// Copies a panel, whose source is moved by `stride` for each step of a position.
-void pick_panel(const Picks& picks, const PanelWalk& from, index_t stride, const PanelWalk& to, int bytes);
+void pick_panel(const Picks& picks, const PanelWalk& from, index_t stride, const PanelWalk& to,
+                int bytes);
 
 #if !defined(GNOMON_COMPILED)
 /// `kBytes` may be more than an element: a row of up to twice that is two words that overlap.
 template <int kBytes, bool kRows>
-__attribute__((noinline)) GNOMON_DETAIL_HOT void pick_words(Picks picks, PanelWalk from, index_t stride,
-                                                            PanelWalk to, index_t row_bytes) {
+__attribute__((noinline)) GNOMON_DETAIL_HOT void pick_words(Picks picks, PanelWalk from,
+                                                            index_t stride, PanelWalk to,
+                                                            index_t row_bytes) {
   const auto copy = [](index_t target, index_t source) GNOMON_DETAIL_LAMBDA {
     keep_branches();
     __builtin_memcpy(pointer_at<char>(target), pointer_at<char>(source), kBytes);
   };
-  for (index_t row = 0; row < picks.rows; ++row, from.offset += from.row_step, to.offset += to.row_step) {
+  for (index_t row = 0; row < picks.rows;
+       ++row, from.offset += from.row_step, to.offset += to.row_step) {
     const index_t* position = picks.positions + row * picks.row_step;
     if constexpr (kRows) {
       const index_t source = from.offset + *position * stride;
@@ -78,7 +81,8 @@ __attribute__((noinline)) GNOMON_DETAIL_HOT void pick_words(Picks picks, PanelWa
       copy(to.offset + row_bytes - kBytes, source + row_bytes - kBytes);
     } else {
       for (index_t lane = 0; lane < picks.lanes; ++lane, position += picks.lane_step) {
-        copy(to.offset + lane * to.lane_step, from.offset + lane * from.lane_step + *position * stride);
+        copy(to.offset + lane * to.lane_step,
+             from.offset + lane * from.lane_step + *position * stride);
       }
     }
   }
@@ -94,14 +98,16 @@ GNOMON_DETAIL_ENTRY void pick_panel(const Picks& given, const PanelWalk& source,
     if (length >= 32) return pick_words<32, true>(picks, from, stride, to, length);
     if (length >= 16) return pick_words<16, true>(picks, from, stride, to, length);
     if (length >= 8) return pick_words<8, true>(picks, from, stride, to, length);
-    return (length >= 4 ? pick_words<4, true> : pick_words<2, true>)(picks, from, stride, to, length);
+    return (length >= 4 ? pick_words<4, true> : pick_words<2, true>)(picks, from, stride, to,
+                                                                     length);
   }
   if (picks.lanes < 8 && picks.rows > picks.lanes) {
     picks = {picks.positions, picks.row_step, picks.lane_step, picks.lanes, picks.rows};
     std::swap(from.lane_step, from.row_step);
     std::swap(to.lane_step, to.row_step);
   }
-  if (bytes >= 4) return (bytes == 4 ? pick_words<4, false> : pick_words<8, false>)(picks, from, stride, to, 0);
+  if (bytes >= 4)
+    return (bytes == 4 ? pick_words<4, false> : pick_words<8, false>)(picks, from, stride, to, 0);
   (bytes == 1 ? pick_words<1, false> : pick_words<2, false>)(picks, from, stride, to, 0);
 }
 #endif

@@ -6,64 +6,161 @@
 // The CPU's one loop for arithmetic: that of a statement's stores, and that of a stage.
 namespace gnomon::detail {
 
+/// The inputs that *stand still*: they have one element for a whole row. Each is repeated into a
+/// short buffer, which the loop reads like any other tensor, with no branch. The loop then goes
+/// through a row in runs of the buffer's length, and the buffer is put under each run in turn.
+template <int kMost>
+class StillInputs {
+ public:
+  GNOMON_DETAIL_INLINE void add(int walk, const PanelWalk& given) {
+    inputs_[count_++] = {given.offset, given.row_step, given.bytes, walk};
+  }
+
+  GNOMON_DETAIL_INLINE bool any() const { return kMost > 0 && count_ != 0; }
+
+  /// Returns the lanes of a run: whole pairs of packs, or any number if no input stands still.
+  template <class Unit>
+  GNOMON_DETAIL_INLINE index_t choose_run(index_t lanes) {
+    if (!any()) return lanes;
+    const index_t packs = count_ <= 4 ? 16 : (count_ <= 16 ? 4 : 2);
+    pitch_ = 64 * packs;
+    return run_ =
+               clamped<index_t>(lanes & -(2 * Unit::lanes), 2 * Unit::lanes, packs * Unit::lanes);
+  }
+
+  template <class Unit>
+  GNOMON_DETAIL_INLINE void take_next_row() {
+    char* buffer = buffers_;
+    Input* input = inputs_;
+    do {
+      Unit::repeat_element(pointer_at<char>(input->address), input->bytes, buffer,
+                           buffer + run_ * input->bytes);
+      input->address += input->row_step;
+      buffer += pitch_;
+    } while (++input != inputs_ + count_);
+  }
+
+  /// Makes the walks find the buffers at lane `first`.
+  GNOMON_DETAIL_INLINE void put_under(index_t first, index_t* offsets) const {
+    index_t buffer = address_of(buffers_);
+    const Input* input = inputs_;
+    do {
+      keep_branches();
+      offsets[input->walk] = buffer - first * input->bytes;
+      buffer += pitch_;
+    } while (++input != inputs_ + count_);
+  }
+
+ private:
+  struct Input {
+    index_t address;
+    index_t row_step;
+    int bytes;
+    int walk;
+  };
+
+  alignas(64) char buffers_[greater(lesser(kMost, 4) * 1024, (kMost + 1) * 128)];
+  Input inputs_[kMost + 1];
+  int count_ = 0;
+  index_t run_ = 0;
+  index_t pitch_ = 0;
+};
+
 /// `Map` has the counts of its outputs and inputs, `compute(node, block, chosen)`, and
 /// `write(results, block, chosen, streaming)`.
 template <class Map>
 struct MapPanel {
   using Node = typename Map::Node;
-  using Walks = RowWalks<Map::outputs + Map::inputs>;
+  static constexpr int kWalks = Map::outputs + Map::inputs;
+  using Walks = RowWalks<kWalks>;
 
   template <class Unit>
   GNOMON_DETAIL_INLINE static void run(const void* shared_node, const CpuPanel& panel) {
     // A copy that no store can alias, so that its numbers stay in registers.
     const Node node = Map::copy_of(shared_node);
-    const PanelWalk* const given = panel.walks;
-    Walks row(given, 0);
-    index_t rows = panel.rows;
     if constexpr (Map::calls_user) {
-      do {
+      Walks row(panel.walks, 0);
+      for (index_t rows = panel.rows; rows > 0; --rows, row.skip_rows(panel.walks, 1)) {
         each_lane_once<Unit>(node, row, panel);
-        row.skip_rows(given, 1);
-      } while (--rows > 0);
+      }
     } else {
-      constexpr index_t kLanes = Unit::lanes;
-      const index_t lanes = greater(panel.lanes, kLanes);
-      const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
-      const unsigned chosen = panel.chosen;
-      const bool streaming = Map::may_stream && panel.access.streaming;
-      auto ahead = panel.next_inputs;
+      // Reductions that are broadcast back along their rows get a loop of their own.
+      if constexpr (Unit::dense_loops && Map::reduced_inputs != 0 && Map::inputs < 64) {
+        index_t steps = 0;
+        for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
+          steps |= is_reduced(k) ? panel.walks[k].lane_step : 0;
+        });
+        if (steps == 0) return in_pairs<Unit, true>(node, panel);
+      }
+      in_pairs<Unit, false>(node, panel);
+    }
+  }
+
+  GNOMON_DETAIL_INLINE static constexpr bool is_reduced(int walk) {
+    return walk >= Map::outputs && ((Map::reduced_inputs >> (walk - Map::outputs)) & 1U) != 0;
+  }
+
+  /// Both packs of a pair load before either is written, so they may overlap even in place. That
+  /// aligns the stores of a long row, and ends any row at its last lane.
+  template <class Unit, bool kByRows>
+  GNOMON_DETAIL_INLINE static void in_pairs(const Node& node, const CpuPanel& panel) {
+    constexpr index_t kLanes = Unit::lanes;
+    const PanelWalk* const given = panel.walks;
+    index_t offsets[kWalks];
+    StillInputs<Map::inputs> still;
+    for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
+      offsets[k] = given[k].offset;
+      if (k >= Map::outputs && !(kByRows && is_reduced(k)) &&
+          __builtin_expect(given[k].lane_step == 0, 0) && given[k].bytes != 0) {
+        still.add(k, given[k]);
+      }
+    });
+    const index_t lanes = greater(panel.lanes, kLanes);
+    const index_t longest_run = still.template choose_run<Unit>(lanes);
+    const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
+    const unsigned chosen = panel.chosen;
+    const bool streaming = Map::may_stream && panel.access.streaming;
+    auto ahead = panel.next_inputs;
+    const bool is_beyond_cache = streaming || (kByRows && Map::may_stream && ahead[0] != 0);
+    for (index_t rows = panel.rows;;) {
+      if (still.any()) still.template take_next_row<Unit>();
+      const auto element = static_cast<std::size_t>(offsets[0]) / Map::output_bytes;
+      index_t skew = static_cast<index_t>(element) & skew_mask;
+      RowWalk walks[kWalks];
+      PackBlock<Unit, 2, true, kByRows> at{walks, 0};
       do {
-        // Both packs of a block load before either is written, so they may overlap even in place.
-        // That aligns the stores of a long row, and ends any row at its last lane.
-        const auto element = static_cast<std::size_t>(row.walks[0].offset) / Map::output_bytes;
-        const index_t skew = static_cast<index_t>(element) & skew_mask;
-        PackBlock<Unit, 2> at{row.walks, 0};
+        // The pairs of one run have the same gap. None begins after lane `last`.
+        const index_t left = lanes - at.first;
+        index_t last = -1;
+        index_t gap = left > 2 * kLanes ? 0 : left - kLanes;
+        if (skew != 0) {
+          gap = kLanes - std::exchange(skew, 0);
+        } else if (left >= 3 * kLanes) {
+          gap = kLanes;
+          const index_t run = (left & (2 * kLanes - 1)) == 0 ? left : left - kLanes;
+          last = at.first + lesser(run, longest_run) - 2 * kLanes;
+        }
+        if (still.any()) still.put_under(at.first, offsets);
+        for_each_slot<kWalks>(
+            [&](int k) GNOMON_DETAIL_LAMBDA { walks[k] = {{offsets[k], given[k].lane_step}, 0}; });
         do {
-          const index_t left = lanes - at.first;
-          index_t last = -1;
-          index_t gap = left > 2 * kLanes ? 0 : left - kLanes;
-          if (at.first == 0 && skew != 0) {
-            gap = kLanes - skew;
-          } else if (left >= 3 * kLanes) {
-            gap = kLanes;
-            last = lanes - 3 * kLanes;
-          }
-          do {
-            at.second = unrelated(at.first + gap);
-            if (Map::fetches_ahead && __builtin_expect(ahead[0] != 0, 0)) {
+          at.second = unrelated(at.first + gap);
+          const auto results = Map::compute(node, at.after(Map::outputs), chosen);
+          if (__builtin_expect(is_beyond_cache, 0)) {
+            if (kByRows && ahead[0] != 0) {
               prefetch_lines<(kLanes + 7) / 8>(ahead[0] += 8 * kLanes);
               prefetch_lines<(kLanes + 7) / 8>(ahead[1] += 8 * kLanes);
             }
-            const auto results = Map::compute(node, at.after(Map::outputs), chosen);
-            if (__builtin_expect(streaming, 0)) {
-              Map::write(results, at, chosen, true);
-            } else {
-              Map::write(results, at, chosen, false);
-            }
-          } while ((at.first = at.second + kLanes) <= last);
-        } while (at.first < lanes);
-        row.skip_rows(given, 1);
-      } while (--rows > 0);
+            // Or the two branches would share addresses, which costs the other some instructions.
+            const decltype(at) own{walks, unrelated(at.first), unrelated(at.second)};
+            Map::write(results, own, chosen, streaming);
+          } else {
+            Map::write(results, at, chosen, false);
+          }
+        } while ((at.first = at.second + kLanes) <= last);
+      } while (at.first < lanes);
+      if (--rows == 0) return;
+      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += given[k].row_step; });
     }
   }
 
@@ -87,8 +184,9 @@ struct MapPanel {
 };
 
 /// Lanes before `at.begin` keep what they hold.
-template <class T, class Packs, class At>
-GNOMON_DETAIL_INLINE void write_block(const Packs& packs, const At& at, int output, bool streaming) {
+template <class T, bool kToTile = false, class Packs, class At>
+GNOMON_DETAIL_INLINE void write_block(const Packs& packs, const At& at, int output,
+                                      bool streaming) {
   using Unit = typename At::Unit;
   GNOMON_DETAIL_UNROLL_SLOTS
   for (int k = 0; k < At::packs; ++k) {
@@ -97,7 +195,12 @@ GNOMON_DETAIL_INLINE void write_block(const Packs& packs, const At& at, int outp
       values = choose(Unit::iota() >= at.begin, values,
                       Unit::template load_dense<T>(at.walks[output], at.first));
     }
-    Unit::template store_dense<T>(at.walks[output], at.start_of(k), values, streaming);
+    if constexpr (kToTile) {
+      Unit::template store_block<T>(pointer_at<T>(at.walks[output].offset) + at.start_of(k),
+                                    values);
+    } else {
+      Unit::template store_dense<T>(at.walks[output], at.start_of(k), values, streaming);
+    }
   }
 }
 
@@ -111,7 +214,7 @@ struct StageMap {
   static constexpr int output_bytes = kSizeOf<typename Node::Value>;
   static constexpr bool calls_user = Formula::calls_user;
   static constexpr bool may_stream = false;
-  static constexpr bool fetches_ahead = false;
+  static constexpr std::uint64_t reduced_inputs = Node::is_per_row ? 0 : Formula::reduced_inputs;
 
   GNOMON_DETAIL_INLINE static const Node& copy_of(const void* node) {
     return *static_cast<const Node*>(node);
@@ -125,7 +228,7 @@ struct StageMap {
   template <class Packs, class At>
   GNOMON_DETAIL_INLINE static void write(const Packs& packs, const At& at, unsigned /*chosen*/,
                                          bool /*streaming*/) {
-    write_block<typename Node::Value>(packs, at, 0, false);
+    write_block<typename Node::Value, true>(packs, at, 0, false);
   }
 };
 

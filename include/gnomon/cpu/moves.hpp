@@ -76,7 +76,8 @@ class PanelMove {
           __builtin_memcpy(pointer_at<char>(target + lane * to.lane),
                            pointer_at<char>(source + lane * from.lane), sizeof word);
         };
-        for (index_t left = lanes; left > 1; left -= 2, source += 2 * from.lane, target += 2 * to.lane) {
+        for (index_t left = lanes; left > 1;
+             left -= 2, source += 2 * from.lane, target += 2 * to.lane) {
           keep_branches();
           copy(0);
           copy(1);
@@ -110,12 +111,14 @@ class PanelMove {
   /// A short row is two words that may overlap.
   __attribute__((noinline)) GNOMON_DETAIL_HOT void copy_rows() const {
     const index_t length = lanes_ * bytes_;
-    const auto each_row = [from = from_, to = to_, rows = rows_](const auto& copy) GNOMON_DETAIL_LAMBDA {
-      for (index_t row = 0; row < rows; ++row) {
-        keep_branches();
-        copy(pointer_at<char>(to.offset + row * to.row), pointer_at<char>(from.offset + row * from.row));
-      }
-    };
+    const auto each_row = [from = from_, to = to_, rows = rows_](const auto& copy)
+                              GNOMON_DETAIL_LAMBDA {
+                                for (index_t row = 0; row < rows; ++row) {
+                                  keep_branches();
+                                  copy(pointer_at<char>(to.offset + row * to.row),
+                                       pointer_at<char>(from.offset + row * from.row));
+                                }
+                              };
     const auto in_words = [&](auto size) GNOMON_DETAIL_LAMBDA {
       constexpr int kSize = decltype(size)::value;
       each_row([&](char* to, const char* from) GNOMON_DETAIL_LAMBDA {
@@ -146,29 +149,10 @@ class PanelMove {
     return vectorised_shuffle(job, has_squares ? 4 : 16);
   }
 
-  __attribute__((noinline)) GNOMON_DETAIL_HOT void transpose() const {
-    by_size([&](auto word) GNOMON_DETAIL_LAMBDA {
-      // Runs go along the source's lines, unless those are short.
-      const bool along = rows_ >= 32 || rows_ >= lanes_;
-      constexpr index_t kBytes = sizeof word;
-      constexpr index_t kSide = 16 / kBytes;
-      const LaneWalk source{along ? from_.lane : kBytes, along ? kBytes : from_.lane};
-      const LaneWalk target{along ? kBytes : to_.row, along ? to_.row : kBytes};
-      const index_t runs = along ? lanes_ : rows_;
-      const index_t length = along ? rows_ : lanes_;
-      const Side from = from_;
-      const Side to = to_;
-      // Squares at the ends overlap their neighbours.
-      for (index_t next = 0; next < runs; next += kSide) {
-        const index_t run = lesser(next, runs - kSide);
-        for (index_t done = 0; done < length; done += kSide) {
-          const index_t first = lesser(done, length - kSide);
-          transpose_square<decltype(word)>(from.offset + run * source.offset + first * source.step,
-                                           from.lane,
-                                           to.offset + run * target.offset + first * target.step, to.row);
-        }
-      }
-    });
+  __attribute__((noinline)) void transpose() const {
+    const Transposition job{from_.offset, from_.lane, to_.offset, to_.row, lanes_, rows_};
+    by_size([&](auto word)
+                GNOMON_DETAIL_LAMBDA { vectorised_transposition<decltype(word)>()(job); });
   }
 
   Side from_;
@@ -185,7 +169,8 @@ GNOMON_DETAIL_ENTRY void copy_panel(const PanelWalk& from, const PanelWalk& to, 
 }
 
 GNOMON_DETAIL_ENTRY void move_panel(const void* /*unused*/, const CpuPanel& panel) {
-  copy_panel(panel.walks[1], panel.walks[0], panel.rows, panel.lanes, static_cast<int>(panel.chosen));
+  copy_panel(panel.walks[1], panel.walks[0], panel.rows, panel.lanes,
+             static_cast<int>(panel.chosen));
 }
 
 }  // namespace gnomon::detail

@@ -34,7 +34,8 @@ struct CpuPanel {
   /// The stores to run.
   unsigned chosen = ~0U;
   CpuAccess access{};
-  /// Where the next box reads, for a pass that has time to fetch it. 0 if there is nothing to fetch.
+  /// Where the next box reads, for a pass that has time to fetch it. 0 if there is nothing to
+  /// fetch.
   Array<index_t, 2> next_inputs{};
 
   template <class Unit, int kSlots>
@@ -53,7 +54,7 @@ struct CpuPanel {
 struct RowWalk : LaneWalk {
   index_t address;
 
-  GNOMON_DETAIL_INLINE bool is_unused() const { return address == kBottom<index_t>; }
+  GNOMON_DETAIL_INLINE bool is_unused() const { return offset == 0; }
 };
 
 /// A kernel's own copy of where some walks point. Their other steps stay in memory.

@@ -7,6 +7,38 @@
 
 namespace gnomon::detail {
 
+/// Says whether adjacent indices all lie in [0, last].
+template <class Index>
+struct CheckIndices {
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static void run(const Index* indices, index_t count, Lane<Index> last,
+                                       bool* are_valid) {
+    // The sign bit of any index, or of its distance below `last`.
+    typename Unit::template Pack<Lane<Index>> signs = 0;
+    index_t done = 0;
+    for (; done + Unit::lanes <= count; done += Unit::lanes) {
+      const auto pack = Unit::template load_block<Index>(indices + done);
+      signs = signs | pack | (last - pack);
+    }
+    *are_valid = !any_lane(signs < 0);
+    for (; done < count; ++done) {
+      keep_branches();
+      const Lane<Index> index = indices[done];
+      *are_valid &= index >= 0 && index <= last;
+    }
+  }
+};
+
+template <class Index>
+bool are_below(const Index* indices, index_t count, index_t end) {
+  if (std::is_unsigned_v<Index> && end > kTop<Index>) return true;
+  bool are_valid = false;
+  vectorised<void (*)(const Index*, index_t, Lane<Index>, bool*), CheckIndices<Index>,
+             kSizeOf<Lane<Index>>>()(
+      indices, count, static_cast<Lane<Index>>(lesser<index_t>(end - 1, kTop<Index>)), &are_valid);
+  return are_valid;
+}
+
 /// Each element has one owner among the threads, which goes through the values in order.
 template <class T, class V>
 struct Scatter<cpu, T, V> {
@@ -79,6 +111,18 @@ struct Scatter<cpu, T, V> {
     Unit::template store_dense<Stored>({address, 0}, 0, convert<Lane<Stored>>(pack), false);
   }
 
+  template <class Body>
+  GNOMON_DETAIL_INLINE static auto with_index_type(const ScatterJob& job, const Body& body) {
+    if (job.index_bytes == 1) return body(std::uint8_t{});
+    return job.index_bytes == 4 ? body(std::int32_t{}) : body(index_t{});
+  }
+
+  GNOMON_DETAIL_INLINE static index_t position_at(const ScatterJob& job, index_t address) {
+    return with_index_type(job, [=](auto index) GNOMON_DETAIL_LAMBDA -> index_t {
+      return *pointer_at<const decltype(index)>(address);
+    });
+  }
+
   /// A hash, because the frequent rows of a table tend to be neighbours.
   GNOMON_DETAIL_INLINE static index_t owner_of(index_t position, index_t shares) {
     const std::uint64_t hash = static_cast<std::uint64_t>(position) * 0x9E3779B97F4A7C15U;
@@ -103,14 +147,14 @@ struct Scatter<cpu, T, V> {
     for (index_t outer = first; outer < end; ++outer) {
       const ScatterPlace base = job.rest.moved(job.origin, outer);
       for (index_t pick = 0; pick < job.picks.size; ++pick) {
-        ScatterPlace at = job.picks.moved(base, pick);
-        const index_t shared = *pointer_at<const index_t>(at.index);
+        const ScatterPlace at = job.picks.moved(base, pick);
+        const index_t shared = position_at(job, at.index);
         if (shares.of_positions && owner_of(shared, shares.count) != share) continue;
         index_t lane = 0;
         if (shared >= 0 && packed_lanes > 0) {
           index_t coming = shared;
           if (pick + ahead < job.picks.extent[0]) {
-            coming = *pointer_at<const index_t>(at.index + ahead * job.picks.step[0].index);
+            coming = position_at(job, at.index + ahead * job.picks.step[0].index);
             if (shares.of_positions && owner_of(coming, shares.count) != share) coming = shared;
           }
           const index_t row = at.to + shared * position_step;
@@ -120,12 +164,16 @@ struct Scatter<cpu, T, V> {
             action(Unit{}, row + lane * kSizeOf<T>, at.from + lane * step.from);
           }
         }
-        for (at = at.moved(step, lane); lane < lanes; ++lane, at = at.moved(step, 1)) {
-          keep_branches();
-          const index_t position = *pointer_at<const index_t>(at.index);
-          if (position < 0) continue;
-          action(serial::Unit<cpu, 1>{}, at.to + position * position_step, at.from);
-        }
+        if (lane == lanes) continue;
+        with_index_type(job, [&](auto index) GNOMON_DETAIL_LAMBDA {
+          ScatterPlace next = at.moved(step, lane);
+          for (index_t left = lanes - lane; left > 0; --left, next = next.moved(step, 1)) {
+            keep_branches();
+            const index_t position = *pointer_at<const decltype(index)>(next.index);
+            if (sizeof index == sizeof position && position < 0) continue;
+            action(serial::Unit<cpu, 1>{}, next.to + position * position_step, next.from);
+          }
+        });
       }
     }
   }

@@ -5,8 +5,9 @@
 #include <gnomon/plan/slot.hpp>
 #include <gnomon/runtime/profile_log.hpp>
 
-// On the CPU, planning would take far longer than a short assignment itself. One that needs no tile,
-// and whose axes merge into rows of adjacent or broadcast elements, goes straight to its kernel.
+// On the CPU, planning would take far longer than a short assignment itself. One that needs no
+// tile, and whose axes merge into rows of adjacent or broadcast elements, goes straight to its
+// kernel.
 namespace gnomon::detail {
 
 /// What that takes of a formula's type.
@@ -41,15 +42,15 @@ struct ShortMap {
 /// Whether something that watches launches has to see this assignment planned.
 bool is_planned_for_watchers(index_t size, SourceLocation caller);
 
-/// For lanes that are too few for a pack, which go through the stack. The bits of `tensors` mark the
-/// walks that point at elements.
-void launch_narrow_map(CpuKernel kernel, const void* program, const CpuPanel& panel, int walks,
-                       std::uint64_t tensors, SourceLocation caller);
+/// For rows that are too short for a pack, and are laid end to end on the stack. False, with
+/// nothing done, if they do not fit there.
+bool launch_narrow_map(CpuKernel kernel, const void* program, const CpuPanel& panel, int walks,
+                       int pack, const SourceLocation& caller);
 
-void launch_short_map(ShortMap::Work& work, SourceLocation caller);
+void launch_short_map(ShortMap::Work& work, const SourceLocation& caller);
 
 #if !defined(GNOMON_COMPILED)
-GNOMON_DETAIL_ENTRY void launch_short_map(ShortMap::Work& work, SourceLocation caller) {
+GNOMON_DETAIL_ENTRY void launch_short_map(ShortMap::Work& work, const SourceLocation& caller) {
   Kernel<ShortMap, cpu>::Launch({StreamRef{}, caller}, 1, work);
 }
 
@@ -61,45 +62,72 @@ GNOMON_DETAIL_ENTRY bool is_planned_for_watchers(index_t size, SourceLocation ca
 }
 
 struct NarrowMap {
+  static constexpr int kRoom = 4096;
+  /// Beyond this many elements, a plan moves them faster.
+  static constexpr index_t kMostElements = 64;
+
   CpuKernel kernel;
   const void* program;
   int walks;
-  std::uint64_t tensors;
+  int pack;
+  /// The bytes of each walk's copy.
+  int pitch;
+
+  static bool is_flat(const PanelWalk& walk, const CpuPanel& panel) {
+    return panel.rows == 1 || walk.row_step == panel.lanes * walk.lane_step;
+  }
+
+  template <int kBytes>
+  static void flatten(char* to, const PanelWalk& from, const CpuPanel& panel) {
+    const index_t step = from.lane_step;
+    for (index_t row = 0, rows = panel.rows, lanes = panel.lanes; row < rows; ++row) {
+      const char* element = pointer_at<char>(from.offset + row * from.row_step);
+      for (index_t left = lanes; left > 0; --left, to += kBytes, element += step) {
+        keep_branches();
+        __builtin_memcpy(to, element, kBytes);
+      }
+    }
+  }
 
   /// A `CpuKernel`.
   static void run(const void* erased, const CpuPanel& panel) {
-    const auto [kernel, program, count, tensors] = *static_cast<const NarrowMap*>(erased);
-    alignas(64) char packs[ShortMap::kMostWalks][64];
+    const NarrowMap& map = *static_cast<const NarrowMap*>(erased);
+    const index_t size = panel.rows * panel.lanes;
+    const bool fills_pack = size >= map.pack;
+    alignas(64) char room[kRoom];
     PanelWalk walks[ShortMap::kMostWalks];
-    CpuPanel padded = panel;
-    padded.walks = walks;
-    padded.rows = 1;
-    for (index_t row = 0; row < panel.rows; ++row) {
-      const auto copy = [&](int k, bool fetches) {
-        char* const own = pointer_at<char>(panel.walks[k].offset + row * panel.walks[k].row_step);
-        __builtin_memcpy(fetches ? packs[k] : own, fetches ? own : packs[k],
-                         static_cast<std::size_t>(panel.lanes * walks[k].lane_step));
-      };
-      for (int k = 0; k < count; ++k) {
-        const PanelWalk& given = panel.walks[k];
-        walks[k] = {given.offset + row * given.row_step, given.lane_step, 0, 0};
-        if (((tensors >> k) & 1U) == 0 || given.lane_step == 0) continue;
-        walks[k].offset = address_of(packs[k]);
-        __builtin_memset(packs[k], 0, sizeof packs[k]);
-        if (k > 0) copy(k, true);
-      }
-      kernel(program, padded);
-      copy(0, false);
+    for (int k = 0; k < map.walks; ++k) {
+      const PanelWalk& given = panel.walks[k];
+      const int bytes = given.bytes;
+      walks[k] = {given.offset, given.lane_step, 0, 0, bytes};
+      if (bytes == 0 || (is_flat(given, panel) && (fills_pack || given.lane_step == 0))) continue;
+      char* const copy = room + index_t{k} * map.pitch;
+      walks[k] = {address_of(copy), bytes, 0, 0, bytes};
+      if (!fills_pack) __builtin_memset(copy, 0, 64);
+      if (k == 0) continue;
+      if (bytes >= 4) (bytes == 4 ? flatten<4> : flatten<8>)(copy, given, panel);
+      if (bytes < 4) (bytes == 1 ? flatten<1> : flatten<2>)(copy, given, panel);
     }
+    map.kernel(map.program, {walks, 1, size});
+    if (fills_pack) return;
+    __builtin_memcpy(pointer_at<char>(panel.walks[0].offset), room,
+                     static_cast<std::size_t>(size * walks[0].bytes));
   }
 };
 
-GNOMON_DETAIL_ENTRY void launch_narrow_map(CpuKernel kernel, const void* program,
-                                           const CpuPanel& panel, int walks, std::uint64_t tensors,
-                                           SourceLocation caller) {
-  const NarrowMap narrow{kernel, program, walks, tensors};
+GNOMON_DETAIL_ENTRY bool launch_narrow_map(CpuKernel kernel, const void* program,
+                                           const CpuPanel& panel, int walks, int pack,
+                                           const SourceLocation& caller) {
+  const index_t size = panel.rows * panel.lanes;
+  const int pitch = size <= pack ? 64 : 8 * NarrowMap::kMostElements;
+  if (size > NarrowMap::kMostElements || walks * pitch > NarrowMap::kRoom) return false;
+  for (const PanelWalk& walk : Span<PanelWalk>{panel.walks, walks}) {
+    if (walk.bytes == 0 && !NarrowMap::is_flat(walk, panel)) return false;
+  }
+  const NarrowMap narrow{kernel, program, walks, pack, pitch};
   ShortMap::Work work{NarrowMap::run, &narrow, panel};
   launch_short_map(work, caller);
+  return true;
 }
 #endif
 
@@ -107,7 +135,7 @@ GNOMON_DETAIL_ENTRY void launch_narrow_map(CpuKernel kernel, const void* program
 template <int N, class T>
 GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots,
                                        const ShortMapType& type, ChosenStores stores,
-                                       const void* program, SourceLocation caller) {
+                                       const void* program, const SourceLocation& caller) {
   const Shape<N>& shape = TensorAccess::shape(destination);
   const index_t size = shape.size();
   const index_t low = address_of(destination.data());
@@ -118,11 +146,11 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
     return false;
   }
   PanelWalk walks[ShortMap::kMostWalks];
-  walks[0] = walks[1] = {low, kSizeOf<T>, 0, 0};
   const int first_input = type.adds ? 2 : 1;
   int count = first_input;
   const auto skip_optional_inputs = [&] {
-    while (((type.optional_inputs >> (count - first_input)) & 1U) != 0) walks[count++] = {};
+    while (__builtin_expect(((type.optional_inputs >> (count - first_input)) & 1U) != 0, 0))
+      walks[count++] = {};
   };
   // The lanes are the last axes, as far as every slot crosses them evenly, and the rows the others.
   int last = N - 1;
@@ -137,12 +165,14 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
   }
   index_t lanes = 1;
   for (int axis = split; axis < N; ++axis) lanes *= shape[axis];
-  walks[0].row_step = walks[1].row_step = lanes * kSizeOf<T>;
-  std::uint64_t tensors = type.adds ? 3 : 1;
+  for (int k = 0; k < first_input; ++k) {
+    keep_branches();
+    walks[k] = {low, kSizeOf<T>, lanes * kSizeOf<T>, 0, kSizeOf<T>};
+  }
   bool is_broadcast = split > 0;
   for (int slot = 0; slot < type.slots; ++slot) {
-    const auto& [operand, stride] = std::pair<const Operand&, const Array<index_t, N>&>{
-        slots[slot].operand, slots[slot].stride};
+    const Operand& operand = slots[slot].operand;
+    const auto& stride = slots[slot].stride;
     const index_t lane_step = N > 0 ? stride[last] : 0;
     const index_t row_step = N > 1 && split > 0 ? stride[split - 1] : 0;
     index_t step = row_step;
@@ -162,26 +192,23 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
     }
     is_broadcast |= is_tensor && lane_step == 0;
     skip_optional_inputs();
-    tensors |= std::uint64_t{is_tensor} << count;
-    walks[count++] = {operand.origin, lane_step, row_step, 0};
+    walks[count++] = {operand.origin, lane_step, row_step, 0, operand.element_bytes};
   }
   if (size > ShortMap::kMostWithStages && type.stages > (is_broadcast ? 0 : 1)) return false;
   const CpuPanel panel{walks, split == 0 ? 1 : size / lanes, lanes};
   if (lanes * stores.lane_bytes < register_bytes()) {
-    if (panel.rows > 8) return false;
-    launch_narrow_map(stores.kernel, program, panel, count, tensors, caller);
-  } else {
-    ShortMap::Work work{stores.kernel, program, panel};
-    launch_short_map(work, caller);
+    return launch_narrow_map(stores.kernel, program, panel, count,
+                             register_bytes() / stores.lane_bytes, caller);
   }
+  ShortMap::Work work{stores.kernel, program, panel};
+  launch_short_map(work, caller);
   return true;
 }
 
 template <class Map>
-inline constexpr ShortMapType kShortMapType{Map::Node::slots - 1,   Map::Node::cost,
-                                            Map::Formulas::stages,
-                                            Map::inputs > Map::Formulas::inputs,
-                                            Map::Formulas::optional_inputs};
+inline constexpr ShortMapType kShortMapType{
+    Map::Node::slots - 1, Map::Node::cost, Map::Formulas::stages,
+    Map::inputs > Map::Formulas::inputs, Map::Formulas::optional_inputs};
 
 template <bool kAdds, class xpu, int N, class T, class E>
 GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, const E& source,
@@ -197,8 +224,8 @@ GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, c
         return false;
       }
       const typename Map::Node program{{{}, {{{{}, source.node, kAdds}}}}};
-      return run_short_map(destination, slots, kShortMapType<Map>, choose_stores(program, kNull<Map>),
-                           &program, call.caller);
+      return run_short_map(destination, slots, kShortMapType<Map>,
+                           choose_stores(program, kNull<Map>), &program, call.caller);
     }
   }
   return false;

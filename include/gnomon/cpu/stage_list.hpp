@@ -20,6 +20,17 @@ bool same_stage(const void* first, const void* second) {
   }
 }
 
+template <class Node>
+const void* input_of(const void* node) {
+  return &static_cast<const Node*>(node)->child;
+}
+
+template <class Child>
+bool same_input(const void* first, const void* second) {
+  return Input<Child, false>::same(*static_cast<const Child*>(first),
+                                   *static_cast<const Child*>(second));
+}
+
 template <class Positions, class... T>
 constexpr int write_sizes(int* sizes, IndexedTuple<Positions, T...>* /*types*/) {
   ((*sizes++ = kSizeOf<T>), ...);
@@ -55,6 +66,11 @@ inline constexpr StageType kStageType = [] {
     type.fields = write_sizes(type.field_bytes, kNull<typename Node::Fields>);
     type.finishes = !kStateIsResult<Reducer>;
     type.keeps_terms = kKeepsTerms<Node>;
+    if constexpr (!Node::calls_user && requires { requires Reducer::total_field >= 0; }) {
+      using Child = decltype(Node::child);
+      type.total = {Reducer::total_field, &type_tag<Child, typename Node::Value>, input_of<Node>,
+                    same_input<Child>};
+    }
   }
   return type;
 }();
@@ -80,8 +96,8 @@ void list_stage(const Node& node, int slot, Stage* stages) {
       stage.row_lane_bytes = kLaneBytes;
     }
     stage.by_columns = vectorised<CpuKernel, FoldColumns<Node>, kLaneBytes>();
-    stage.merge = vectorised<CpuKernel, MergeStates<Reducer>,
-                             largest(4, kSizeOf<typename Node::Value>)>();
+    stage.merge =
+        vectorised<CpuKernel, MergeStates<Reducer>, largest(4, kSizeOf<typename Node::Value>)>();
     stage.reducer = &node.reducer;
     Inside<Node, false>::list(node.child, slot + Node::outputs, stages + 1);
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/cpu/panel.hpp>
+#include <gnomon/node/equality.hpp>
 
 // Cuts a formula into stages, at compile time. What is left between the cuts is plain arithmetic on
 // tensors and tiles, which a kernel computes a block of packs at a time.
@@ -8,12 +9,14 @@
 //   - A gather or a reduction is always a stage.
 //   - So is a long run of arithmetic, which bounds a kernel's registers and compile time.
 //   - A costly operation is an *optional* stage, as is one of two large operands of one type. The
-//     stores of a short formula have its code too, and the planner chooses. Anywhere else it is a stage.
+//     stores of a short formula have its code too, and the planner chooses. Anywhere else it is a
+//     stage.
 namespace gnomon::detail {
 
-/// Neighbouring packs, though a pair may overlap. Each tensor is asked once for all of them whether it stands
-/// still. Unless it is dense, only lanes [begin, end) may reach a user's function.
-template <class PackUnit, int kPacks, bool kDense = true>
+/// Neighbouring packs. A pair is a map's, and may overlap; see `map.hpp` for what it then reads.
+/// Any other block asks each tensor once whether it stands still. Unless it is dense, only lanes
+/// [begin, end) may reach a user's function. `kByRows` says that reductions stand still.
+template <class PackUnit, int kPacks, bool kDense = true, bool kByRows = false>
 struct PackBlock {
   using Unit = PackUnit;
   static constexpr int packs = kPacks;
@@ -35,7 +38,25 @@ struct PackBlock {
 
   template <class T>
   GNOMON_DETAIL_INLINE auto read(int input) const {
-    return Unit::template load_packs<T, kPacks>(walks[input].address, first, second);
+    if constexpr (kPacks == 2) {
+      using P = decltype(Unit::template load_dense<T>(walks[input], first));
+      return Array<P, 2>{{Unit::template load_dense<T>(walks[input], first),
+                          Unit::template load_dense<T>(walks[input], second)}};
+    } else {
+      return Unit::template load_packs<T, kPacks>(walks[input].address, first);
+    }
+  }
+
+  /// The tile of a reduction, or of a stage that is made of reductions alone.
+  template <class T>
+  GNOMON_DETAIL_INLINE auto read_reduced(int input) const {
+    if constexpr (kByRows) {
+      using P = typename Unit::template Pack<T>;
+      const P value = *pointer_at<const T>(walks[input].offset);
+      return Array<P, 2>{{value, value}};
+    } else {
+      return read<T>(input);
+    }
   }
 };
 
@@ -120,6 +141,8 @@ struct Uncut {
   /// The walks that it reads, and of the first 64, those for the tile of an optional stage.
   static constexpr int inputs = Node::slots;
   static constexpr std::uint64_t optional_inputs = 0;
+  /// Likewise those that `read_reduced` reads.
+  static constexpr std::uint64_t reduced_inputs = 0;
   /// All the stages under it, and whether any is not optional.
   static constexpr int stages = 0;
   static constexpr bool needs_tiles = false;
@@ -137,7 +160,8 @@ struct Uncut {
       using Own = Cursor<typename At::Unit, true>;
       Array<LoadedBy<Node, Own>, At::packs> packs;
       Array<LaneWalk, Node::slots> walks;
-      for_each_slot<Node::slots>([&](int slot) GNOMON_DETAIL_LAMBDA { walks[slot] = at.walks[slot]; });
+      for_each_slot<Node::slots>([&](int slot)
+                                     GNOMON_DETAIL_LAMBDA { walks[slot] = at.walks[slot]; });
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int k = 0; k < At::packs; ++k) {
         packs.items[k] = node.load(Own{walks.data(), nullptr, 0, nullptr, at.start_of(k)});
@@ -149,36 +173,14 @@ struct Uncut {
   static void list(const Node& /*node*/, int /*slot*/, Stage* /*stages*/) {}
 
   /// Whether two nodes compute the same of the same inputs.
-  static bool same([[maybe_unused]] const Node& a, [[maybe_unused]] const Node& b) {
-    if constexpr (Node::kind == NodeKind::number) {
-      using Bits = SignedOfSize<sizeof a.value>;
-      return bits_as<Bits>(a.value) == bits_as<Bits>(b.value);
-    } else if constexpr (requires { a.same_as(b); }) {
-      return a.same_as(b);
-    } else {
-      return true;
-    }
-  }
+  static bool same(const Node& a, const Node& b) { return same_node(a, b); }
 };
-
-/// Padding may make equal operations look different, which only costs time.
-template <class Op>
-bool hold_the_same(const Op& a, const Op& b) {
-  if constexpr (std::is_empty_v<Op>) {
-    return true;
-  } else if constexpr (requires { a == b; }) {
-    return a == b;
-  } else {
-    return __builtin_memcmp(&a, &b, sizeof a) == 0;  // NOLINT(bugprone-suspicious-memory-comparison)
-  }
-}
 
 /// Fills in the entries of a stage and of those inside it. See `stage_list.hpp`.
 template <class Node, bool kOptional>
 void list_stage(const Node& node, int slot, Stage* stages);
 
-template <class Node, bool kInlines, bool kOptional,
-          class Results = typename ResultsOf<Node>::type>
+template <class Node, bool kInlines, bool kOptional, class Results = typename ResultsOf<Node>::type>
 struct CutOff;
 
 enum class Cut { none, optional, always };
@@ -199,7 +201,8 @@ constexpr Cut cut_above() {
 }
 
 /// A node as the kernel above it sees it.
-template <class Node, bool kInlines, bool kRepeated = false, Cut kCut = cut_above<Node, kRepeated>()>
+template <class Node, bool kInlines, bool kRepeated = false,
+          Cut kCut = cut_above<Node, kRepeated>()>
 struct Input : CutOff<Node, kInlines, kCut == Cut::optional> {};
 
 template <class Node, bool kInlines, bool kRepeated>
@@ -236,6 +239,8 @@ struct SideBySide<std::integer_sequence<int, Ix...>, Each...> {
 
   static constexpr std::uint64_t optional_inputs =
       (0 | ... | (Each::optional_inputs << lesser(first_input<Ix>, 63)));
+  static constexpr std::uint64_t reduced_inputs =
+      (0 | ... | (Each::reduced_inputs << lesser(first_input<Ix>, 63)));
 };
 
 template <class Node, bool kInlines, int... Ix, class... Child>
@@ -256,7 +261,7 @@ struct Uncut<Node, kInlines, IndexedTuple<std::integer_sequence<int, Ix...>, Chi
       if (__builtin_expect(!at.walks[Operands::inputs - 1].is_unused(), 1)) {
         return on_each_pack<At::packs>(typename Node::Scale{},
                                        at.template read<T>(Operands::inputs - 1),
-                                       at.template read<T>(Operands::inputs - 2));
+                                       at.template read_reduced<T>(Operands::inputs - 2));
       }
     }
     if constexpr (kNeedsCursor<Op>) {
@@ -325,6 +330,9 @@ struct CutOff<Node, kInlines, kOptional,
   static constexpr int inputs =
       sizeof...(Result) + (kKeepsTerms<Node> ? 1 : 0) + (kMayCompute ? Own::inputs : 0);
   static constexpr std::uint64_t optional_inputs = kMayCompute ? 1 | Own::optional_inputs << 1 : 0;
+  static constexpr std::uint64_t reduced_inputs =
+      (Node::is_per_row ? (1U << sizeof...(Result)) - 1 : 0) |
+      (kMayCompute ? Own::reduced_inputs << 1 : 0);
   static constexpr int stages = 1 + Own::stages;
   static constexpr bool needs_tiles = !(kOptional && kInlines) || Own::needs_tiles;
   static constexpr int cost = kMayCompute ? Own::cost : 1;
@@ -334,9 +342,14 @@ struct CutOff<Node, kInlines, kOptional,
   template <class At>
   GNOMON_DETAIL_INLINE static auto load([[maybe_unused]] const Node& node, const At& at) {
     if constexpr (kMayCompute) {
-      if (__builtin_expect(at.walks[0].is_unused(), 1)) return Own::load(Own::of(node), at.after(1));
+      if (__builtin_expect(at.walks[0].is_unused(), 1))
+        return Own::load(Own::of(node), at.after(1));
     }
-    if constexpr (sizeof...(Result) == 1) {
+    if constexpr (Node::is_per_row && sizeof...(Result) == 1) {
+      return at.template read_reduced<Result...>(0);
+    } else if constexpr (Node::is_per_row) {
+      return on_each_pack<At::packs>(MakeTuple{}, at.template read_reduced<Result>(Ix)...);
+    } else if constexpr (sizeof...(Result) == 1) {
       return at.template read<Result...>(0);
     } else {
       return on_each_pack<At::packs>(MakeTuple{}, at.template read<Result>(Ix)...);

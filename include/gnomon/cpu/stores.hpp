@@ -56,7 +56,8 @@ struct OneStore<Store<Child, T, Second...>> {
       write_block<T>(packs, at, output, streaming);
     } else {
       write_block<T>(on_each_pack<At::packs>(ItemOf<0>{}, packs), at, output, streaming);
-      write_block<Second...>(on_each_pack<At::packs>(ItemOf<1>{}, packs), at, output + 1, streaming);
+      write_block<Second...>(on_each_pack<At::packs>(ItemOf<1>{}, packs), at, output + 1,
+                             streaming);
     }
   }
 };
@@ -79,7 +80,9 @@ struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> 
   static constexpr bool inlines = kInlines;
   static constexpr bool calls_user = Formulas::calls_user;
   static constexpr bool may_stream = !kAdds;
-  static constexpr bool fetches_ahead = Node::reductions > 0;
+  /// 0 unless they are broadcast over something else.
+  static constexpr std::uint64_t reduced_inputs =
+      (OneStore<Stores>::Node::is_per_row && ...) ? 0 : Formulas::reduced_inputs << (kAdds ? 1 : 0);
   static constexpr bool copies = !kAdds && sizeof...(Ix) == 1 && (OneStore<Stores>::copies && ...);
   static constexpr ResultStart starts[] = {
       {Formulas::template first_input<Ix>, Formulas::template first_stage<Ix>}...};
@@ -105,7 +108,7 @@ struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> 
       return (FormulaOf<Stores>::load(item<Ix>(program.stores).child, at), ...);
     } else {
       return Tuple<decltype(FormulaOf<Stores>::load(item<Ix>(program.stores).child, at))...>{
-          {Node::has(chosen, Ix)
+          {__builtin_expect(Node::has(chosen, Ix), 1)
                ? FormulaOf<Stores>::load(item<Ix>(program.stores).child, at.after(starts[Ix].input))
                : decltype(FormulaOf<Stores>::load(item<Ix>(program.stores).child, at)){}}...};
     }
@@ -117,8 +120,9 @@ struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> 
     if constexpr (sizeof...(Ix) == 1) {
       OneStore<Stores...>::write(results, at, 0, streaming);
     } else {
-      ((Node::has(chosen, Ix) ? OneStore<Stores>::write(item<Ix>(results), at, Ix, streaming)
-                              : void()),
+      ((__builtin_expect(Node::has(chosen, Ix), 1)
+            ? OneStore<Stores>::write(item<Ix>(results), at, Ix, streaming)
+            : void()),
        ...);
     }
   }

@@ -18,6 +18,10 @@ struct Concat : NodeOver<typename First::Value, 1, 6, First, Second> {
   First first;
   Second second;
 
+  bool same_as(const Concat& other) const {
+    return same_members(*this, other, &Concat::first, &Concat::second);
+  }
+
   void fill(const CpuPanel& panel) const {
     const Filler<First, Element> before(first);
     const Filler<Second, Element> after(second);
@@ -30,7 +34,9 @@ struct Concat : NodeOver<typename First::Value, 1, 6, First, Second> {
     for (Bounds rows{0, 0}; rows.end < panel.rows;) {
       const index_t start = position.offset + rows.end * position.row_step;
       const bool is_slanted = position.lane_step != 0 && position.row_step != 0;
-      rows = {rows.end, rows.end + (is_slanted ? 1 : on_one_side(start, position.row_step, panel.rows - rows.end))};
+      rows = {rows.end,
+              rows.end +
+                  (is_slanted ? 1 : on_one_side(start, position.row_step, panel.rows - rows.end))};
       const index_t seam = on_one_side(start, position.lane_step, panel.lanes);
       before(panel, 2, rows, start < 0 ? Bounds{0, seam} : Bounds{seam, panel.lanes});
       after(panel, 2 + First::slots, rows, start < 0 ? Bounds{seam, panel.lanes} : Bounds{0, seam});

@@ -41,8 +41,8 @@ struct Remainder {
 };
 
 /// The same for integers and a number. The CPU's packs multiply by its scaled reciprocal: with
-/// 2^(bits - 1) < |b| <= 2^bits, `|a| / |b|` is `|a| * ceil(2^(w - 1 + bits) / |b|) >> (w - 1 + bits)`
-/// for lanes of w bits (Granlund and Montgomery, 1994).
+/// 2^(bits - 1) < |b| <= 2^bits, `|a| / |b|` is `|a| * ceil(2^(w - 1 + bits) / |b|) >> (w - 1 +
+/// bits)` for lanes of w bits (Granlund and Montgomery, 1994).
 template <bool kRemainder>
 struct ByNumber {
   static constexpr int cost = kRemainder ? 7 : 6;
@@ -52,7 +52,8 @@ struct ByNumber {
 
   template <class L>
   static ByNumber of(L divisor) {
-    const auto size = static_cast<std::uint64_t>(divisor < 0 ? -(divisor + 1) : divisor) + (divisor < 0 ? 1 : 0);
+    const auto size =
+        static_cast<std::uint64_t>(divisor < 0 ? -(divisor + 1) : divisor) + (divisor < 0 ? 1 : 0);
     if (size == 0) return {};
     const int bits = size == 1 ? 0 : 64 - __builtin_clzll(size - 1);
     __extension__ using Wide = std::conditional_t<sizeof(L) == 4, std::uint64_t, unsigned __int128>;

@@ -45,14 +45,15 @@ constexpr ResultType result_type(Store<Child, T...>* /*store*/) {
 
 template <class xpu, class... Stores>
 inline constexpr Counts kCounts{(0 + ... + Stores::slots), (0 + ... + Stores::reductions),
-                                sizeof...(Stores), (0 + ... + Stores::outputs), std::is_same_v<xpu, gpu>};
+                                sizeof...(Stores), (0 + ... + Stores::outputs),
+                                std::is_same_v<xpu, gpu>};
 
 template <class xpu, class... Stores>
 constexpr ProgramTraits traits_of(const ResultType* results) {
   using AnyProgram = Program<Stores...>;
-  ProgramTraits traits{kCounts<xpu, Stores...>,   results,
-                       AnyProgram::cost,     AnyProgram::checks_indices,
-                       AnyProgram::has_pads, signature_of<Stores...>,
+  ProgramTraits traits{kCounts<xpu, Stores...>, results,
+                       AnyProgram::cost,        AnyProgram::checks_indices,
+                       AnyProgram::has_pads,    signature_of<Stores...>,
                        check_finite<xpu>};
   if constexpr (std::is_same_v<xpu, cpu>) {
     traits.program_type = &kProgramType<AnyProgram>;
@@ -78,6 +79,12 @@ const ProgramTraits& program_traits() {
   return kTraits;
 }
 
+template <class Node, bool kMayHaveTwins>
+constexpr auto comparison_of() -> bool (*)(const void*, const void*) {
+  if constexpr (kMayHaveTwins) return same_erased_node<Node>;
+  return nullptr;
+}
+
 /// One statement with its program. Enter its destinations, its slots and `hidden`, then `run`.
 template <class xpu, class... Stores>
 class Execution {
@@ -101,8 +108,8 @@ class Execution {
       Array<Stage, Map::Formulas::stages> stages;
       Map::list(program_, stages.data());
       const auto [kernel, lane_bytes] = choose_stores(program_, kNull<Map>);
-      statement.cpu = {{kernel, Map::Formulas::inputs, Map::Formulas::cost + 1,
-                        lane_bytes, Map::inlines, Map::copies},
+      statement.cpu = {{kernel, Map::Formulas::inputs, Map::Formulas::cost + 1, lane_bytes,
+                        Map::inlines, Map::copies},
                        {stages.data(), Map::Formulas::stages},
                        Map::starts,
                        register_bytes()};
@@ -126,11 +133,14 @@ class Execution {
                                              Start::slot + Node::slots,
                                              Start::reduction,
                                              Node::passes,
-                                             Parts::fields * Parts::field_bytes};
+                                             Parts::fields * Parts::field_bytes,
+                                             &type_tag<Node>,
+                                             comparison_of<Node, (kReductions > 1)>()};
         // `visit` gives constant nodes, but the program is this object's own.
-        statement.enter_reduction(kIndex, kType, const_cast<ReductionState&>(node.state),
+        statement.enter_reduction(kIndex, kType, &node, const_cast<ReductionState&>(node.state),
                                   hidden.data() + Start::hidden + Node::hidden_rows - 1 - kInputs);
-        if constexpr (Node::may_nest) statement.reductions[kIndex].nested_count = node.axis[0].count;
+        if constexpr (Node::may_nest)
+          statement.reductions[kIndex].nested_count = node.axis[0].count;
       }
     };
     program_.visit(OnHost<decltype(describe)>{describe});

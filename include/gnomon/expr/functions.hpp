@@ -100,17 +100,17 @@ struct Power {
 
   template <class T>
   GNOMON_DETAIL_INLINE static T of(T base, T exponent) {
-      // A negative power is a fraction, cut to 0 like a quotient.
-      if (exponent < 0 && base != 1 && base != -1) return 0;
-      using Bits = std::make_unsigned_t<T>;
-      Bits result = 1;
-      auto square = static_cast<Bits>(base);
-      for (auto rest = static_cast<Bits>(exponent < 0 ? exponent & 1 : exponent); rest != 0;
-           rest /= 2) {
-        if (rest % 2 != 0) result *= square;
-        square *= square;
-      }
-      return static_cast<T>(result);
+    // A negative power is a fraction, cut to 0 like a quotient.
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    using Bits = std::make_unsigned_t<T>;
+    Bits result = 1;
+    auto square = static_cast<Bits>(base);
+    for (auto rest = static_cast<Bits>(exponent < 0 ? exponent & 1 : exponent); rest != 0;
+         rest /= 2) {
+      if (rest % 2 != 0) result *= square;
+      square *= square;
+    }
+    return static_cast<T>(result);
   }
 
   template <class P>

@@ -15,6 +15,8 @@ struct IndexRule {
   IndexMode mode = IndexMode::raise;
   bool ignores = false;
   index_t ignored = 0;
+
+  bool operator==(const IndexRule&) const = default;
 };
 
 inline constexpr index_t kBadIndex = -1;
@@ -28,6 +30,10 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
   Child child;
   IndexRule rule;
   IndexSite site;
+
+  bool same_as(const CheckedIndex& other) const {
+    return rule == other.rule && same_node(child, other.child);
+  }
 
   template <class At>
   GNOMON_DETAIL_INLINE bool same_in_all_lanes(const At& at) const {
@@ -91,60 +97,96 @@ struct IndexValue : NodeOver<index_t, 0, 2, Index> {
   }
 };
 
-/// What `IndexDistance` gives in every lane of an ignored index.
-inline constexpr std::int32_t kIgnoredDistance = kBottom<std::int32_t>;
+/// What `IndexDistance` gives in every lane of an ignored index. The CPU's have to fit a byte.
+template <class xpu>
+inline constexpr std::int32_t kIgnoredDistance =
+    std::is_same_v<xpu, gpu> ? kBottom<std::int32_t> : -128;
+
+/// Up to this many signs are copied from `kSigns`, whose 0 is at this position.
+inline constexpr int kSignRun = 32;
+
+inline constexpr auto kSigns = [] {
+  Array<std::int8_t, 2 * kSignRun + 1> signs{};
+  for (int k = 0; k <= 2 * kSignRun; ++k)
+    signs[k] = static_cast<std::int8_t>(clamped(kSignRun - k, -1, 1));
+  return signs;
+}();
+
+/// Writes the signs of `index - position` for `count` steps of both walks.
+__attribute__((noinline)) GNOMON_DETAIL_HOT inline void write_signs(LaneWalk to, index_t count,
+                                                                    index_t index,
+                                                                    LaneWalk position) {
+  auto* const signs = pointer_at<std::int8_t>(to.offset);
+  const index_t zero = clamped<index_t>(index - position.offset, -1, count);
+  if (to.step != 1 || position.step != 1 || index == kIgnoredIndex) {
+    for (index_t k = 0; k < count; ++k) {
+      signs[k * to.step] = static_cast<std::int8_t>(
+          index == kIgnoredIndex ? kIgnoredDistance<cpu>
+                                 : clamped<index_t>(index - position.at(k), -1, 1));
+    }
+  } else if (count <= kSignRun) {
+    __builtin_memcpy(signs, kSigns.data() + kSignRun - zero, static_cast<std::size_t>(count));
+  } else {
+    const index_t before = greater<index_t>(zero, 0);
+    __builtin_memset(signs, 1, static_cast<std::size_t>(before));
+    __builtin_memset(signs + before, -1, static_cast<std::size_t>(count - before));
+    if (zero >= 0 && zero < count) signs[zero] = 0;
+  }
+}
 
 /// Has the sign of `index - position`, where the position is its slot: 0 marks a label's class, and
 /// above 0 a step within a length. A bad index is below every position.
 template <class Index>
 struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
-  static constexpr bool binds = true;
+  using Results = Tuple<std::int8_t>;
+  static constexpr bool always_fills = true;
   static constexpr index_t kFar = index_t{1} << 30;
 
   Index index;
 
-  /// Leaves the distances of one pack, which serve while their signs hold.
-  template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
-    const index_t value = index.get(at.after(1), 0);
-    const index_t step = value == kIgnoredIndex ? 0 : at.walks[0].step;
-    binding.cells[at.slot] = At::Unit::to_cell(distances_of(at, value, 0));
-    const index_t zero_lane = (value - at.located(0).offset) * step;
-    if (step == 0 || zero_lane < 0) return;
-    binding.until = lesser(binding.until, at.first + greater<index_t>(zero_lane - At::Unit::lanes, 0));
+  bool same_as(const IndexDistance& other) const { return same_node(index, other.index); }
+
+  /// Each index is looked up once for a line of positions, if it stays the same along one.
+  GNOMON_DETAIL_HOT void fill(const CpuPanel& given) const {
+    auto panel = given.in_registers<serial::Unit<cpu, 1>, 1 + IndexDistance::slots>();
+    if (panel.walks[2].step != 0 && panel.row_steps[2] == 0 && panel.rows > 1) {
+      std::swap(panel.rows, panel.lanes);
+      for (int k = 0; k <= IndexDistance::slots; ++k)
+        std::swap(panel.walks[k].step, panel.row_steps[k]);
+    }
+    const index_t run = panel.walks[2].step == 0 ? panel.lanes : 1;
+    for (index_t row = 0; row < panel.rows; ++row, advance(panel.walks, panel.row_steps)) {
+      for (index_t lane = 0; lane < panel.lanes; lane += run) {
+        const auto at = panel.full(panel.walks, lane);
+        write_signs(at.located(0), run, index.get(at.after(2), 0), at.located(1));
+      }
+    }
   }
 
   /// A pack in which `lane` has the index `value`.
   template <class At>
   GNOMON_DETAIL_INLINE static PackOf<At, std::int32_t> distances_of(const At& at, index_t value,
                                                                     int lane) {
-    if (value == kIgnoredIndex) return kIgnoredDistance;
+    if (value == kIgnoredIndex) return kIgnoredDistance<typename At::Unit::Device>;
     const LaneWalk position = at.located(0);
     const auto distance =
         static_cast<std::int32_t>(clamped<index_t>(value - position.at(lane), -kFar, kFar));
-    return distance - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
-  }
-
-  template <class At>
-    requires(At::bound)
-  GNOMON_DETAIL_INLINE auto load(const At& at) const {
-    return At::Unit::template from_cell<std::int32_t>(at.cells[at.slot]);
+    const auto distances =
+        distance - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
+    if constexpr (At::on_cpu) {
+      return choose(distances < 0, PackOf<At, std::int32_t>(-1), distances);
+    } else {
+      return distances;
+    }
   }
 
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     const bool one_lookup =
         index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFar / 32;
-    const auto distance_from = [&](int lane) GNOMON_DETAIL_LAMBDA {
-      return distances_of(at, index.get(at.after(1), lane), lane);
-    };
-    // On the GPU, a second copy of the lookup costs more in registers than it saves.
-    if (At::on_cpu && (At::dense || __builtin_expect(one_lookup, 1))) {
-      return distance_from(at.begin);
-    }
     return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
       if (!one_lookup) end = begin + 1;
-      return distance_from(begin);
+      return distances_of(at, index.get(at.after(1), begin), begin);
     });
   }
 };

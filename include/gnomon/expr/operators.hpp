@@ -28,11 +28,11 @@ struct Not {
   }
 };
 
-#define GNOMON_DETAIL_INFIX(Name, symbol, trait)                                \
+#define GNOMON_DETAIL_INFIX(Name, symbol, trait)                         \
   struct Name {                                                          \
     static constexpr int cost = 1;                                       \
     static constexpr bool any_precision = true;                          \
-    static constexpr bool trait = true;                          \
+    static constexpr bool trait = true;                                  \
     template <class P>                                                   \
     GNOMON_DETAIL_INLINE auto operator()(const P& a, const P& b) const { \
       return a symbol b;                                                 \
@@ -73,7 +73,8 @@ GNOMON_DETAIL_BUILDS auto signed_arithmetic(const char* name, const Op& op, E&&.
 template <class Op, class A, class B>
 GNOMON_DETAIL_BUILDS auto division(const char* name, const Op& op, A&& a, B&& b) {
   if constexpr (Number<B> && !kFloating<ResultOf<A, B>> && !std::is_same_v<DeviceOf<A>, gpu>) {
-    const auto by = op::ByNumber<std::is_same_v<Op, op::Remainder>>::of(static_cast<OperandLane<A, B>>(b));
+    const auto by =
+        op::ByNumber<std::is_same_v<Op, op::Remainder>>::of(static_cast<OperandLane<A, B>>(b));
     return arithmetic(name, by, std::forward<A>(a), std::forward<B>(b));
   } else {
     return arithmetic(name, op, std::forward<A>(a), std::forward<B>(b));

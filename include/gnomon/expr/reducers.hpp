@@ -71,6 +71,8 @@ struct Fold {
   static constexpr int outputs = 1;
   static constexpr int passes = 1;
   static constexpr bool state_is_result = true;
+  /// The field that has the plain sum of the input, or -1.
+  static constexpr int total_field = std::is_same_v<Op, Plus> ? 0 : -1;
 
   template <class Sweep>
   GNOMON_DETAIL_INLINE auto reduce(const Sweep& sweep) const {
@@ -127,13 +129,14 @@ struct ArgBest {
   }
 };
 
-/// Two passes. The state is a count, a mean, and the sum of squares about that mean.
+/// Two passes. The state is a count, a sum, and the sum of squares about the mean.
 template <class T>
 struct Variance {
   using Value = T;
   using Fields = Tuple<T, T, T>;
   static constexpr int outputs = 1;
   static constexpr int passes = 2;
+  static constexpr int total_field = 1;
 
   /// 1 / (n - ddof), or NaN.
   double exact_scale;
@@ -149,19 +152,18 @@ struct Variance {
     const auto mean = total / count;
     const auto square_about = [](const auto& x, const auto& centre)
                                   GNOMON_DETAIL_LAMBDA { return (x - centre) * (x - centre); };
-    return tuple_of(count, mean, sweep.template fold<Plus>(square_about, mean));
+    return tuple_of(count, total, sweep.template fold<Plus>(square_about, mean));
   }
 
   template <class Sweep>
   GNOMON_DETAIL_INLINE auto merge(const Sweep& parts) const {
     const auto count = parts.template fold<Plus>(Field<0>{});
-    const auto mean = parts.template fold<Plus>([](const auto& part) GNOMON_DETAIL_LAMBDA {
-      return item<0>(part) * item<1>(part);
-    }) / count;
+    const auto total = parts.template fold<Plus>(Field<1>{});
     const auto squares_about = [](const auto& part, const auto& centre) GNOMON_DETAIL_LAMBDA {
-      return item<2>(part) + item<0>(part) * (item<1>(part) - centre) * (item<1>(part) - centre);
+      const auto distance = item<1>(part) / item<0>(part) - centre;
+      return item<2>(part) + item<0>(part) * distance * distance;
     };
-    return tuple_of(count, mean, parts.template fold<Plus>(squares_about, mean));
+    return tuple_of(count, total, parts.template fold<Plus>(squares_about, total / count));
   }
 
   template <class State>

@@ -41,6 +41,11 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
 
   bool is_view() const { return rank == 0; }
 
+  bool same_as(const Reshape& other) const {
+    return same_members(*this, other, &Reshape::child, &Reshape::rank, &Reshape::extent,
+                        &Reshape::strides);
+  }
+
   using Results = Tuple<MovedElement<Child>>;
   static constexpr bool always_fills = true;
 
@@ -69,11 +74,14 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
           const index_t next = quick_quotient(rest, extent[axis]);
           const index_t steps = std::exchange(rest, next) - next * extent[axis];
           if (axis < 2 && position.*along == 1) left[axis] = extent[axis] - steps;
-          for (int slot = 0; slot < Child::slots; ++slot) own[1 + slot].offset += steps * strides[axis][slot];
+          for (int slot = 0; slot < Child::slots; ++slot)
+            own[1 + slot].offset += steps * strides[axis][slot];
         }
         const index_t lanes = lesser(left[0], length - done);
-        const index_t rows = lanes == extent[0] ? lesser(left[1], quick_quotient(length - done, lanes)) : 1;
-        own[0] = {to.offset + line * to.*across + done * to.*along, to.*along, lanes * to.*along, 0};
+        const index_t rows =
+            lanes == extent[0] ? lesser(left[1], quick_quotient(length - done, lanes)) : 1;
+        own[0] = {to.offset + line * to.*across + done * to.*along, to.*along, lanes * to.*along,
+                  0};
         if (rows * lanes > 1) {
           filler({own, rows, lanes, panel.faults});
         } else {

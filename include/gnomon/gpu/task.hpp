@@ -107,6 +107,23 @@ GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, cons
   });
 }
 
+/// Only an earlier node of the same type can be a twin, so most programs have no code for this.
+template <class Node, class Where, class AnyProgram, class Cell>
+GNOMON_DETAIL_INLINE bool copy_from_twin(const AnyProgram& program, const Step& step, Cell* cells) {
+  bool copies = false;
+  program.visit([&](const auto& other, auto place) GNOMON_DETAIL_LAMBDA {
+    using Earlier = decltype(place);
+    if constexpr (std::is_same_v<decltype(other), const Node&> && Earlier::slot < Where::slot) {
+      if (step.action != Step::copy_twin || step.twin != Earlier::reduction + Node::reductions - 1)
+        return;
+      copies = true;
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int k = 0; k < Node::outputs; ++k) cells[Where::slot + k] = cells[Earlier::slot + k];
+    }
+  });
+  return copies;
+}
+
 template <class Team, class AnyProgram, class AnyJob, class Unit, int kSlots>
 GNOMON_DETAIL_INLINE void run_task(const Team& team, const AnyProgram& program, const AnyJob& job,
                                    const Position<kSlots>& position, Panel<Unit, kSlots>& panel) {
@@ -119,8 +136,11 @@ GNOMON_DETAIL_INLINE void run_task(const Team& team, const AnyProgram& program, 
     if constexpr (Node::kind == NodeKind::reduction) {
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int output = 0; output < Node::outputs; ++output) cells[Where::slot + output] = {};
-      run_reduction<Where::slot>(node, job.steps[Where::reduction + Node::reductions - 1], team,
-                                 panel, position, schedule, cells);
+      const Step& step = job.steps[Where::reduction + Node::reductions - 1];
+      if constexpr (Where::reduction > 0) {
+        if (copy_from_twin<Node, Where>(program, step, cells)) return;
+      }
+      run_reduction<Where::slot>(node, step, team, panel, position, schedule, cells);
     }
   });
   if (const unsigned chosen = schedule.each_element; chosen != 0) {

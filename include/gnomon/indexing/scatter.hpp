@@ -8,6 +8,32 @@ namespace gnomon::detail {
 
 inline void do_nothing() {}
 
+/// The size of an index, if the CPU can use the indices where they lie, in place of a table; else
+/// 0. They must be valid integers in the table's order, which stay as they are until the scatter
+/// ends.
+template <class Checked>
+int bytes_if_usable([[maybe_unused]] const Checked& indices,
+                    [[maybe_unused]] const Extents& strides,
+                    [[maybe_unused]] const Operand& written) {
+  if constexpr (kOneOf<decltype(indices.node.child), Leaf<std::uint8_t>, Leaf<std::int32_t>,
+                       Leaf<std::int64_t>>) {
+    using Index = typename decltype(indices.node.child)::Element;
+    const Operand& operand = indices.slots[1].operand;
+    const auto& stride = indices.slots[1].stride;
+    // A replay would find other indices there.
+    bool is_usable = this_thread.recording == nullptr && operand.producer == nullptr &&
+                     !indices.node.rule.ignores && !operand.shares_range_with(written);
+    for (int axis = 0; axis < Checked::rank; ++axis) {
+      is_usable &= strides[axis] == 0 || stride[axis] == strides[axis] * kSizeOf<Index>;
+    }
+    if (is_usable && are_below(pointer_at<const Index>(operand.origin), indices.extents.size(),
+                               indices.node.rule.end)) {
+      return kSizeOf<Index>;
+    }
+  }
+  return 0;
+}
+
 /// Writes each value where `index_map` would read it from `destination`, or adds `scale` times it.
 /// `prepare` may write the destination first: by then nothing that is yet to be read lies there,
 /// and no allocation is left to fail. The values must broadcast to the index map's shape.
@@ -29,14 +55,24 @@ void scatter(const Tensor<xpu, N, T>& destination, const IndexMap<Checked>& inde
   const Extents strides = ScatterJob::table_strides(kRank, widened(table_shape), to, kOnGpu);
   Shape<kRank> table_strides;
   for (int axis = 0; axis < kRank; ++axis) table_strides[axis] = strides[axis];
-  const Memory table = Runtime<xpu>::scratch(table_shape.size() * kSizeOf<index_t>, stream, call);
-  Evaluator<xpu>::store(Tensor<xpu, kRank, index_t>(static_cast<index_t*>(table.get()), table_shape,
-                                                    table_strides, stream),
-                        Builder<xpu, kRank, index_t, IndexValue<NodeOf<Checked>>>(
-                            {{}, index_map.indices.node}, table_shape)
-                            .add_child(index_map.indices, trailing_axes<kRank>(kRank))
-                            .finish(),
-                        call);
+  int index_bytes = 0;
+  if constexpr (!kOnGpu) index_bytes = bytes_if_usable(index_map.indices, strides, written.operand);
+  Memory table;
+  index_t positions = 0;
+  if (index_bytes == 0) {
+    index_bytes = kSizeOf<index_t>;
+    table = Runtime<xpu>::scratch(table_shape.size() * index_bytes, stream, call);
+    positions = address_of(table.get());
+    Evaluator<xpu>::store(Tensor<xpu, kRank, index_t>(pointer_at<index_t>(positions), table_shape,
+                                                      table_strides, stream),
+                          Builder<xpu, kRank, index_t, IndexValue<NodeOf<Checked>>>(
+                              {{}, index_map.indices.node}, table_shape)
+                              .add_child(index_map.indices, trailing_axes<kRank>(kRank))
+                              .finish(),
+                          call);
+  } else {
+    positions = index_map.indices.slots[Checked::Node::slots - 1].operand.origin;
+  }
 
   using V = std::conditional_t<std::is_same_v<NodeOf<E>, Leaf<T>>, T, compute_t<T>>;
   const InMemory<xpu, E::rank, V> in_memory(values, stream, call, [&](const auto& view) {
@@ -45,16 +81,17 @@ void scatter(const Tensor<xpu, N, T>& destination, const IndexMap<Checked>& inde
   Slot<kRank> read;
   read.take(slot_of(in_memory.view(), Role::direct));
 
-  ScatterJob job{{written.operand.origin, read.operand.origin, address_of(table.get())},
+  ScatterJob job{{written.operand.origin, read.operand.origin, positions},
                  destination.shape()[index_map.axis],
                  written.stride[index_map.axis],
                  written.operand.low,
                  written.operand.high,
                  adds,
-                 scale};
+                 scale,
+                 index_bytes};
   for (int axis = kRank - 1; axis >= 0; --axis) {
-    job.add_axis(index_map.shape[axis],
-                 {to[axis], read.stride[axis], strides[axis] * kSizeOf<index_t>}, kOnGpu);
+    job.add_axis(index_map.shape[axis], {to[axis], read.stride[axis], strides[axis] * index_bytes},
+                 kOnGpu);
   }
   using Kernels = Scatter<xpu, T, V>;
   const Memory scratch = Runtime<xpu>::scratch(Kernels::scratch_bytes(job), stream, call);

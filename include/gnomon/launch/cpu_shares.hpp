@@ -30,8 +30,7 @@ void for_each_share(index_t count, [[maybe_unused]] int threads, const Body& bod
   body(index_t{0}, count);
 }
 
-GNOMON_DETAIL_ENTRY void apply_choice(CpuWork& work,
-                                                                const char* (*signature)()) {
+GNOMON_DETAIL_ENTRY void apply_choice(CpuWork& work, const char* (*signature)()) {
   const LaunchChoice choice =
       this_thread.chooser->choose({TunableLaunch::each_index, work.site, signature, work.count});
   if (choice.threads > 0) {

@@ -23,14 +23,15 @@ struct AgainstTarget {
 
   T at_label;
   T elsewhere;
+  std::int32_t ignored;
 
   template <class P, class Distance>
   GNOMON_DETAIL_INLINE P operator()(const P& predicted, const Distance& distance) const {
     const P target = choose(distance == 0, P(at_label), P(elsewhere));
     if constexpr (kLoss) {
-      return choose((distance != kIgnoredDistance) & (target > T{0}), -target * predicted, P(0));
+      return choose((distance != ignored) & (target > T{0}), -target * predicted, P(0));
     } else {
-      return choose(distance != kIgnoredDistance, predicted - target, P(0));
+      return choose(distance != ignored, predicted - target, P(0));
     }
   }
 };
@@ -46,7 +47,8 @@ auto against_target(Scores&& scores, Labels&& labels, const CrossEntropyOptions&
   using T = ValueOf<decltype(predicted)>;
   using L = Lane<T>;
   const double share = smoothing / static_cast<double>(greater<index_t>(predicted.extents[-1], 1));
-  const AgainstTarget<L, kLoss> op{static_cast<L>(1 - smoothing + share), static_cast<L>(share)};
+  const AgainstTarget<L, kLoss> op{static_cast<L>(1 - smoothing + share), static_cast<L>(share),
+                                   kIgnoredDistance<CommonDevice<Scores, Labels>>};
   return map_of<T>(
       call.name, op, predicted,
       label_distance(predicted.extents, std::forward<Labels>(labels), options.ignore_label, call));

@@ -15,15 +15,15 @@ using LaneIndex = std::conditional_t<std::is_same_v<xpu, gpu>, int, index_t>;
 enum class Mode {
   /// Nothing.
   plain,
-  /// On the CPU, dense: `bind` has left in the cells values that hold for a part of the row. It sets
-  /// `Binding::until` to where they stop holding, and is called again there.
+  /// On the CPU, dense: `bind` has left in the cells values that hold for the whole row.
   bound,
   /// The panel has been cut into pieces, in each of which a pad shows either its constant or evenly
   /// spaced sources: see `pieces.hpp`.
   prepared,
   /// On the CPU, not dense: all lanes exist, and lie so far apart that they are read one by one.
   spread,
-  /// On the GPU, not dense: the nodes are a reduction's input, so a reduction among them may be nested.
+  /// On the GPU, not dense: the nodes are a reduction's input, so a reduction among them may be
+  /// nested.
   reducing
 };
 
@@ -84,14 +84,6 @@ struct Cursor {
       Unit::template store<T>(located(own), begin, end, pack);
     }
   }
-};
-
-/// What `bind` fills in.
-template <class Unit>
-struct Binding {
-  typename Unit::Cell* cells;
-  /// The last lane at which a pack may begin.
-  index_t until;
 };
 
 template <class At, class T>

@@ -30,11 +30,11 @@
 //                          points. A node that chooses where to read keeps the default, which hides
 //                          them; it takes its children through `gatherable`, so that none is a
 //                          reduction.
-//   bind(at, binding)      If `binds`. The CPU calls it at the start of a dense row, to hoist what
+//   bind(at, cells)        If `binds`. The CPU calls it at the start of a dense row, to hoist what
 //                          stays the same along it into the cells of the node's slots.
 //   fill(panel)            A CPU loop of its own, in place of `load`: see `cpu/gather.hpp`.
-//   same_as(other)         Lets the CPU compute two equal nodes on equal slots only once.
-//   in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
+//   same_as(other)         Lets two equal nodes on equal slots be computed once: see
+//   `equality.hpp`. in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
 //   prepare_lanes, prepare_rows    For `NodeKind::pad`: see `pieces.hpp`.
 //
 // `NodeOver` declares the constants. A node that is a template also goes in `tune/known_types.hpp`.
@@ -122,7 +122,7 @@ struct NodeOver {
   static constexpr bool calls_user = (false || ... || Children::calls_user);
   /// Whether its panels are worth cutting into pieces.
   static constexpr bool has_pads = (false || ... || Children::has_pads);
-  /// Whether it has a `bind(cursor, binding)`, which the CPU calls at the start of each dense row.
+  /// Whether it has a `bind(cursor, cells)`, which the CPU calls at the start of each dense row.
   static constexpr bool binds = false;
   /// Whether it is made of numbers and reductions alone, and so has one value for a whole row.
   static constexpr bool is_per_row = false;

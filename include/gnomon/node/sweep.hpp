@@ -2,9 +2,9 @@
 
 #include <gnomon/node/panel.hpp>
 
-// How a reducer meets its input on the GPU; `cpu/folds.hpp` has the CPU's sweeps. A *team* supplies the loop:
-// `fold<kUnroll, Op>(panel, value, known...)` joins `value(cursor, known...)` for each output.
-// `kUnroll` of 0 asks for no dense loop.
+// How a reducer meets its input on the GPU; `cpu/folds.hpp` has the CPU's sweeps. A *team* supplies
+// the loop: `fold<kUnroll, Op>(panel, value, known...)` joins `value(cursor, known...)` for each
+// output. `kUnroll` of 0 asks for no dense loop.
 namespace gnomon::detail {
 
 /// What a reducer sees: it folds functions of `source(cursor)`, as often as it needs to.

@@ -130,7 +130,8 @@ class BoxPlanner {
     const int main = needs_.main;
     // A row that is reduced has to pay for the join across its lanes.
     const index_t least = (plan_.swept & bit_of(main)) != 0 ? 4 * kShortestLanes : kShortestLanes;
-    length_[main] = greater(length_[main], lesser(lesser(plan_.extent[main], least), longest_section(main)));
+    length_[main] =
+        greater(length_[main], lesser(lesser(plan_.extent[main], least), longest_section(main)));
     if (needs_.sweeps_back) hold_whole_rows();
     // What may not be cut leaves no room to grow in L1, and L2 is better than tiny boxes.
     if (const index_t bytes = bytes_along(kNoAxis).fixed; bytes > most_bytes_) {

@@ -49,6 +49,8 @@ struct Buffer {
   Axes varies;
   /// A tile's elements are adjacent along these.
   Axes lanes;
+  /// One of the statement's slots that point at a tensor.
+  int slot;
   /// The step that writes it, or -1.
   int producer;
   /// How many fused reductions have to finish in turn before it can be computed.
@@ -68,7 +70,7 @@ struct Loops {
 };
 
 struct CpuStep {
-  enum Kind : unsigned char { move, map, gather, nested_fold, fused_fold };
+  enum Kind : unsigned char { dropped, move, map, gather, nested_fold, fused_fold };
   enum Stored : unsigned char { never, each_element, each_output };
 
   Kind kind = map;
@@ -119,6 +121,13 @@ struct Sections {
   index_t tasks = 1;
 };
 
+/// Two nodes that a plan computes once, because `same` said so.
+struct EqualNodes {
+  bool (*same)(const void* first, const void* second);
+  const void* first;
+  const void* second;
+};
+
 class KeptPlan;
 
 struct CpuPlan {
@@ -157,6 +166,26 @@ struct CpuPlan {
   bool streams = false;
   FaultSlot faults;
   LaunchChoice choice;
+  /// A plan that has more of them than fit here is not cached.
+  static constexpr int kMostEqualNodes = 16;
+  Array<EqualNodes, kMostEqualNodes> equal_nodes;
+  int equal_count = 0;
+
+  /// Points it at a copy of its program.
+  __attribute__((noinline)) void move_program_to(const void* copy) {
+    const index_t shift = address_of(copy) - address_of(std::exchange(program, copy));
+    const auto move = [shift](const void*& node) {
+      node = pointer_at<const char>(address_of(node) + shift);
+    };
+    for (CpuStep& step : steps) {
+      move(step.node);
+      move(step.reducer);
+    }
+    for (int k = 0; k < lesser(equal_count, kMostEqualNodes); ++k) {
+      move(equal_nodes[k].first);
+      move(equal_nodes[k].second);
+    }
+  }
 
   Axes all() const { return (1U << rank) - 1; }
   int* operands_of(const CpuStep& step) const { return operands.first + step.first_operand; }

@@ -2,6 +2,7 @@
 
 #include <gnomon/launch/cpu_threads.hpp>
 #include <gnomon/plan/cpu_boxes.hpp>
+#include <gnomon/plan/cpu_plan_cache.hpp>
 #include <gnomon/plan/cpu_tiles.hpp>
 #include <gnomon/runtime/thread_room.hpp>
 
@@ -11,7 +12,10 @@ namespace gnomon::detail {
 class CpuPlanner {
  public:
   CpuPlanner(Statement& statement, const Space& space, unsigned each_element, unsigned each_output)
-      : statement_(statement), space_(space), each_element_(each_element), each_output_(each_output) {}
+      : statement_(statement),
+        space_(space),
+        each_element_(each_element),
+        each_output_(each_output) {}
 
   /// For a statement with no reductions.
   void map() { reduce(0, 0); }
@@ -41,12 +45,15 @@ class CpuPlanner {
     if (each_element_ != 0) steps.add_stores(each_element_, CpuStep::each_element);
     steps.access.streaming = false;
     if (each_output_ != 0) steps.add_stores(each_output_, CpuStep::each_output);
-    if ((each_element_ | each_output_) == 0) steps.add_earlier_reduction(statement_.reductions[end - 1]);
+    if ((each_element_ | each_output_) == 0)
+      steps.add_earlier_reduction(statement_.reductions[end - 1]);
     const index_t work = elements * statement_.traits.cost;
     const bool is_shared = work >= thresholds.parallel_work || plan_.choice.threads > 1;
     BoxPlanner(plan_, needs).cut(is_shared ? cpu_threads() : 1);
     TilePlanner(plan_, steps).lay_out(needs.copied_fold);
     if (steps.access.prefetches && needs.sweeps_back) choose_fetched_ahead();
+    if (statement_.cpu.key != nullptr && can_repeat())
+      PlanCache().keep(*statement_.cpu.key, plan_, work);
     plan_.parts == 1 ? launch_on_cpu(plan_, work, statement_) : launch_in_parts(work);
   }
 
@@ -118,12 +125,25 @@ class CpuPlanner {
             !other.operand.is_input() || !other.operand.shares_range_with(written.operand);
       }
       if (access.streaming && ((each_element_ >> written.result) & 1U) != 0) {
-        access.streaming = space_.size(0, space_.rank) * written.operand.element_bytes >= beyond_cache;
+        access.streaming =
+            space_.size(0, space_.rank) * written.operand.element_bytes >= beyond_cache;
       }
     }
     // A line that was just read is in the cache, where a streaming store would only evict it.
     access.streaming &= access.only_writes;
     return access;
+  }
+
+  /// Whether this launch is the whole statement, with no scratch memory, and suits any alignment.
+  __attribute__((noinline, cold)) bool can_repeat() const {
+    bool can = plan_.parts == 1 && !plan_.streams &&
+               plan_.equal_count <= CpuPlan::kMostEqualNodes &&
+               (each_element_ | each_output_) == ~0U >> (32 - statement_.results.size);
+    for (const SlotPlan& slot : statement_.slots) can &= slot.scratch.get() == nullptr;
+    for (int index = 0; index < statement_.reductions.size; ++index) {
+      can &= statement_.reductions[index].fused || statement_.is_nested(index);
+    }
+    return can;
   }
 
   void choose_fetched_ahead() {

@@ -78,7 +78,8 @@ class StepList {
       for (int k = step.outputs; same && k < step.operands; ++k) {
         same = plan_.operands_of(old)[k] == plan_.operands_of(step)[k];
       }
-      if (!same || (step.type != nullptr && !step.type->same(old.node, step.node))) continue;
+      if (!same || (step.type != nullptr && !are_equal({step.type->same, old.node, step.node})))
+        continue;
       for (int k = 0; k < old.outputs; ++k) ++buffer(plan_.operands_of(old)[k]).mentions;
       return plan_.operands_of(old);
     }
@@ -110,7 +111,38 @@ class StepList {
     plan_.steps[producer].stored = stored;
   }
 
+  /// Drops each sum that another reduction has in its state, as `var` has that of `mean`. The bits
+  /// are the same. A reduction that is split does not keep its merged state, and cannot do this.
+  __attribute__((noinline)) void share_totals() {
+    for (const CpuStep& keeper : plan_.steps) {
+      if (!keeper.folds() || keeper.type->total.field <= 0) continue;
+      const TotalType& total = keeper.type->total;
+      for (CpuStep& sum : plan_.steps) {
+        bool same = sum.kind == keeper.kind && sum.type->total.field == 0 &&
+                    sum.type->total.input_tag == total.input_tag && sum.varies == keeper.varies &&
+                    sum.reduces == keeper.reduces && sum.loops.lanes == keeper.loops.lanes;
+        for (int k = 0; same && k < inputs_of(sum).size; ++k) {
+          same = inputs_of(sum)[k] == inputs_of(keeper)[k];
+        }
+        if (!same || !are_equal({total.same, sum.type->total.input_of(sum.node),
+                                 total.input_of(keeper.node)}))
+          continue;
+        const int dropped = plan_.operands_of(sum)[0];
+        const int kept = plan_.operands_of(keeper)[keeper.type->results + total.field];
+        for (int& id : plan_.operands) id = id == dropped ? kept : id;
+        sum.kind = CpuStep::dropped;
+        sum.outputs = sum.operands = 0;
+      }
+    }
+  }
+
  private:
+  bool are_equal(const EqualNodes& nodes) const {
+    if (!nodes.same(nodes.first, nodes.second)) return false;
+    plan_.equal_nodes[lesser(plan_.equal_count++, CpuPlan::kMostEqualNodes - 1)] = nodes;
+    return true;
+  }
+
   CpuStep begin_move(int from, Axes varies) {
     CpuStep step = begin(CpuStep::move, 1, 1);
     step.varies = varies;

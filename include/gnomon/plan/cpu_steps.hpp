@@ -118,6 +118,7 @@ class StepPlanner {
     fresh.kind = operand.element_bytes == 0 ? Buffer::counter : Buffer::tensor;
     fresh.bytes = operand.element_bytes;
     fresh.varies = axes_of(slot);
+    fresh.slot = slot;
     fresh.producer = -1;
     fresh.level = 0;
     fresh.stride[kNoAxis] = 0;
@@ -203,10 +204,10 @@ class StepPlanner {
   __attribute__((noinline)) void choose_lanes(CpuStep& step, int lane_bytes, int cost, int passes) {
     step.pack = statement_.cpu.register_bytes / lane_bytes;
     const Axes axes = step.varies | step.reduces;
-    const Axes lanes = LaneChooser{plan_,        {plan_.operands_of(step), step.operands},
-                                   axes,         step.reduces,
-                                   step.pack,    cost,
-                                   14 * passes,   passes > 0 && needs_.sweeps_back ? 2 : 1}
+    const Axes lanes = LaneChooser{plan_,       {plan_.operands_of(step), step.operands},
+                                   axes,        step.reduces,
+                                   step.pack,   cost,
+                                   14 * passes, passes > 0 && needs_.sweeps_back ? 2 : 1}
                            .choose();
     set_lanes(step, lanes);
     for (int& id : list_.inputs_of(step)) {
@@ -234,7 +235,8 @@ class StepPlanner {
     follow_inputs(step, stage);
     choose_lanes(step, type.lane_bytes, type.cost, 0);
     if (const int* const twin = list_.find_twin(step)) return twin[0];
-    const int tile = list_.add_tile(type.result_bytes[0], step.varies, step.loops.lanes, step.level);
+    const int tile =
+        list_.add_tile(type.result_bytes[0], step.varies, step.loops.lanes, step.level);
     plan_.operands_of(list_.add(step))[0] = tile;
     return tile;
   }
@@ -260,7 +262,8 @@ class StepPlanner {
       const Buffer& source = buffer(list_.inputs_of(step)[k]);
       const int closest = closest_axis(source, step.varies);
       if (source.kind == Buffer::tensor && closest != kNoAxis &&
-          (source.varies | indexed) == step.varies && plan_.extent[closest] >= lesser(kShortAxis, plan_.extent[lane]) &&
+          (source.varies | indexed) == step.varies &&
+          plan_.extent[closest] >= lesser(kShortAxis, plan_.extent[lane]) &&
           magnitude(source.stride[closest]) <= index_t{4} * source.bytes) {
         lane = closest;
       }
@@ -326,7 +329,8 @@ class StepPlanner {
                  false);
     }
     follow_inputs(step, stage);
-    step.varies = is_nested ? step.varies & ~step.reduces : plan_.all() & ~plan_.swept & ~plan_.nested;
+    step.varies =
+        is_nested ? step.varies & ~step.reduces : plan_.all() & ~plan_.swept & ~plan_.nested;
     if (!is_nested) plan_.levels = greater(plan_.levels, ++step.level);
     needs_.sweeps_back |= step.level > 1;
     if (is_empty) {
@@ -348,8 +352,9 @@ class StepPlanner {
     step.merge = stage.merge;
     step.reducer = stage.reducer;
     const int input_slots = reduction->slot_end - reduction->input_slot;
-    const bool keeps = type.keeps_terms && may_keep && !is_nested && !is_empty &&
-                       move_alike(stage.slot - input_slots, reduction->input_slot, input_slots, true);
+    const bool keeps =
+        type.keeps_terms && may_keep && !is_nested && !is_empty &&
+        move_alike(stage.slot - input_slots, reduction->input_slot, input_slots, true);
     const int* found = list_.find_twin(step);
     if (found == nullptr) found = add_fold(step, keeps);
     for (int k = 0; k < type.results; ++k) results[k] = found[k];
@@ -408,13 +413,15 @@ class StepPlanner {
       const bool is_long = lesser(plan_.extent[written], plan_.extent[read]) >= kShortestLanes;
       const bool suits = suits_lanes(plan_, from, bit_of(written));
       if ((is_long && (read != written || suits)) || !access.only_writes) return false;
-      needs_.main = plan_.extent[written] < kShortAxis ? first_of(without_first(step.varies)) : written;
+      needs_.main =
+          plan_.extent[written] < kShortAxis ? first_of(without_first(step.varies)) : written;
       list_.flush(inputs[0], outputs[0], stored);
       return true;
     }
     CpuStep& producer = plan_.steps[from.producer];
     const int lane = first_of(producer.loops.lanes);
-    const bool is_turned = plan_.extent[first_of(step.varies)] >= kShortAxis && lane != first_of(step.varies);
+    const bool is_turned =
+        plan_.extent[first_of(step.varies)] >= kShortAxis && lane != first_of(step.varies);
     if (producer.kind == CpuStep::gather && (!is_turned || producer.looks_up)) {
       producer.access.streaming = access.streaming;
       for (int k = 0; k < step.outputs; ++k) {

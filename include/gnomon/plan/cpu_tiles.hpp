@@ -19,9 +19,10 @@ class TilePlanner {
   }
 
   __attribute__((noinline)) void lay_out(int copied_fold) {
+    if (plan_.parts == 1 && plan_.steps.size > 2) list_.share_totals();
     for (int index = 0, count = plan_.steps.size; index < count; ++index) {
       CpuStep& step = plan_.steps[index];
-      if (step.kind == CpuStep::move) continue;
+      if (step.kind <= CpuStep::move) continue;
       choose_loops(step);
       if (step.access.streaming) step.access.streaming = fills_lines(step);
       if (step.kind != CpuStep::gather && is_narrow(step)) pad_operands(index);
@@ -36,7 +37,8 @@ class TilePlanner {
       step.state_bytes = plan_.tile_bytes - begin;
       plan_.tile_bytes += step.state_bytes;
       for (int k = 0; k < step.outputs; ++k) {
-        if (k >= fields_end || (k < results && step.type->finishes)) place(plan_.buffers[outputs[k]]);
+        if (k >= fields_end || (k < results && step.type->finishes))
+          place(plan_.buffers[outputs[k]]);
       }
     }
     for (int index = 0; index < plan_.steps.size; ++index) {
@@ -143,7 +145,8 @@ class TilePlanner {
     const Buffer& from = plan_.buffers[ends[1]];
     int row = closest_axis(from, axes);
     if (row == lane) row = closest_axis(from, rest);
-    if (row == kNoAxis || greater(most_[lane], most_[row]) < kShortAxis) row = longest_of(rest, most_);
+    if (row == kNoAxis || greater(most_[lane], most_[row]) < kShortAxis)
+      row = longest_of(rest, most_);
     step.loops = {bit_of(lane), row, kNoAxis, rest & ~bit_of(row)};
   }
 
@@ -157,7 +160,8 @@ class TilePlanner {
     };
     Buffer& tensor = side(first, outside);
     Buffer& tile = side(first, 1 - outside);
-    const index_t fields = tensor.stride[first_of(joined.loops.lanes)] >> __builtin_ctz(static_cast<unsigned>(tensor.bytes));
+    const index_t fields = tensor.stride[first_of(joined.loops.lanes)] >>
+                           __builtin_ctz(static_cast<unsigned>(tensor.bytes));
     if (fields < 2 || fields > kMostJoinedFields || tensor.kind != Buffer::tensor ||
         tile.kind != Buffer::tile || joined.repeats != 0) {
       return;
@@ -171,9 +175,10 @@ class TilePlanner {
         const Buffer& own = side(index, 1 - outside);
         bool follows = next.kind == Buffer::tensor && next.bytes == tensor.bytes &&
                        next.origin == tensor.origin + index_t{field} * tensor.bytes &&
-                       own.kind == Buffer::tile && own.lanes == tile.lanes && own.varies == tile.varies &&
-                       (outside == 1 || own.producer == tile.producer);
-        for (int axis = 0; axis < plan_.rank; ++axis) follows &= next.stride[axis] == tensor.stride[axis];
+                       own.kind == Buffer::tile && own.lanes == tile.lanes &&
+                       own.varies == tile.varies && (outside == 1 || own.producer == tile.producer);
+        for (int axis = 0; axis < plan_.rank; ++axis)
+          follows &= next.stride[axis] == tensor.stride[axis];
         return follows;
       };
       int& index = others[field] = 0;

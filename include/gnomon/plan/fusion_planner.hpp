@@ -2,6 +2,7 @@
 
 #include <gnomon/plan/cpu_planner.hpp>
 #include <gnomon/plan/gpu_planner.hpp>
+#include <gnomon/plan/twins.hpp>
 
 namespace gnomon::detail {
 
@@ -19,6 +20,7 @@ class FusionPlanner {
   /// Gives the space of some results its reduced axes. `row_axis` is the one that they must be,
   /// or -1. Returns whether the stores run along them, as softmax does and a sum does not.
   bool settle_results(Space& space, unsigned chosen, int row_axis) {
+    if (statement_.reductions[0].first_twin < 0) find_twins(statement_);
     for (ReductionPlan& reduction : statement_.reductions) reduction.fused = false;
     for_each_outermost(chosen, [&](int index) { simplify_hidden_axes(index); });
     if (row_axis < 0) {
@@ -209,14 +211,18 @@ class FusionPlanner {
     const int element_bytes = statement_.slots[reduction.slot].operand.element_bytes;
     const index_t bytes =
         space.pack(layout, element_bytes, [&](int axis) { return input.varies_along(axis); });
-    if (space.size(0, space.rank) > 0) {
-      for (int slot = reduction.slot; slot < reduction.input_slot; ++slot) {
-        SlotPlan& output = statement_.slots[slot];
+    const bool is_needed = space.size(0, space.rank) > 0;
+    const ReductionPlan* const twin = is_needed ? stored_twin(statement_, index, input) : nullptr;
+    if (is_needed) statement_.place(index, Placement::in_memory);
+    for (int k = 0; is_needed && k < reduction.input_slot - reduction.slot; ++k) {
+      SlotPlan& output = statement_.slots[reduction.slot + k];
+      if (twin == nullptr)
         output.scratch = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
-        output.operand.origin = address_of(output.scratch.get());
-        space.of_slot(slot) = layout;
-      }
-      statement_.place(index, Placement::in_memory);
+      output.operand.origin = twin == nullptr ? address_of(output.scratch.get())
+                                              : statement_.slots[twin->slot + k].operand.origin;
+      space.of_slot(reduction.slot + k) = layout;
+    }
+    if (is_needed && twin == nullptr) {
       Space own = space.part(reduction.slot, reduction.slot_end);
       own.reduced = 0;
       for (int axis = 0; axis < own.rank; ++axis) {

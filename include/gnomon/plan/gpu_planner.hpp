@@ -2,6 +2,7 @@
 
 #include <gnomon/plan/gpu_access.hpp>
 #include <gnomon/plan/tiling.hpp>
+#include <gnomon/plan/twins.hpp>
 #include <gnomon/runtime/stream.hpp>
 #include <gnomon/simd/walk.hpp>
 
@@ -12,8 +13,7 @@ namespace gnomon::detail {
 template <class xpu>
 class GpuPlanner {
  public:
-  GpuPlanner(Statement& statement, const Space& space, unsigned each_element,
-                unsigned each_output)
+  GpuPlanner(Statement& statement, const Space& space, unsigned each_element, unsigned each_output)
       : statement_(statement),
         space_(space),
         schedule_(*statement.job.schedule),
@@ -43,8 +43,7 @@ class GpuPlanner {
     for (int index = first; index < end; ++index) {
       if (statement_.reductions[index].fused) tallest = greater(tallest, height(index));
     }
-    tile_rows(schedule_,
-              workload(space_.reduced > 0 && (each_element_ != 0 || tallest > 1)));
+    tile_rows(schedule_, workload(space_.reduced > 0 && (each_element_ != 0 || tallest > 1)));
     const index_t parts = count_parts();
     if (parts == 1) return launch(each_element_, each_output_, true);
 
@@ -143,19 +142,19 @@ class GpuPlanner {
                   .sweeps_back = sweeps_back,
                   .pack_lanes = statement_.traits.pack_lanes,
                   .largest_team = statement_.traits.largest_team};
-      const int taken = statement_.traits.static_shared_bytes(columns_, statement_.stream.device,
-                                                              statement_.call);
-      // Rounded, so that a few bytes more under another compiler do not change the order of a sum.
-      const index_t reserved = round_up(greater(taken, 1), 4096);
-      const auto& card = Runtime<xpu>::card(statement_.stream, statement_.call);
-      work.multiprocessors = card.multiprocessors();
-      work.shared_bytes = lesser<index_t>(card.shared_bytes() - reserved, thresholds.staged_bytes);
-      shared_bytes_ = work.shared_bytes;
-      work.can_stage = can_stage(statement_, space_);
-      if (work.can_stage) {
-        const index_t bytes = place_own_rows(statement_, space_, 16, kIfReread);
-        work.reread_bytes = static_cast<int>(bytes / 16);
-      }
+    const int taken =
+        statement_.traits.static_shared_bytes(columns_, statement_.stream.device, statement_.call);
+    // Rounded, so that a few bytes more under another compiler do not change the order of a sum.
+    const index_t reserved = round_up(greater(taken, 1), 4096);
+    const auto& card = Runtime<xpu>::card(statement_.stream, statement_.call);
+    work.multiprocessors = card.multiprocessors();
+    work.shared_bytes = lesser<index_t>(card.shared_bytes() - reserved, thresholds.staged_bytes);
+    shared_bytes_ = work.shared_bytes;
+    work.can_stage = can_stage(statement_, space_);
+    if (work.can_stage) {
+      const index_t bytes = place_own_rows(statement_, space_, 16, kIfReread);
+      work.reread_bytes = static_cast<int>(bytes / 16);
+    }
     return work;
   }
 
@@ -187,8 +186,11 @@ class GpuPlanner {
     for (int index = 0; index < statement_.reductions.size; ++index) {
       const ReductionPlan& reduction = statement_.reductions[index];
       const bool runs = index >= first && index < end && reduction.fused;
-      statement_.job.steps[index] = {runs ? action(index) : Step::skip,
-                                     address_of(reduction.parts.get())};
+      Step& step = statement_.job.steps[index];
+      step = {runs ? action(index) : Step::skip, -1, address_of(reduction.parts.get())};
+      if (runs) step.twin = fused_twin(statement_, space_, first, index);
+      if (step.twin < 0 || step.action == Step::skip) continue;
+      step.action = step.action == Step::save_part ? Step::skip : Step::copy_twin;
     }
   }
 

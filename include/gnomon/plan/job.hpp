@@ -16,6 +16,13 @@ struct PanelWalk {
   index_t lane_step;
   index_t row_step;
   index_t task_step;
+  /// The size of an element, or 0 for a coordinate. Only the kernel of a map needs it.
+  int bytes;
+
+  PanelWalk() = default;
+  GNOMON_DETAIL_INLINE PanelWalk(index_t origin, index_t lane, index_t row, index_t task,
+                                 int size = 0)
+      : offset(origin), lane_step(lane), row_step(row), task_step(task), bytes(size) {}
 };
 
 /// That of the first task, with a step for each of the axes that number the tasks, fastest first.
@@ -67,9 +74,11 @@ struct Schedule {
 
 /// What a launch does for one reduction.
 struct Step {
-  enum Action : int { skip, finish, save_part, merge_parts };
+  enum Action : int { skip, finish, save_part, merge_parts, copy_twin };
 
   Action action = skip;
+  /// The reduction whose results it copies.
+  int twin = -1;
   index_t parts_address = 0;
 };
 

@@ -119,9 +119,27 @@ class Planner {
       }
     }
     this_thread.coming_bytes = traffic;
+    if constexpr (std::is_same_v<xpu, cpu>) {
+      has_chooser() ? plan(pending) : repeat_or_plan(pending);
+    } else {
+      plan(pending);
+    }
+    if (checks.finite) check_stored_values();
+  }
+
+  void repeat_or_plan(unsigned pending) {
+    const PlanKey key(statement_);
+    const auto found =
+        key.words().size == 0 ? PlanCache::Found::nothing : PlanCache().try_to_run(key, statement_);
+    if (found == PlanCache::Found::plan) return;
+    if (found == PlanCache::Found::key) statement_.cpu.key = &key;
+    plan(pending);
+    statement_.cpu.key = nullptr;
+  }
+
+  __attribute__((noinline)) void plan(unsigned pending) {
     extras_.several_results != nullptr ? (this->*extras_.several_results)(pending)
                                        : run_groups(pending);
-    if (checks.finite) check_stored_values();
   }
 
   __attribute__((noinline)) void run_groups(unsigned pending) {
@@ -272,7 +290,8 @@ class Planner {
       if (space.of_slot(destination.slot)[axis] != 0) written *= space.extent[axis];
     }
     const int size = slot.operand.element_bytes;
-    const index_t bytes = space.pack(copy.to_stride, size, [&](int axis) { return stride[axis] != 0; });
+    const index_t bytes =
+        space.pack(copy.to_stride, size, [&](int axis) { return stride[axis] != 0; });
     if (size != statement_.slots[destination.slot].operand.element_bytes ||
         bytes * kSmallOverlap > written * size) {
       return false;

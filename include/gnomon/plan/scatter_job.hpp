@@ -61,6 +61,8 @@ struct ScatterJob {
   /// Adds `scale` times each value, instead of writing it.
   bool adds = false;
   double scale = 1;
+  /// On the CPU the table may be the user's own tensor: of `uint8_t`, `int32_t` or `int64_t`.
+  int index_bytes = kSizeOf<index_t>;
 
   /// The innermost loop.
   index_t lanes = 1;

@@ -4,7 +4,8 @@
 
 // The CPU cuts a formula into *stages*: reductions, gathers, and maps that are worth computing
 // apart. Each has a kernel of its own, and leaves its values in a tile, which the formula around it
-// reads like a tensor. `cpu/stages.hpp` does the cutting, and this is what the planner learns of it.
+// reads like a tensor. `cpu/stages.hpp` does the cutting, and this is what the planner learns of
+// it.
 namespace gnomon::detail {
 
 struct CpuPanel;
@@ -21,6 +22,15 @@ struct CpuAccess {
 
 /// Every kernel works on one panel, whose walks are its outputs and then its inputs.
 using CpuKernel = void (*)(const void* node, const CpuPanel& panel);
+
+/// A reduction that has the plain sum of its input in its state, as `sum` and `var` do.
+struct TotalType {
+  int field = -1;
+  /// An address that stands for the type of that input, and how to compare two of those.
+  const void* input_tag = nullptr;
+  const void* (*input_of)(const void* node) = nullptr;
+  bool (*same)(const void* first_input, const void* second_input) = nullptr;
+};
 
 struct StageType {
   enum Kind : unsigned char { map, gather, reshape, reduction };
@@ -50,8 +60,10 @@ struct StageType {
   int field_bytes[3] = {};
   /// Its results are not simply its state.
   bool finishes = false;
-  /// It can keep the terms that it sums for the map above it, which then skips its copy of the input.
+  /// It can keep the terms that it sums for the map above it, which then skips its copy of the
+  /// input.
   bool keeps_terms = false;
+  TotalType total{};
 };
 
 /// A formula lists its stages in the order of their slots, each before those inside it.

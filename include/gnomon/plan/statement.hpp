@@ -2,10 +2,10 @@
 
 #include <new>
 
+#include <gnomon/node/node.hpp>
 #include <gnomon/plan/job.hpp>
 #include <gnomon/plan/slot.hpp>
 #include <gnomon/plan/stage.hpp>
-#include <gnomon/node/node.hpp>
 
 // An assignment as the planner sees it. No type here depends on the expression's, so the planner
 // is compiled once for each device.
@@ -27,6 +27,8 @@ struct SlotLayout : Slot<kMaxRank> {
 
 struct SlotPlan : SlotLayout {
   Memory scratch;
+  /// Along the axes of a reduction that was computed first from it. See `twins.hpp`.
+  Extents stored_stride;
 };
 
 /// A reduction inside an expression. Its slots are its outputs and then its input's.
@@ -40,6 +42,9 @@ struct ReductionType {
   int passes = 1;
   /// The size of a partial result.
   int state_bytes = 0;
+  /// An address that stands for its node's type, and how to compare two such nodes.
+  const void* type_tag = nullptr;
+  bool (*same)(const void* first, const void* second) = nullptr;
 };
 
 struct ReductionLayout : ReductionType {
@@ -51,7 +56,13 @@ struct ReductionLayout : ReductionType {
   index_t nested_count = 0;
   /// For the CPU: a bit for each axis of the space that it reduces, if it is nested.
   unsigned nested_axes = 0;
+  const void* node = nullptr;
   ReductionState* state = nullptr;
+  /// The first of its twins, which may be itself, once they are known.
+  int first_twin = -1;
+  /// The axes of its values, if it was computed first.
+  int stored_rank = -1;
+  Extents stored_extent;
 };
 
 struct ReductionPlan : ReductionLayout {
@@ -92,6 +103,7 @@ struct DestinationPlan : DestinationType {
 };
 
 struct Statement;
+class PlanKey;
 
 /// How to copy a program. Its bytes are enough, unless a user's callable owns something.
 struct ProgramType {
@@ -124,7 +136,7 @@ struct Counts {
     constexpr int kEachSlot = sizeof(StreamRef) + sizeof(JobWalk) + sizeof(Staging);
     const int job = kSizeOf<Schedule> + kCounters * kSizeOf<JobWalk> + slots * kEachSlot +
                     reductions * kSizeOf<Step>;
-    return slots * (kSizeOf<SlotPlan> + kSizeOf<Extents>) + reductions * kSizeOf<ReductionPlan> +
+    return slots * (kSizeOf<SlotPlan> + kSizeOf<Extents>)+reductions * kSizeOf<ReductionPlan> +
            results * kSizeOf<ResultPlan> + destinations * kSizeOf<DestinationPlan> +
            (on_gpu ? job : 0);
   }
@@ -157,8 +169,8 @@ struct ProgramTraits {
   /// For the CPU.
   const ProgramType* program_type = nullptr;
 
-  /// For the GPU: its launch, the lanes of a pack, the threads of a team, and what the kernel of a job with
-  /// reductions declares.
+  /// For the GPU: its launch, the lanes of a pack, the threads of a team, and what the kernel of a
+  /// job with reductions declares.
   void (*launch)(Statement& statement) = nullptr;
   int pack_lanes = 1;
   int largest_team = 1;
@@ -185,6 +197,8 @@ struct CpuProgram {
   Span<const Stage> stages;
   const ResultStart* starts = nullptr;
   int register_bytes = 0;
+  /// If set, the plan is worth keeping under this key.
+  const PlanKey* key = nullptr;
 };
 
 struct Statement {
@@ -198,7 +212,8 @@ struct Statement {
   void enter_destination(int result, int which, const AnyView& destination, NumberList value);
 
   /// `rows` are the extents that the reduction reduces, and then the strides of each input slot.
-  void enter_reduction(int index, const ReductionType& type, ReductionState& state, Extents* rows);
+  void enter_reduction(int index, const ReductionType& type, const void* node,
+                       ReductionState& state, Extents* rows);
 
   const ProgramTraits& traits;
   Span<SlotPlan> slots;

@@ -49,8 +49,9 @@ GNOMON_DETAIL_ENTRY Statement::~Statement() {
   for (ReductionPlan& reduction : reductions) reduction.~ReductionPlan();
 }
 
-GNOMON_DETAIL_ENTRY void Statement::enter_destination(
-    int result, int which, const AnyView& destination, NumberList value) {
+GNOMON_DETAIL_ENTRY void Statement::enter_destination(int result, int which,
+                                                      const AnyView& destination,
+                                                      NumberList value) {
   const auto [extents, rank] = destination.shape;
   for (int axis = 0; axis < value.count; ++axis) {
     if (value.values[axis] != 1 && value.values[axis] != extents[axis + rank - value.count]) {
@@ -70,10 +71,12 @@ GNOMON_DETAIL_ENTRY void Statement::enter_destination(
   slot.operand.role = Role::destination;
 }
 
-GNOMON_DETAIL_ENTRY void Statement::enter_reduction(
-    int index, const ReductionType& type, ReductionState& state, Extents* rows) {
+GNOMON_DETAIL_ENTRY void Statement::enter_reduction(int index, const ReductionType& type,
+                                                    const void* node, ReductionState& state,
+                                                    Extents* rows) {
   ReductionPlan& plan = reductions[index];
   static_cast<ReductionType&>(plan) = type;
+  plan.node = node;
   plan.state = &state;
   plan.hidden = {
       kMaxRank, 0, rows[0], {rows + 1, plan.slot_end - plan.input_slot}, plan.input_slot};

@@ -4,8 +4,8 @@
 #include <gnomon/plan/job.hpp>
 #include <gnomon/runtime/settings.hpp>
 
-// Cuts a GPU's work into sections and sizes the teams. The choices depend on shapes and strides alone,
-// never on addresses, because they fix the order of every sum.
+// Cuts a GPU's work into sections and sizes the teams. The choices depend on shapes and strides
+// alone, never on addresses, because they fix the order of every sum.
 namespace gnomon::detail {
 
 struct Workload {

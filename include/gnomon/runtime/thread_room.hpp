@@ -20,6 +20,7 @@ class ThreadRoom {
     block_.release();
     block_.memory = ::operator new(static_cast<std::size_t>(bytes), kAlignment);
     block_.bytes = bytes;
+    is_new_ = true;
   }
   ThreadRoom(const ThreadRoom&) = delete;
   ThreadRoom& operator=(const ThreadRoom&) = delete;
@@ -30,6 +31,8 @@ class ThreadRoom {
   }
 
   char* data() const { return static_cast<char*>(block_.memory); }
+  /// If not, it holds what its last holder left.
+  bool is_new() const { return is_new_; }
 
  private:
   static constexpr std::align_val_t kAlignment{64};
@@ -58,6 +61,7 @@ class ThreadRoom {
   }
 
   Block block_;
+  bool is_new_ = false;
 };
 
 }  // namespace gnomon::detail

@@ -65,6 +65,7 @@ inline constexpr int kRegisterBytes = 64;
 // Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
 #include <gnomon/simd/pack_shuffle.inc>
+#include <gnomon/simd/pack_transpose.inc>
 }  // namespace avx512
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
@@ -80,6 +81,7 @@ inline constexpr int kRegisterBytes = 32;
 // Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
 #include <gnomon/simd/pack_shuffle.inc>
+#include <gnomon/simd/pack_transpose.inc>
 }  // namespace avx2
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
@@ -96,6 +98,7 @@ inline constexpr int kRegisterBytes = 16;
 // Its unit calls those.
 #include <gnomon/simd/pack_memory.inc>
 #include <gnomon/simd/pack_shuffle.inc>
+#include <gnomon/simd/pack_transpose.inc>
 }  // namespace baseline
 #undef GNOMON_DETAIL_ISA
 #undef GNOMON_DETAIL_TARGET
@@ -107,13 +110,14 @@ inline constexpr int kRegisterBytes = 16;
 // Returns `name`, from the set that `-march` names, or else from the CPU's best.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #if defined(__CUDA_ARCH__)
-#define GNOMON_DETAIL_RETURN_CHOSEN(...) return {}
+#define GNOMON_DETAIL_RETURN_CHOSEN(...) \
+  return {}
 #elif defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
 #define GNOMON_DETAIL_RETURN_CHOSEN(...) return avx512::__VA_ARGS__
 #elif defined(__AVX2__) && defined(__FMA__)
 #define GNOMON_DETAIL_RETURN_CHOSEN(...) return avx2::__VA_ARGS__
 #elif defined(__x86_64__)
-#define GNOMON_DETAIL_RETURN_CHOSEN(...)                         \
+#define GNOMON_DETAIL_RETURN_CHOSEN(...)                       \
   if (chosen_isa() == Isa::avx512) return avx512::__VA_ARGS__; \
   if (chosen_isa() == Isa::avx2) return avx2::__VA_ARGS__;     \
   return baseline::__VA_ARGS__
@@ -134,6 +138,11 @@ inline int register_bytes() { GNOMON_DETAIL_RETURN_CHOSEN(kRegisterBytes); }
 template <class Job>
 bool vectorised_shuffle([[maybe_unused]] const Job& job, [[maybe_unused]] int most_sources) {
   GNOMON_DETAIL_RETURN_CHOSEN(shuffle(job, most_sources));
+}
+
+template <class Word>
+auto vectorised_transposition() -> void (*)(const Transposition&) {
+  GNOMON_DETAIL_RETURN_CHOSEN(transpose_words<Word>);
 }
 #undef GNOMON_DETAIL_RETURN_CHOSEN
 

@@ -131,12 +131,12 @@ struct Pack {
   GNOMON_DETAIL_TARGET friend Pack operator/(const Pack& a, const Pack& b) {
     Raw result = a.raw;
     const Raw divisor = b.raw;
-    if constexpr (std::is_same_v<T, std::int32_t>) {
+    if constexpr (std::is_same_v<T, std::int32_t> && kDividesThroughDouble) {
       // No vector unit divides integers, but `double` holds these quotients well enough.
       using Wide = typename Vector<double, W>::type;
-      const Wide quotient = __builtin_convertvector(result, Wide) / __builtin_convertvector(divisor, Wide);
-      if constexpr (kFastMath) result /= divisor;
-      if constexpr (!kFastMath) result = __builtin_convertvector(quotient, Raw);
+      const Wide quotient =
+          __builtin_convertvector(result, Wide) / __builtin_convertvector(divisor, Wide);
+      result = __builtin_convertvector(quotient, Raw);
     } else if constexpr (!kDividesLoosely || !kFloating<T>) {
       result /= divisor;
 #if defined(__x86_64__) && !defined(__clang__)
@@ -178,11 +178,13 @@ GNOMON_DETAIL_TARGET Pack<U, W> convert(const Pack<T, W>& pack) {
     const typename Pack<T, W>::Raw raw = pack.raw;
 #if defined(__x86_64__) && !defined(__clang__)
     // g++ takes four instructions for these.
-    if constexpr (kRegisterBytes > 16 && sizeof(T) == 4 && sizeof(U) == 8 && (kFloating<U> || !kFloating<T>)) {
+    if constexpr (kRegisterBytes > 16 && sizeof(T) == 4 && sizeof(U) == 8 &&
+                  (kFloating<U> || !kFloating<T>)) {
       if (__builtin_constant_p(raw) == 0) {
         typename Pack<U, W>::Raw wide;
         if constexpr (kFloating<T>) asm("vcvtps2pd %1, %0" : "=v"(wide) : "v"(raw));
-        if constexpr (!kFloating<T> && kFloating<U>) asm("vcvtdq2pd %1, %0" : "=v"(wide) : "v"(raw));
+        if constexpr (!kFloating<T> && kFloating<U>)
+          asm("vcvtdq2pd %1, %0" : "=v"(wide) : "v"(raw));
         if constexpr (!kFloating<U>) asm("vpmovsxdq %1, %0" : "=v"(wide) : "v"(raw));
         return Pack<U, W>::of(wide);
       }
@@ -226,15 +228,18 @@ GNOMON_DETAIL_TARGET Pack<std::int64_t, W> low_product(const Pack<std::int64_t, 
 
 /// `x * factor >> (w - 1 + shift)` without overflow, for unsigned lanes and a factor of w bits.
 template <class T, int W>
-GNOMON_DETAIL_TARGET Pack<T, W> scaled_product(const Pack<T, W>& x, std::uint64_t factor, int shift) {
+GNOMON_DETAIL_TARGET Pack<T, W> scaled_product(const Pack<T, W>& x, std::uint64_t factor,
+                                               int shift) {
   using Wide = Pack<std::int64_t, kRegisterBytes / 8>;
   const Wide low_factor = static_cast<std::int64_t>(factor);
   if constexpr (sizeof(T) == 8) {
     const Wide high_factor = static_cast<std::int64_t>(factor >> 32);
     const Wide high = shifted_right(x, 32);
-    const Wide middle = low_product(high, low_factor) + shifted_right(low_product(x, low_factor), 32);
+    const Wide middle =
+        low_product(high, low_factor) + shifted_right(low_product(x, low_factor), 32);
     const Wide other = low_product(x, high_factor) + (middle & 0xFFFFFFFF);
-    const Wide top = low_product(high, high_factor) + shifted_right(middle, 32) + shifted_right(other, 32);
+    const Wide top =
+        low_product(high, high_factor) + shifted_right(middle, 32) + shifted_right(other, 32);
     return shifted_right((top << 1) | (shifted_right(other, 31) & 1), shift);
   } else if constexpr (W == Wide::lanes) {
     return convert<T>(shifted_right(low_product(convert<std::int64_t>(x), low_factor), 31 + shift));

@@ -271,7 +271,8 @@ GNOMON_DETAIL_TARGET Pack<T, W> split_for_log(const Pack<T, W>& x, Pack<T, W>& k
   const auto bits = reinterpret<Integer>(choose(subnormal, x * Format::all_whole_from, x));
   const auto exponent =
       (bits - bits_as<Integer>(static_cast<T>(0.7071067811865476))) >> Format::fraction_bits;
-  k = convert<T>(convert<std::int32_t>(exponent)) - choose(subnormal, P(Format::fraction_bits), P(0));
+  k = convert<T>(convert<std::int32_t>(exponent)) -
+      choose(subnormal, P(Format::fraction_bits), P(0));
   return reinterpret<T>(bits - (exponent << Format::fraction_bits)) - T{1};
 }
 

@@ -40,16 +40,16 @@ struct Unit {
     return reinterpret<T>(convert<SameSizeInteger<T>>(cell));
   }
 
-  GNOMON_DETAIL_TARGET static Integers iota() {
-    return counting<Integers>(Indices<W>{});
-  }
+  GNOMON_DETAIL_TARGET static Integers iota() { return counting<Integers>(Indices<W>{}); }
 
   GNOMON_DETAIL_TARGET static Pack<bool> between(int begin, int end) {
     // In lanes as wide as those of a mask.
     using Number = typename Cell::Value;
     const Cell numbers = counting<Cell>(Indices<W>{});
     const auto before_end = numbers < static_cast<Number>(end);
-    return __builtin_constant_p(begin) != 0 && begin == 0 ? before_end : (numbers >= static_cast<Number>(begin)) & before_end;
+    return __builtin_constant_p(begin) != 0 && begin == 0
+               ? before_end
+               : (numbers >= static_cast<Number>(begin)) & before_end;
   }
 
   template <class T>
@@ -82,22 +82,23 @@ struct Unit {
     } else if constexpr (std::is_same_v<T, bfloat16>) {
       const auto bits = reinterpret<std::int32_t>(pack);
       // NOLINTNEXTLINE(misc-redundant-expression): this finds NaN
-      store_narrow<2>(target, choose(pack != pack, Integers(0x7FFF), (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16));
+      store_narrow<2>(target, choose(pack != pack, Integers(0x7FFF),
+                                     (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16));
     } else {
       store_narrow<1>(target, convert<std::int32_t>(pack));
     }
   }
 
-  /// Packs of a row of adjacent elements: two at `first` and `second`, or else neighbours. An address with its sign bit
-  /// set is that of one element for all the lanes.
+  /// One pack or four, of a row of adjacent elements. An address with its sign bit set is that of
+  /// one element for all the lanes.
   template <class T, int kPacks>
-  GNOMON_DETAIL_TARGET static Array<Pack<Lane<T>>, kPacks> load_packs(index_t address, index_t first,
-                                                                      index_t second) {
+  GNOMON_DETAIL_TARGET static Array<Pack<Lane<T>>, kPacks> load_packs(index_t address,
+                                                                      index_t first) {
     Array<Pack<Lane<T>>, kPacks> packs;
     if (__builtin_expect(address >= 0, 1)) {
       const T* const elements = pointer_at<const T>(address);
       packs.items[0] = load_block<T>(elements + first);
-      if constexpr (kPacks > 1) packs.items[1] = load_block<T>(elements + (kPacks == 2 ? second : first + W));
+      if constexpr (kPacks > 1) packs.items[1] = load_block<T>(elements + first + W);
       if constexpr (kPacks > 2) packs.items[2] = load_block<T>(elements + first + 2 * W);
       if constexpr (kPacks > 3) packs.items[3] = load_block<T>(elements + first + 3 * W);
     } else {
@@ -111,6 +112,26 @@ struct Unit {
       if constexpr (kPacks > 2) packs.items[2] = packs.items[3] = packs.items[0];
     }
     return packs;
+  }
+
+  /// Fills memory with copies of an element of any size, two registers at a time.
+  GNOMON_DETAIL_TARGET static void repeat_element(const void* element, int bytes, char* target,
+                                                  const char* end) {
+    using Line = typename Vector<std::int32_t, kRegisterBytes / 4>::type;
+    Line line;
+    if (__builtin_expect(bytes == 4, 1)) {
+      line = reinterpret_cast<Line>(repeated<std::int32_t>(element));
+    } else if (bytes == 8) {
+      line = reinterpret_cast<Line>(repeated<std::int64_t>(element));
+    } else {
+      line = bytes == 2 ? reinterpret_cast<Line>(repeated<std::int16_t>(element))
+                        : reinterpret_cast<Line>(repeated<std::int8_t>(element));
+    }
+    do {
+      keep_branches();
+      __builtin_memcpy(target, &line, sizeof line);
+      __builtin_memcpy(target + sizeof line, &line, sizeof line);
+    } while ((target += 2 * sizeof line) < end);
   }
 
   /// The lanes from `first` on of a walk over adjacent elements.
@@ -143,7 +164,12 @@ struct Unit {
     }
 #endif
     // Fetching ahead for stores helps on Ice Lake, and costs a tenth on Zen 3, which has only AVX2.
-    if (kRegisterBytes == 64) __builtin_prefetch(pointer_at<char>(address_of(target) + 512), 1);
+    // In assembly, so that it and the store each keep their index in their address.
+#if defined(__x86_64__)
+    if constexpr (kRegisterBytes == 64) {
+      asm volatile("prefetchw 512(%0,%1,%c2)" : : "r"(walk.offset), "r"(first), "i"(sizeof(T)));
+    }
+#endif
     store_block<T>(target, pack);
   }
 
@@ -204,6 +230,13 @@ struct Unit {
   }
 
  private:
+  template <class Word>
+  GNOMON_DETAIL_TARGET static auto repeated(const void* element) {
+    Word word;
+    __builtin_memcpy(&word, element, sizeof word);
+    return word - typename Vector<Word, kRegisterBytes / kSizeOf<Word>>::type{};
+  }
+
   template <class P, int... Ix>
   GNOMON_DETAIL_TARGET static P counting(std::integer_sequence<int, Ix...> /*each*/) {
     return P::of(typename P::Raw{Ix...});

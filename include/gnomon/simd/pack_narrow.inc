@@ -20,8 +20,10 @@ GNOMON_DETAIL_TARGET Pack<std::int32_t, W> load_narrow(const void* source) {
   if constexpr (kWidensInHardware) {
 #if defined(__x86_64__)
     const auto& narrow = *static_cast<const Bytes<W * kSizeOf<T>>*>(source);
-    if constexpr (std::is_same_v<T, std::uint8_t>) asm("vpmovzxbd %1, %0" : "=v"(wide) : "m"(narrow));
-    if constexpr (std::is_same_v<T, std::int8_t>) asm("vpmovsxbd %1, %0" : "=v"(wide) : "m"(narrow));
+    if constexpr (std::is_same_v<T, std::uint8_t>)
+      asm("vpmovzxbd %1, %0" : "=v"(wide) : "m"(narrow));
+    if constexpr (std::is_same_v<T, std::int8_t>)
+      asm("vpmovsxbd %1, %0" : "=v"(wide) : "m"(narrow));
     if constexpr (sizeof(T) == 2) asm("vpmovzxwd %1, %0" : "=v"(wide) : "m"(narrow));
 #endif
   } else {
@@ -58,7 +60,8 @@ GNOMON_DETAIL_TARGET void store_narrow(void* target, const Pack<std::int32_t, W>
     __builtin_memcpy(target, &low, std::size_t{W} * kBytes);
 #endif
   } else {
-    const auto narrow = __builtin_convertvector(wide, typename Vector<SignedOfSize<kBytes>, W>::type);
+    const auto narrow =
+        __builtin_convertvector(wide, typename Vector<SignedOfSize<kBytes>, W>::type);
     __builtin_memcpy(target, &narrow, sizeof narrow);
   }
 }

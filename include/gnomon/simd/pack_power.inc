@@ -7,7 +7,8 @@ GNOMON_DETAIL_TARGET Pack<float, W> through_double(const Pack<float, W>& first, 
   float results[W];
   for (int done = 0; done < W; done += kLanes) {
     keep_branches();
-    const auto part = Function::of(widened_part<kLanes>(first, done), widened_part<kLanes>(rest, done)...);
+    const auto part =
+        Function::of(widened_part<kLanes>(first, done), widened_part<kLanes>(rest, done)...);
     const auto narrow = convert<float>(part).raw;
     __builtin_memcpy(results + done, &narrow, sizeof narrow);
   }
@@ -29,10 +30,11 @@ GNOMON_DETAIL_TARGET Pack<T, W> signed_power(const Pack<T, W>& base, const Pack<
   using P = Pack<T, W>;
   const auto is_whole = nearest(exponent) == exponent;
   const auto is_odd = is_whole & (nearest(exponent * T{0.5}) != exponent * T{0.5});
-  const auto has_no_root = (base < T{0}) & (base > -kInfinity<T>) & !is_whole;
-  const auto is_one = (exponent == T{0}) | (base == T{1}) |
-                      ((base == T{-1}) & (fabs(exponent) == kInfinity<T>));
-  return choose(is_one, P(1), choose(has_no_root, P(kNan<T>), choose(is_odd, with_sign_of(base, size), size)));
+  const auto has_no_root = (base < T{0}) & (base > -kInfinity<T>)&!is_whole;
+  const auto is_one =
+      (exponent == T{0}) | (base == T{1}) | ((base == T{-1}) & (fabs(exponent) == kInfinity<T>));
+  return choose(is_one, P(1),
+                choose(has_no_root, P(kNan<T>), choose(is_odd, with_sign_of(base, size), size)));
 }
 
 struct RoughPower {
@@ -64,7 +66,8 @@ GNOMON_DETAIL_TARGET Pack<double, W> precise_power(const Pack<double, W>& base,
   const P whole = twos * Format::ln2_high;
   const P rough = whole + (head + head) + third + small;
   const P log_head = leading_bits<26>(rough);
-  const P log_tail = (((whole - log_head) + (head + head)) + third) + (small + twos * Format::ln2_low);
+  const P log_tail =
+      (((whole - log_head) + (head + head)) + third) + (small + twos * Format::ln2_low);
 
   const P exponent_head = leading_bits<26>(exponent);
   const P high = exponent_head * log_head;
@@ -80,9 +83,10 @@ GNOMON_DETAIL_TARGET Pack<double, W> precise_power(const Pack<double, W>& base,
   const P r = r_high + r_low;
   // Summed in this order it is exact where the power is.
   const P one_more = r_high + 1.0;
-  const P fraction =
-      one_more + (((1.0 - one_more) + r_high) + (polynomial(r, Format::expm1_tail) * (r * r) + r_low));
-  const P beyond = choose(estimate > 0.0, P(kInfinity<double>), choose(estimate < 0.0, P(0), estimate));
+  const P fraction = one_more + (((1.0 - one_more) + r_high) +
+                                 (polynomial(r, Format::expm1_tail) * (r * r) + r_low));
+  const P beyond =
+      choose(estimate > 0.0, P(kInfinity<double>), choose(estimate < 0.0, P(0), estimate));
   return choose(in_range, times_power_of_two(fraction, k), beyond);
 }
 
@@ -119,8 +123,9 @@ struct Sine {
     for (const T part : Format::half_pi_parts.items) r = r - turns * part;
     const auto quadrant = reinterpret<Integer>(shifted) + Integer{kCosine ? 1 : 0};
     const auto square = r * r;
-    const auto value = choose((quadrant & 1) == 0, polynomial(square, Format::sine_tail) * (square * r) + r,
-                              polynomial(square, Format::cosine_tail) * square + T{1});
+    const auto value =
+        choose((quadrant & 1) == 0, polynomial(square, Format::sine_tail) * (square * r) + r,
+               polynomial(square, Format::cosine_tail) * square + T{1});
     auto sign = quadrant << (8 * kSizeOf<T> - 2);
     if constexpr (!kCosine) sign = sign ^ reinterpret<Integer>(x);
     return value ^ reinterpret<T>(sign & kBottom<Integer>);

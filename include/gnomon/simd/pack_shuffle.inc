@@ -10,7 +10,8 @@ class Shuffler {
   GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP static bool run(const Shuffle& job, int most_sources) {
     Shuffler shuffler(job);
     if (!shuffler.is_worthwhile(most_sources)) return false;
-    // Up to four fields that fill their records take one pass, and anything else one for each vector.
+    // Up to four fields that fill their records take one pass, and anything else one for each
+    // vector.
     const int fields = static_cast<int>(job.fields);
     const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records());
     const int together = is_whole ? fields : 1;
@@ -52,10 +53,13 @@ class Shuffler {
 
   GNOMON_DETAIL_TARGET bool is_worthwhile(int most_sources) const {
     if (job_.count < group_ || between_ == 0 || magnitude(between_) > 64) return false;
-    most_sources = lesser(lesser(most_sources, 256 / kWords), group_ * 3 / 4 + (is_packed_ ? 1 : 0));
+    most_sources =
+        lesser(lesser(most_sources, 256 / kWords), group_ * 3 / 4 + (is_packed_ ? 1 : 0));
     if (from_planes_) return job_.fields <= most_sources;
-    const index_t records = is_packed_ ? lesser(group_ - 1, (group_ * reciprocal_ >> 16) + 1) : group_ - 1;
-    return records * magnitude(between_) + (is_packed_ ? magnitude(reach_) : 0) < index_t{most_sources} * group_;
+    const index_t records =
+        is_packed_ ? lesser(group_ - 1, (group_ * reciprocal_ >> 16) + 1) : group_ - 1;
+    return records * magnitude(between_) + (is_packed_ ? magnitude(reach_) : 0) <
+           index_t{most_sources} * group_;
   }
 
   GNOMON_DETAIL_TARGET bool fills_records() const {
@@ -74,9 +78,11 @@ class Shuffler {
     }
     const index_t last_field = greater(fields.begin, fields.end);
     const index_t end = greater(records.begin, records.end) + last_field + 1;
-    const index_t begin = lesser(lesser(records.begin, records.end) + lesser(fields.begin, fields.end),
-                                 greater<index_t>(span, 0) + last_field + 1 - group_);
-    const int count = static_cast<int>(end - begin + group_ - 1) >> __builtin_ctz(static_cast<unsigned>(group_));
+    const index_t begin =
+        lesser(lesser(records.begin, records.end) + lesser(fields.begin, fields.end),
+               greater<index_t>(span, 0) + last_field + 1 - group_);
+    const int count =
+        static_cast<int>(end - begin + group_ - 1) >> __builtin_ctz(static_cast<unsigned>(group_));
     return {begin, group_, count == 1 ? begin : end - group_, count};
   }
 
@@ -86,7 +92,8 @@ class Shuffler {
     for (int done = 0; done < kWords; done += Numbers::lanes) {
       const auto word = Numbers::iota() + done;
       auto record = word >> halves_;
-      auto place = record * static_cast<int>(between_) + static_cast<int>(vector * within_ - sources.first);
+      auto place =
+          record * static_cast<int>(between_) + static_cast<int>(vector * within_ - sources.first);
       if (is_packed_) {
         const auto element = record + static_cast<int>(vector) * group_;
         record = element * reciprocal_ >> 16;
@@ -96,7 +103,8 @@ class Shuffler {
                 static_cast<int>(sources.first);
       }
       const int before_last = (sources.count - 1) * group_;
-      const int overlap = from_planes_ ? 0 : before_last - static_cast<int>(sources.last - sources.first);
+      const int overlap =
+          from_planes_ ? 0 : before_last - static_cast<int>(sources.last - sources.first);
       place = choose(place < before_last, place, place + overlap);
       Numbers::template store_block<Word>(picks + done, (place << halves_) + (word & halves_));
     }
@@ -140,7 +148,8 @@ class Shuffler {
 
   /// The last group overlaps the one before. `kCount` is the number of sources, or 0 for any.
   template <int kCount, int kVectors>
-  GNOMON_DETAIL_TARGET void run_groups(index_t vector, const Sources& sources, const Words* given) const {
+  GNOMON_DETAIL_TARGET void run_groups(index_t vector, const Sources& sources,
+                                       const Words* given) const {
     const index_t pitch = sources.pitch * job_.bytes;
     const index_t last = (sources.last - sources.first) * job_.bytes;
     const int count = sources.count;

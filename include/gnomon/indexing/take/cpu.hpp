@@ -12,7 +12,8 @@ namespace gnomon::detail {
 template <class Node>
 class TakePanel {
  public:
-  TakePanel(const Node& node, const CpuPanel& panel) : node_(node), panel_(panel), filler_(node.child) {}
+  TakePanel(const Node& node, const CpuPanel& panel)
+      : node_(node), panel_(panel), filler_(node.child) {}
 
   GNOMON_DETAIL_HOT void run() {
     const PanelWalk* const walks = panel_.walks;
@@ -42,7 +43,8 @@ class TakePanel {
           part_[slot] = walks[slot];
           part_[slot].offset += row * walks[slot].row_step + lane * walks[slot].lane_step;
         }
-        picks_ = {positions_, along_lanes ? 1 : 0, along_rows ? (along_lanes ? lanes : 1) : 0, rows, lanes};
+        picks_ = {positions_, along_lanes ? 1 : 0, along_rows ? (along_lanes ? lanes : 1) : 0, rows,
+                  lanes};
         if (along_rows || row == 0 || width < panel_.lanes) {
           check_indices(along_rows ? rows : 1, along_lanes ? lanes : 1);
         }
@@ -88,8 +90,9 @@ class TakePanel {
                            {walks[kSource].offset, node_.strides[0]},
                            node_.index.rule.end,
                            bytes,
-                           panel_.access.streaming ? RowLookup::streams
-                                                   : (fits_cache ? RowLookup::plain : RowLookup::fetches)};
+                           panel_.access.streaming
+                               ? RowLookup::streams
+                               : (fits_cache ? RowLookup::plain : RowLookup::fetches)};
       return look_up_rows<T>(rows, indices_at(row, 0), panel_.rows - row);
     }
     return 0;
@@ -100,19 +103,22 @@ class TakePanel {
     if constexpr (kPlainIntegers) {
       const PanelWalk* const walks = panel_.walks;
       if (walks[2].lane_step != node_.index.child.stored_bytes || walks[kSource].lane_step != 0 ||
-          node_.index.rule.ignores || walks[0].lane_step != kSizeOf<T> || node_.strides[0] != kSizeOf<T>) {
+          node_.index.rule.ignores || walks[0].lane_step != kSizeOf<T> ||
+          node_.strides[0] != kSizeOf<T>) {
         return 0;
       }
-      return look_up_elements(pointer_at<T>(walks[0].offset + row * walks[0].row_step) + lane,
-                              pointer_at<const T>(walks[kSource].offset + row * walks[kSource].row_step),
-                              node_.index.rule.end, indices_at(row, lane), panel_.lanes - lane,
-                              panel_.access.prefetches);
+      return look_up_elements(
+          pointer_at<T>(walks[0].offset + row * walks[0].row_step) + lane,
+          pointer_at<const T>(walks[kSource].offset + row * walks[kSource].row_step),
+          node_.index.rule.end, indices_at(row, lane), panel_.lanes - lane,
+          panel_.access.prefetches);
     }
     return 0;
   }
 
   bool copies_lines() const {
-    return panel_.walks[0].lane_step == kSizeOf<T> && panel_.walks[kSource].lane_step == kSizeOf<T> &&
+    return panel_.walks[0].lane_step == kSizeOf<T> &&
+           panel_.walks[kSource].lane_step == kSizeOf<T> &&
            panel_.lanes * kSizeOf<T> >= RowLookup::kLine;
   }
 
@@ -122,7 +128,8 @@ class TakePanel {
         walk.offset + row * walk.row_step + lane * walk.lane_step);
   }
 
-  __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT void check_indices(index_t rows, index_t lanes) {
+  __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT void check_indices(index_t rows,
+                                                                          index_t lanes) {
     const auto index = node_.index;
     auto part = CpuPanel{part_, rows, lanes, panel_.faults}.in_registers<Single, kSource>();
     if (lanes == 1) {
@@ -134,7 +141,7 @@ class TakePanel {
     for (; rows > 0; --rows, advance(part.walks, part.row_steps)) {
       for (index_t lane = 0; lane < lanes; ++lane) {
         keep_branches();
-        signs |= *position++ = index.get(part.full(part.walks, lane).after(1), 0);
+        signs |= * position++ = index.get(part.full(part.walks, lane).after(1), 0);
       }
     }
     are_valid_ = signs >= 0;
@@ -180,7 +187,9 @@ class TakePanel {
         addresses[row - first] = part_[kSource].offset + row * part_[kSource].row_step +
                                  positions_[row * picks_.row_step] * node_.strides[0];
       }
-      look_up_rows<T>({{part_[0].offset + first * part_[0].row_step, part_[0].row_step}, {0, 1}, kTop<index_t>,
+      look_up_rows<T>({{part_[0].offset + first * part_[0].row_step, part_[0].row_step},
+                       {0, 1},
+                       kTop<index_t>,
                        picks_.lanes * kSizeOf<T>,
                        panel_.access.streaming ? RowLookup::streams : RowLookup::fetches},
                       addresses, count);
@@ -195,7 +204,8 @@ class TakePanel {
       own[1 + slot] = part_[kSource + slot];
       if (node_.strides[slot] == 0) continue;
       const int bytes = kSlotBytes<Child>[1 + slot];
-      const PanelWalk tile{address_of(room.data()) + slot * kTileRoom, bytes, picks_.lanes * bytes, 0};
+      const PanelWalk tile{address_of(room.data()) + slot * kTileRoom, bytes, picks_.lanes * bytes,
+                           0};
       pick_panel(picks_, std::exchange(own[1 + slot], tile), node_.strides[slot], tile, bytes);
     }
     filler_({own, picks_.rows, picks_.lanes, panel_.faults});

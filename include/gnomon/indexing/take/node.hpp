@@ -32,6 +32,10 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
     });
   }
 
+  bool same_as(const Take& other) const {
+    return same_members(*this, other, &Take::index, &Take::child, &Take::strides, &Take::otherwise);
+  }
+
   static constexpr bool always_fills = true;
   void fill(const CpuPanel& panel) const { TakePanel<Take>(*this, panel).run(); }
 

@@ -52,7 +52,8 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
     if constexpr (std::is_same_v<Child, Leaf<T>> && sizeof(T) >= 4) {
       index_t source_strides[K];
       for (int k = 0; k < K; ++k) source_strides[k] = strides[k][0];
-      return try_to_pad_rows<T>({panel, {axes.data(), K}, source_strides, mode, is_gradient, &constant});
+      return try_to_pad_rows<T>(
+          {panel, {axes.data(), K}, source_strides, mode, is_gradient, &constant});
     }
     return false;
   }
@@ -75,13 +76,19 @@ struct Pad : Padding<Child, K> {
 
   static constexpr bool always_fills = true;
 
+  bool same_as(const Pad& other) const {
+    return same_members(*this, other, &Pad::child, &Pad::axes, &Pad::strides, &Pad::mode,
+                        &Pad::value);
+  }
+
   /// The planner gives a pad only tasks that it cuts alike.
   void fill(const CpuPanel& panel) const {
     using Element = MovedElement<Child>;
     if (this->fill_rows(panel, false, value)) return;
     const Filler<Child, Element> filler(this->child);
     for_each_piece_of<Element>(*this, panel, [&](CpuPanel piece) {
-      const bool shows_constant = bits_as<PadPiece>(LaneWalk{piece.walks[1].offset, 0}).shows_constant != 0;
+      const bool shows_constant =
+          bits_as<PadPiece>(LaneWalk{piece.walks[1].offset, 0}).shows_constant != 0;
       for (index_t task = 0; task < panel.tasks; ++task) {
         if (shows_constant) {
           fill_with_value(static_cast<Element>(value), piece.walks[0], piece.rows, piece.lanes);

@@ -212,10 +212,12 @@ struct PoolPanel<Pool<Child, K, false>> {
       pooled.windows.axes[kMostSpatialAxes - K + k] = node.windows.axes[k];
     }
     PanelWalk& across = pooled.starts[2];
-    bool follows_last_axis = (pooled.starts[0].lane_step | pooled.starts[1].lane_step | across.row_step) == 0 &&
-                             across.lane_step >= 1 && pooled.to.lane_step == kSizeOf<T>;
+    bool follows_last_axis =
+        (pooled.starts[0].lane_step | pooled.starts[1].lane_step | across.row_step) == 0 &&
+        across.lane_step >= 1 && pooled.to.lane_step == kSizeOf<T>;
     for (int slot = 0; slot < Child::slots; ++slot) {
-      follows_last_axis &= panel.walks[kSource + slot].lane_step == across.lane_step * node.strides[K - 1][slot];
+      follows_last_axis &=
+          panel.walks[kSource + slot].lane_step == across.lane_step * node.strides[K - 1][slot];
     }
     if (!follows_last_axis) return false;
     // A long row goes in even parts that fit the tile.
@@ -228,7 +230,8 @@ struct PoolPanel<Pool<Child, K, false>> {
                                 : share_begin(panel.lanes, part + 1, parts) -
                                       share_begin(panel.lanes, part, parts);
       const index_t first_lane = parts == 1 ? 0 : share_begin(panel.lanes, part, parts);
-      if (!run_on_tensor(node, panel, pooled, first_lane)) run_on_bands(node, panel, pooled, first_lane);
+      if (!run_on_tensor(node, panel, pooled, first_lane))
+        run_on_bands(node, panel, pooled, first_lane);
       for (PanelWalk* line : {&pooled.to, &across}) line->offset += pooled.lanes * line->lane_step;
     }
     return true;
@@ -239,8 +242,10 @@ struct PoolPanel<Pool<Child, K, false>> {
     vectorised<void (*)(const PooledRows&), PoolRows<T>, kSizeOf<T>>()(pooled);
   }
 
-  static bool run_on_tensor([[maybe_unused]] const Node& node, [[maybe_unused]] const CpuPanel& panel,
-                            [[maybe_unused]] PooledRows& pooled, [[maybe_unused]] index_t first_lane) {
+  static bool run_on_tensor([[maybe_unused]] const Node& node,
+                            [[maybe_unused]] const CpuPanel& panel,
+                            [[maybe_unused]] PooledRows& pooled,
+                            [[maybe_unused]] index_t first_lane) {
     if constexpr (std::is_same_v<Child, Leaf<T>>) {
       if (node.strides[K - 1][0] != kSizeOf<T>) return false;
       pooled.from = panel.walks[kSource];
@@ -259,13 +264,16 @@ struct PoolPanel<Pool<Child, K, false>> {
     const auto& axes = whole.windows.axes;
     const index_t down = whole.starts[1].row_step;
     // The panel's rows share lines if they only move down the image.
-    bool shares_lines = K > 1 && down > 0 && down <= axes[1].kernel && whole.starts[0].row_step == 0;
+    bool shares_lines =
+        K > 1 && down > 0 && down <= axes[1].kernel && whole.starts[0].row_step == 0;
     for (int slot = 0; slot < Child::slots; ++slot) {
-      shares_lines &= panel.walks[kSource + slot].row_step == down * node.strides[greater(K - 2, 0)][slot];
+      shares_lines &=
+          panel.walks[kSource + slot].row_step == down * node.strides[greater(K - 2, 0)][slot];
     }
     const index_t pitch = whole.width() * kSizeOf<T>;
     const index_t spare_lines = kTileBytes / (pitch * axes[0].kernel) - axes[1].kernel;
-    const index_t band = shares_lines ? clamped<index_t>(spare_lines / down + 1, 4, whole.rows + 4) : 1;
+    const index_t band =
+        shares_lines ? clamped<index_t>(spare_lines / down + 1, 4, whole.rows + 4) : 1;
     const index_t layer = ((band - 1) * down + axes[1].kernel) * pitch;
     const ThreadRoom<PooledRows> room(layer * axes[0].kernel);
     const Bounds columns{greater<index_t>(-whole.starts[2].offset, 0),
@@ -273,8 +281,10 @@ struct PoolPanel<Pool<Child, K, false>> {
     for (index_t row = 0; row < whole.rows; row += band) {
       PooledRows pooled = whole;
       pooled.rows = lesser(band, whole.rows - row);
-      for (PanelWalk* line : {&pooled.to, &pooled.starts[0], &pooled.starts[1]}) line->offset += row * line->row_step;
-      pooled.from = {address_of(room.data()), whole.starts[2].lane_step * kSizeOf<T>, down * pitch, 0};
+      for (PanelWalk* line : {&pooled.to, &pooled.starts[0], &pooled.starts[1]})
+        line->offset += row * line->row_step;
+      pooled.from = {address_of(room.data()), whole.starts[2].lane_step * kSizeOf<T>, down * pitch,
+                     0};
       pooled.layer_stride = layer;
       pooled.row_stride = pitch;
       const Bounds layers = axes[0].inside(pooled.starts[0].offset);
@@ -282,7 +292,8 @@ struct PoolPanel<Pool<Child, K, false>> {
       const Bounds lines{axes[1].inside(pooled.starts[1].offset).begin,
                          above + axes[1].inside(pooled.starts[1].offset + above).end};
       for (index_t depth = layers.begin; depth < layers.end; ++depth) {
-        PanelWalk own[1 + Child::slots] = {{pooled.from.offset + depth * layer, kSizeOf<T>, pitch, 0}};
+        PanelWalk own[1 + Child::slots] = {
+            {pooled.from.offset + depth * layer, kSizeOf<T>, pitch, 0}};
         for (int slot = 0; slot < Child::slots; ++slot) {
           const PanelWalk& walk = panel.walks[kSource + slot];
           own[1 + slot] = {walk.offset + row * walk.row_step + first_lane * walk.lane_step +

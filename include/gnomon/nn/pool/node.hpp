@@ -106,6 +106,12 @@ struct Pool
   PoolWindows<K> windows;
   Array<StridesOf<Child>, K> strides{};
 
+  bool same_as(const Pool& other) const {
+    return same_members(*this, other, &Pool::child, &Pool::strides) &&
+           same_members(windows, other.windows, &PoolWindows<K>::axes, &PoolWindows<K>::type,
+                        &PoolWindows<K>::counts_pad);
+  }
+
   bool fill(const CpuPanel& panel) const { return PoolPanel<Pool>::try_to_run(*this, panel); }
 
   template <class AnyWidening>

@@ -180,7 +180,7 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
 
   /// Cells as a panel whose rows are pixels or bins, and whose lanes are channels.
   GNOMON_DETAIL_INLINE static PanelWalk cells_at(index_t address) {
-    return {.offset = address, .lane_step = kBytes, .row_step = kLineBytes, .task_step = 0};
+    return {address, kBytes, kLineBytes, 0};
   }
 
   GNOMON_DETAIL_INLINE PanelWalk pixels_at(const Task& task, index_t row, index_t column) const {

@@ -127,10 +127,10 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
 
   /// A dense row runs along the channels of one bin, which it keeps in the cells of its slots.
   template <class At>
-  GNOMON_DETAIL_INLINE void bind(const At& at, Binding<typename At::Unit>& binding) const {
+  GNOMON_DETAIL_INLINE void bind(const At& at, typename At::Unit::Cell* cells) const {
     static_assert(sizeof(Bin) <= 3 * sizeof(typename At::Unit::Cell));
     const Bin bin = bin_of(at, 0);
-    __builtin_memcpy(static_cast<void*>(binding.cells + at.slot), &bin, sizeof bin);
+    __builtin_memcpy(static_cast<void*>(cells + at.slot), &bin, sizeof bin);
   }
 
   /// The first NaN of a bin, or else its first largest element, for each lane of a dense pack.

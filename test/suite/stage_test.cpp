@@ -1,0 +1,296 @@
+// Formulas that the CPU cuts into stages, composed and on random layouts, against plain loops.
+#include "support/random.hpp"
+
+using namespace gnomon;
+using namespace support;
+
+namespace {
+
+/// A tensor with a random layout, beside its values.
+template <class T, int N = 3>
+struct Operand {
+  Operand(Dice& dice, Plain<N> contents)
+      : plain(std::move(contents)), memory(dice.strided<cpu, T>(plain)), view(memory.view) {}
+
+  double operator[](const Shape<N>& at) const { return plain[at]; }
+
+  Plain<N> plain;
+  Strided<cpu, N, T> memory;
+  Tensor<cpu, N, T> view;
+};
+
+/// Some of its axes have one position, and so are broadcast.
+template <int N>
+Shape<N> thinned(Dice& dice, Shape<N> shape) {
+  for (int axis = 0; axis < N; ++axis) {
+    if (dice.one_in(3)) shape[axis] = 1;
+  }
+  return shape;
+}
+
+Shape<3> filled_shape(Dice& dice) {
+  Shape<3> shape = dice.shape<3>(6000);
+  for (int axis = 0; axis < 3; ++axis) shape[axis] = std::max<index_t>(shape[axis], 1);
+  return shape;
+}
+
+template <int N>
+Shape<N> with(Shape<N> shape, int axis, index_t value) {
+  shape[axis] = value;
+  return shape;
+}
+
+/// Assigns the formula to a destination with a random layout.
+template <class T, class E, int N>
+void check(Dice& dice, const E& formula, const Plain<N>& wanted, double tolerance = 0) {
+  const auto y = dice.strided<cpu, T>(Plain<N>{wanted.shape});
+  y.view = formula;
+  BOOST_TEST(difference(y.read(), wanted.values, tolerance, tolerance) == "");
+}
+
+template <int N, class Term>
+Plain<N> sums_along(const Shape<N>& shape, int axis, const Term& term) {
+  Plain<N> sums{with(shape, axis, 1)};
+  for_each_position(shape, [&](const Shape<N>& at) { sums[at] += term(at); });
+  return sums;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(stages)
+
+using Types = std::tuple<float, std::uint8_t>;
+
+BOOST_AUTO_TEST_CASE(costly_parts_may_be_broadcast_or_repeated) {
+  for_seeds(120, [](Dice& dice) {
+    const Shape shape = dice.shape<3>(6000);
+    const Operand<float> x(dice, dice.plain(shape));
+    const Operand<double> b(dice, dice.plain(thinned(dice, shape)));
+    const Operand<float16> c(dice, dice.plain(thinned(dice, shape)));
+    const auto t = tanh(c.view + x.view);
+    check<double>(dice, exp(b.view) * t + t * t,
+                  tabulate(shape,
+                           [&](auto at) {
+                             const double value = std::tanh(c[at] + x[at]);
+                             return std::exp(b[at]) * value + value * value;
+                           }),
+                  1e-5);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(parts_of_one_type_share_nothing_that_differs) {
+  for_seeds(60, [](Dice& dice) {
+    const index_t side = 2 + dice.below(70);
+    const Shape shape{side, side};
+    const Operand<float, 2> x(dice, dice.plain(shape));
+    const Operand<float, 2> other(dice, dice.plain(shape));
+    const bool turns = dice.one_in(3);
+    const Operand<float, 2>& z = dice.one_in(3) ? other : x;
+    const float scale = dice.one_in(3) ? 0.5F : 0.25F;
+    const int axis = dice.axis(2);
+    const int second_axis = dice.one_in(3) ? 1 - axis : axis;
+    const auto first = tanh(x.view * 0.25F);
+    const auto second = tanh((turns ? z.view.transpose() : z.view) * scale);
+    const auto first_at = [&](auto at) { return std::tanh(x[at] / 4); };
+    const auto second_at = [&](auto at) {
+      return std::tanh(z[turns ? Shape{at[1], at[0]} : at] * scale);
+    };
+    check<float>(dice, first * 2 + second,
+                 tabulate(shape, [&](auto at) { return first_at(at) * 2 + second_at(at); }), 1e-5);
+    const auto firsts = sums_along(shape, axis, first_at);
+    const auto seconds = sums_along(shape, second_axis, second_at);
+    check<float>(dice, sum(first, axis, keepdims) * x.view - sum(second, second_axis, keepdims),
+                 tabulate(shape, [&](auto at) { return firsts[at] * x[at] - seconds[at]; }), 1e-4);
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(take_reads_formulas_and_is_read_by_them, T, Types) {
+  for_seeds(120, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const int axis = dice.axis(3);
+    const Shape taken = with(shape, axis, 1 + dice.below(40));
+    const Operand<T> x(dice, dice.indices(shape, 7));
+    const Operand<T> b(dice, dice.indices(thinned(dice, shape), 7));
+    const Operand<T> c(dice, dice.indices(thinned(dice, taken), 7));
+    const Operand<std::int32_t, 1> i(dice, dice.indices(Shape{taken[axis]}, shape[axis]));
+    const auto source = [&](auto at) {
+      return with(at, axis, static_cast<index_t>(i[Shape{at[axis]}]));
+    };
+    check<T>(dice, take(x.view + b.view, i.view, {.axis = axis}) * c.view,
+             tabulate(taken, [&](auto at) { return (x[source(at)] + b[source(at)]) * c[at]; }));
+    const int summed = dice.axis(3);
+    check<double>(dice, sum(take(x.view, i.view, {.axis = axis}) * c.view, summed, keepdims),
+                  sums_along(taken, summed, [&](auto at) { return x[source(at)] * c[at]; }));
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(pads_read_formulas_and_are_sliced, T, Types) {
+  for_seeds(120, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const Operand<T> x(dice, dice.indices(shape, 7));
+    const Operand<T> b(dice, dice.indices(thinned(dice, shape), 7));
+    const index_t above = dice.below(3);
+    const index_t left = 1 + dice.below(3);
+    const bool wraps = dice.one_in(2);
+    const PadOptions options{.mode = wraps ? PadMode::wrap : PadMode::edge};
+    const auto source = [&](Shape<3> at) {
+      for (const int axis : {1, 2}) {
+        const index_t position = at[axis] - (axis == 1 ? above : left);
+        at[axis] = wraps ? (position + 3 * shape[axis]) % shape[axis]
+                         : std::clamp<index_t>(position, 0, shape[axis] - 1);
+      }
+      return at;
+    };
+    check<T>(dice, 2 * pad(x.view * b.view, {{above, 1}, {left, 2}}, options),
+             tabulate(Shape{shape[0], shape[1] + above + 1, shape[2] + left + 2},
+                      [&](auto at) { return 2 * x[source(at)] * b[source(at)]; }));
+    const auto padded = pad(x.view, {{above, 1}, {left, 2}}, options);
+    const auto shifted = [&](index_t i, index_t j) {
+      return slice(padded, {{i, shape[1] + i}, {j, shape[2] + j}});
+    };
+    check<T>(dice, shifted(0, 1) * shifted(1, 2) + b.view, tabulate(shape, [&](auto at) {
+               return x[source({at[0], at[1], at[2] + 1})] *
+                          x[source({at[0], at[1] + 1, at[2] + 2})] +
+                      b[at];
+             }));
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_reshape_of_a_join_of_formulas_is_in_row_major_order, T, Types) {
+  for_seeds(100, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const int axis = dice.axis(3);
+    const Shape rest = with(shape, axis, 1 + dice.below(20));
+    const Shape joined = with(shape, axis, shape[axis] + rest[axis]);
+    const Operand<T> x(dice, dice.indices(shape, 7));
+    const Operand<T> z(dice, dice.indices(rest, 7));
+    const Operand<T> b(dice, dice.indices(thinned(dice, rest), 7));
+    auto wanted = tabulate(joined, [&](auto at) {
+      const auto past = with(at, axis, at[axis] - shape[axis]);
+      return 1 + (at[axis] < shape[axis] ? x[at] : z[past] * b[past]);
+    });
+    const auto both = concat(x.view, z.view * b.view, axis);
+    check<T>(dice, both + 1, wanted);
+    wanted.shape = {joined[2], joined[0], joined[1]};
+    check<T>(dice, reshape(both, wanted.shape) + 1, wanted);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(pools_read_formulas_on_images_of_any_width) {
+  for_seeds(120, [](Dice& dice) {
+    const Shape images = filled_shape(dice);
+    const Shape shape{1, images[0], images[1], images[2]};
+    const index_t high = 1 + dice.below(std::min<index_t>(shape[2], 3));
+    const index_t wide = 1 + dice.below(std::min<index_t>(shape[3], 3));
+    const Operand<float, 4> x(dice, dice.plain(shape));
+    const Operand<float, 4> b(dice, dice.plain(thinned(dice, shape)));
+    const auto wanted =
+        tabulate(Shape{1, shape[1], shape[2] / high, shape[3] / wide}, [&](auto at) {
+          double largest = -kInf;
+          for_each_position(Shape{high, wide}, [&](auto in) {
+            const Shape source{0, at[1], at[2] * high + in[0], at[3] * wide + in[1]};
+            largest = std::max(largest, x[source] + b[source]);
+          });
+          return largest + 1;
+        });
+    check<float>(dice, pool(x.view + b.view, {high, wide}) + 1, wanted);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(reductions_along_any_axes_are_broadcast_back) {
+  for_seeds(150, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const int axis = dice.axis(3);
+    const int other = dice.axis(3);
+    const Operand<double> x(dice, dice.plain(shape));
+    const Operand<float> b(dice, dice.plain(thinned(dice, shape)));
+    const auto totals = sums_along(shape, axis, [&](auto at) { return x[at] * b[at]; });
+    const auto squares =
+        sums_along(shape, other, [&](auto at) { return std::pow(x[at] - totals[at], 2); });
+    const auto centred = x.view - sum(x.view * b.view, axis, keepdims);
+    check<double>(
+        dice, centred * rsqrt(sum(square(centred), other, keepdims) + 1),
+        tabulate(shape, [&](auto at) { return (x[at] - totals[at]) / std::sqrt(squares[at] + 1); }),
+        1e-12);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(the_fields_of_records_are_read_and_written_together) {
+  for_seeds(60, [](Dice& dice) {
+    const Shape shape{1 + dice.below(700), 3 + dice.below(2)};
+    const Operand<float, 2> p(dice, dice.plain(shape));
+    const Operand<float, 2> y(dice, dice.plain(shape));
+    const auto& written = dice.one_in(3) ? p : y;
+    const auto a = p.view.transpose();
+    const auto c = written.view.transpose();
+    tie(c[0], c[1], c[2]) = std::tuple(a[1] * a[2], a[2] * a[0], a[0] * a[1]);
+    const auto wanted = tabulate(shape, [&](auto at) {
+      if (at[1] == 3) return written[at];
+      return p[{at[0], (at[1] + 1) % 3}] * p[{at[0], (at[1] + 2) % 3}];
+    });
+    BOOST_TEST(difference(written.memory.read(), wanted.values) == "");
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_row_and_a_column_of_the_destination_are_read_first) {
+  for_seeds(40, [](Dice& dice) {
+    const index_t side = 1 + dice.below(90);
+    const index_t k = dice.below(side);
+    const Operand<std::int32_t, 2> d(dice, dice.indices(Shape{side, side}, 100));
+    d.view = d.view - d.view.slice(1, k, k + 1) * d.view[k];
+    const auto wanted =
+        tabulate(d.plain.shape, [&](auto at) { return d[at] - d[{at[0], k}] * d[{k, at[1]}]; });
+    BOOST_TEST(difference(d.memory.read(), wanted.values) == "");
+  });
+}
+
+using Indices = std::tuple<std::uint8_t, std::int32_t, std::int64_t>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_histogram_counts_each_valid_index_and_reports_any_other, T,
+                              Indices) {
+  for_seeds(60, [](Dice& dice) {
+    auto labels = dice.indices(Shape{1 + dice.below(3), 1 + dice.below(90)}, 9);
+    const bool is_bad = dice.one_in(2);
+    const index_t bad = dice.one_in(2) || std::is_unsigned_v<T> ? 9 : -1;
+    if (is_bad)
+      labels[position_of(dice.below(labels.shape.size()), labels.shape)] = static_cast<double>(bad);
+    const Operand<T, 2> indices(dice, labels);
+    const auto bins = dice.strided<cpu, std::int32_t>(Plain<1>{Shape{9}});
+    if (is_bad) {
+      BOOST_CHECK_THROW(take(bins.view, indices.view) += 1, IndexError);
+    } else {
+      take(bins.view, indices.view) += 1;
+    }
+    const auto wanted = tabulate(Shape{9}, [&](auto at) {
+      return static_cast<double>(std::ranges::count(labels.values, static_cast<double>(at[0])));
+    });
+    BOOST_TEST(difference(bins.read(), wanted.values) == "");
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_nested_outer_product_is_never_stored) {
+  for_seeds(30, [](Dice& dice) {
+    const Shape shape{300, 1 + dice.below(3), 1 + dice.below(5)};
+    const Operand<float> x(dice, dice.plain(shape));
+    const Operand<float> c(dice, dice.plain(shape));
+    const auto wanted = tabulate(Shape{shape[0]}, [&](auto point) {
+      return std::ranges::min(tabulate(Shape{shape[0]}, [&](auto centre) {
+                                double total = 0;
+                                for_each_position(with(shape, 0, 1), [&](auto at) {
+                                  total += std::pow(
+                                      x[with(at, 0, point[0])] - c[with(at, 0, centre[0])], 2);
+                                });
+                                return total;
+                              }).values);
+    });
+    TensorContainer<cpu, 1> nearest(wanted.shape);
+    release_cached_memory<cpu>();
+    // Half of what the distances would take.
+    set_memory_limit<cpu>(memory_stats<cpu>().in_use + 300 * 300 * 2);
+    BOOST_CHECK_NO_THROW(nearest = min(sum(square(expand_dims(x.view, 1) - c.view), {2, 3}), 1));
+    set_memory_limit<cpu>(no_memory_limit);
+    CHECK_VALUES(nearest, wanted.values);
+  });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
