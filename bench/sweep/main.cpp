@@ -1,11 +1,16 @@
 // Prints the worst rows first, then each family, then the whole. Exits with 1 if a result is wrong.
-//   sweep [--rows=N] [--size=ELEMENTS]... [WORD]...     Only rows whose names have every word run.
+//   bench/run sweep [--rows=N] [--threads=N] [--size=ELEMENTS]... [WORD]...
+// Only rows whose names have every word run.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <map>
 
 #include "sweep.hpp"
+
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
 
 namespace sweep {
 namespace {
@@ -96,9 +101,12 @@ void measure(const std::string& name, const Contest& contest) {
 int main(int count, char** arguments) {
   using namespace sweep;
   std::size_t shown = 20;
+  int threads = 1;
   for (const std::string& word : std::vector<std::string>(arguments + 1, arguments + count)) {
     if (word.starts_with("--rows=")) {
       shown = std::stoul(word.substr(7));
+    } else if (word.starts_with("--threads=")) {
+      threads = std::stoi(word.substr(10));
     } else if (word.starts_with("--size=")) {
       chosen_sizes.push_back(std::stol(word.substr(7)));
     } else {
@@ -106,6 +114,11 @@ int main(int count, char** arguments) {
     }
   }
   if (chosen_sizes.empty()) chosen_sizes = {4096, 65536};
+#if defined(_OPENMP)
+  omp_set_num_threads(threads);
+#else
+  if (threads != 1) return 2;
+#endif
   run_maps();
   run_reductions();
   run_gathers();

@@ -104,6 +104,60 @@ BOOST_AUTO_TEST_CASE(parts_of_one_type_share_nothing_that_differs) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_repeated_statement_follows_its_tensors_and_numbers) {
+  for_seeds(30, [](Dice& dice) {
+    const Shape shape{1 + dice.below(20), 1 + dice.below(20)};
+    const index_t size = shape.size();
+    Values wanted = dice.plain(Shape{5 * size}).values;
+    const auto memory = vector_of<cpu, double>(wanted);
+    // Few places, so that each way to overlap or to be equal comes several times, and in any order.
+    const auto place = [&] { return dice.one_in(6) ? 1 : size * dice.below(4); };
+    for (int round = 0; round < 60; ++round) {
+      const index_t starts[] = {place(), place(), place()};
+      const auto view = [&](int k) {
+        return Tensor<cpu, 2, double>(memory.data() + starts[k], shape);
+      };
+      const double scale = dice.one_in(2) ? 0.5 : 0.25;
+      view(0) = tanh(view(1) * 0.5) - tanh(view(2) * scale) + sum(view(1), 1, keepdims) / 64;
+      const Values old = wanted;
+      const auto at = [&](int k, index_t flat) {
+        return static_cast<std::size_t>(starts[k] + flat);
+      };
+      for (index_t flat = 0; flat < size; ++flat) {
+        const auto row = old.begin() + starts[1] + flat / shape[1] * shape[1];
+        wanted[at(0, flat)] = std::tanh(old[at(1, flat)] * 0.5) -
+                              std::tanh(old[at(2, flat)] * scale) +
+                              std::accumulate(row, row + shape[1], 0.0) / 64;
+      }
+      BOOST_TEST_REQUIRE(difference(values(memory), wanted, 1e-9, 1e-9) == "");
+      wanted = values(memory);
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(mean_and_var_have_the_same_bits_whether_or_not_they_share_a_sum) {
+  for_seeds(60, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const int axis = dice.axis(3);
+    const auto contents =
+        tabulate(shape, [&](auto) { return static_cast<double>(dice.below(1000)) / 7; });
+    const auto x = tensor_of<cpu, double>(shape, contents.values);
+    const auto copy = x;
+    const auto formula = [&](const auto& other) {
+      return x - mean(x, axis, keepdims) + var(other, axis, keepdims);
+    };
+    const auto count = static_cast<double>(shape[axis]);
+    const auto means = sums_along(shape, axis, [&](auto at) { return contents[at] / count; });
+    const auto spreads = sums_along(
+        shape, axis, [&](auto at) { return std::pow(contents[at] - means[at], 2) / count; });
+    CHECK_VALUES(
+        formula(x),
+        tabulate(shape, [&](auto at) { return contents[at] - means[at] + spreads[at]; }).values,
+        1e-11, 1e-11);
+    CHECK_VALUES(formula(x), values(formula(copy)));
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(take_reads_formulas_and_is_read_by_them, T, Types) {
   for_seeds(120, [](Dice& dice) {
     const Shape shape = filled_shape(dice);

@@ -126,6 +126,27 @@ struct ByteFormula<Node, IndexedTuple<std::integer_sequence<int, Ix...>, Child..
   }
 };
 
+/// Only if it is a view, since its tile has wide lanes.
+template <class Node>
+  requires(Node::kind == NodeKind::reshape)
+struct ByteFormula<Node, void> {
+  using Child = decltype(Node::child);
+  static constexpr bool kHasMapStage =
+      Child::kind == NodeKind::map && cut_above<Child, false>() != Cut::none;
+  static constexpr InBytes held = kHasMapStage ? InBytes::nothing : ByteFormula<Child>::held;
+  static constexpr bool always_fits = false;
+
+  template <class L, class At>
+  GNOMON_DETAIL_INLINE static auto load(const Node& node, const At& at) {
+    return ByteFormula<Child>::template load<L>(node.child, at.after(1));
+  }
+
+  template <class L>
+  static bool fits(const Node& node) {
+    return node.is_view() && ByteFormula<Child>::template fits<L>(node.child);
+  }
+};
+
 /// A `Map` for the stores of such a formula, with the same walks as the other.
 template <bool kAdds, class Child, class T>
 struct ByteStores {

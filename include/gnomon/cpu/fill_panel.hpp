@@ -24,14 +24,14 @@ class PanelFiller {
       slots_[k].bytes = k == 0 ? fill.result_bytes : fill.slot_bytes[fill.slot + k - 1];
       counts |= slots_[k].bytes == 0;
     }
-    const bool is_short = lanes_ < lesser<index_t>(index_t{2} * pack_, 32) && rows_ > lanes_;
-    const bool turns = lanes_ == 1 || magnitude(slots_[0].row_step) == fill.result_bytes;
-    if (rows_ > 1 && (turns || (is_short && counts))) {
+    const auto turn = [&] {
       std::swap(rows_, lanes_);
       for (int k = 0; k <= fill.slots; ++k) std::swap(slots_[k].lane_step, slots_[k].row_step);
-    } else {
-      is_flat_ = is_short && !counts;
-    }
+    };
+    if (rows_ > 1 && (lanes_ == 1 || magnitude(slots_[0].row_step) == fill.result_bytes)) turn();
+    const bool is_short = lanes_ < lesser<index_t>(index_t{2} * pack_, 32) && rows_ > lanes_;
+    if (is_short && counts) turn();
+    is_flat_ = is_short && !counts;
   }
 
   __attribute__((noinline)) void run() {

@@ -79,6 +79,11 @@ __attribute__((noinline)) GNOMON_DETAIL_HOT void pick_words(Picks picks, PanelWa
         copy(to.offset + done, source + done);
       } while (kBytes == 32 && (done += kBytes) + kBytes < row_bytes);
       copy(to.offset + row_bytes - kBytes, source + row_bytes - kBytes);
+    } else if (picks.lane_step == 1 && from.lane_step == 0 && to.lane_step == kBytes &&
+               stride == kBytes) {
+      for (index_t lane = 0; lane < picks.lanes; ++lane) {
+        copy(to.offset + lane * kBytes, from.offset + position[lane] * kBytes);
+      }
     } else {
       for (index_t lane = 0; lane < picks.lanes; ++lane, position += picks.lane_step) {
         copy(to.offset + lane * to.lane_step,

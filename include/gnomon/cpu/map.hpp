@@ -14,6 +14,7 @@ class StillInputs {
  public:
   GNOMON_DETAIL_INLINE void add(int walk, const PanelWalk& given) {
     inputs_[count_++] = {given.offset, given.row_step, given.bytes, walk};
+    change_ |= given.row_step != 0;
   }
 
   GNOMON_DETAIL_INLINE bool any() const { return kMost > 0 && count_ != 0; }
@@ -30,6 +31,7 @@ class StillInputs {
 
   template <class Unit>
   GNOMON_DETAIL_INLINE void take_next_row() {
+    if (!std::exchange(are_stale_, change_)) return;
     char* buffer = buffers_;
     Input* input = inputs_;
     do {
@@ -62,6 +64,9 @@ class StillInputs {
   alignas(64) char buffers_[greater(lesser(kMost, 4) * 1024, (kMost + 1) * 128)];
   Input inputs_[kMost + 1];
   int count_ = 0;
+  /// Whether any differs from row to row.
+  bool change_ = false;
+  bool are_stale_ = true;
   index_t run_ = 0;
   index_t pitch_ = 0;
 };

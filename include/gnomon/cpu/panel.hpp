@@ -38,6 +38,16 @@ struct CpuPanel {
   /// fetch.
   Array<index_t, 2> next_inputs{};
 
+  /// Some rows and lanes, as far as there are any, whose walks it writes to `own`.
+  CpuPanel part(PanelWalk* own, Bounds some_rows, Bounds some_lanes, int count) const {
+    for (int k = 0; k < count; ++k) {
+      own[k] = walks[k];
+      own[k].offset += some_rows.begin * walks[k].row_step + some_lanes.begin * walks[k].lane_step;
+    }
+    return {own, lesser(some_rows.end, rows) - some_rows.begin,
+            lesser(some_lanes.end, lanes) - some_lanes.begin, faults};
+  }
+
   template <class Unit, int kSlots>
   GNOMON_DETAIL_INLINE Panel<Unit, kSlots> in_registers() const {
     Panel<Unit, kSlots> panel{{}, {}, rows, lanes, access.dense, nullptr, faults};

@@ -81,7 +81,14 @@ struct LaneChooser {
   /// In sixteenths of an instruction for each pack of elements.
   __attribute__((noinline)) index_t cost_of(Axes lanes) const {
     const auto length = static_cast<int>(lesser<index_t>(product_over(lanes, plan.extent), 4096));
-    const int row_cost = (lanes & reduces) != 0 ? join_cost : 8 + operands.size;
+    int row_cost = (lanes & reduces) != 0 ? join_cost : 8 + operands.size;
+    for (const int id : operands) {
+      // A map sets up each row, and repeats each element that stands still along it.
+      const Buffer& buffer = plan.buffers[id];
+      const bool is_repeated =
+          buffer.bytes != 0 && (buffer.varies & lanes) == 0 && buffer.producer < 0;
+      if (reduces == 0) row_cost += is_repeated ? 24 : 2;
+    }
     int packs = (length + pack - 1) >> __builtin_ctz(static_cast<unsigned>(pack));
     // A map computes pairs.
     if (reduces == 0) packs += packs % 2;

@@ -294,7 +294,7 @@ class StepPlanner {
     if (found == nullptr) {
       // Short rows lie end to end, as a map over them will want.
       Axes flat = bit_of(lane);
-      if (lane == first_of(step.varies) && plan_.extent[lane] < kShortAxis) {
+      if (lane == first_of(step.varies) && plan_.extent[lane] < 2 * kShortAxis) {
         needs_.whole |= flat;
         flat |= bit_of(first_of(without_first(step.varies)));
       }

@@ -22,8 +22,8 @@ inline constexpr index_t kTransposedFromBytes = 64;
 
 // The CPU.
 
-/// The tiles of one box. The tensors that stream past need the rest of L1. Order.
-inline constexpr index_t kTileBytes = 24 << 10;
+/// The tiles of one box: about L1. Smaller boxes lose more to their calls than they gain. Order.
+inline constexpr index_t kTileBytes = 32 << 10;
 
 /// Likewise with a gather, whose every call costs more than a miss in L1. Order.
 inline constexpr index_t kGatheredTileBytes = 96 << 10;

@@ -15,7 +15,9 @@ class Shuffler {
     const int fields = static_cast<int>(job.fields);
     const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records());
     const int together = is_whole ? fields : 1;
-    for (index_t vector = 0; vector < job.fields; vector += together) {
+    // The planes of a destination differ only in where they start, so one table serves them all.
+    shuffler.planes_ = is_whole || shuffler.is_packed_ ? 1 : job.fields;
+    for (index_t vector = 0; vector < job.fields; vector += together * shuffler.planes_) {
       const Sources sources = shuffler.sources_of(vector, together);
       Words tables[4];
       for (int k = 0; k < together; ++k) {
@@ -157,17 +159,21 @@ class Shuffler {
     const index_t second = count > 2 ? pitch : last;
     const index_t third = count > 3 ? 2 * pitch : last;
     const index_t to_pitch = is_packed_ ? kSizeOf<Words> : job_.plane_step;
-    const LaneWalk from{job_.from + sources.first * job_.bytes, job_.record_step};
-    const LaneWalk to{job_.to + vector * to_pitch, (is_packed_ ? job_.fields : 1) * job_.bytes};
+    LaneWalk from{job_.from + sources.first * job_.bytes, job_.record_step};
+    LaneWalk to{job_.to + vector * to_pitch, (is_packed_ ? job_.fields : 1) * job_.bytes};
     const index_t from_step = from.step * group_;
     const index_t to_step = to.step * group_;
     Words tables[kVectors];
     for (int k = 0; k < kVectors; ++k) tables[k] = given[k];
     const index_t last_record = job_.count - group_;
-    index_t groups = job_.count >> __builtin_ctz(static_cast<unsigned>(group_));
-    for (index_t record = 0;; record = last_record, groups = 1) {
-      index_t source = from.at(record);
-      index_t target = to.at(record);
+    const index_t whole_groups = job_.count >> __builtin_ctz(static_cast<unsigned>(group_));
+    const bool has_rest = (job_.count & (group_ - 1)) != 0;
+    const index_t field_step = job_.field_step;
+    index_t planes = planes_;
+    for (bool is_rest = false;;) {
+      index_t source = from.at(is_rest ? last_record : 0);
+      index_t target = to.at(is_rest ? last_record : 0);
+      index_t groups = is_rest ? 1 : whole_groups;
       do {
         keep_branches();
         const Words a = load(source);
@@ -189,7 +195,11 @@ class Shuffler {
         source += from_step;
         target += to_step;
       } while (--groups > 0);
-      if (record == last_record || (job_.count & (group_ - 1)) == 0) return;
+      is_rest = has_rest && !is_rest;
+      if (is_rest) continue;
+      if (kVectors > 1 || --planes == 0) return;
+      from.offset += field_step;
+      to.offset += to_pitch;
     }
   }
 
@@ -206,6 +216,8 @@ class Shuffler {
   index_t reach_;
   /// Each field has a plane of its own in the source.
   bool from_planes_;
+  /// How many planes of the destination one pass writes in turn.
+  index_t planes_ = 1;
 };
 
 /// False, with nothing written, if a vector would need more than `most_sources`.

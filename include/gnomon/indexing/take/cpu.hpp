@@ -16,6 +16,9 @@ class TakePanel {
       : node_(node), panel_(panel), filler_(node.child) {}
 
   GNOMON_DETAIL_HOT void run() {
+    if constexpr (!kPlainSource && !Child::calls_user && !Child::checks_indices) {
+      if (try_whole_source()) return;
+    }
     const PanelWalk* const walks = panel_.walks;
     bool along_lanes = false;
     bool along_rows = false;
@@ -23,7 +26,8 @@ class TakePanel {
       along_lanes |= walks[slot].lane_step != 0;
       along_rows |= walks[slot].row_step != 0;
     }
-    const bool has_long_rows = !along_lanes && panel_.lanes * kSizeOf<T> >= kLongRowBytes;
+    const bool has_long_rows = !along_lanes && (panel_.lanes * kSizeOf<T> >= kLongRowBytes ||
+                                                (kPlainSource && panel_.lanes >= 64));
     const index_t width = has_long_rows ? panel_.lanes : lesser(panel_.lanes, kMostPicks);
     const bool is_bounded = !kPlainSource && !has_long_rows;
     const index_t height = is_bounded || (along_lanes && along_rows)
@@ -120,6 +124,48 @@ class TakePanel {
     return panel_.walks[0].lane_step == kSizeOf<T> &&
            panel_.walks[kSource].lane_step == kSizeOf<T> &&
            panel_.lanes * kSizeOf<T> >= RowLookup::kLine;
+  }
+
+  /// If the panel picks a good part of a formula's elements, it computes them all into a tile, and
+  /// picks from that. The formula may follow the panel's rows or its lanes, but not both.
+  bool try_whole_source() const {
+    bool follows_lanes = false;
+    bool follows_rows = false;
+    for (int slot = kSource; slot < kSlots; ++slot) {
+      follows_lanes |= panel_.walks[slot].lane_step != 0;
+      follows_rows |= panel_.walks[slot].row_step != 0;
+    }
+    const index_t extent = node_.index.rule.end;
+    const index_t lines = follows_lanes ? panel_.lanes : (follows_rows ? panel_.rows : 1);
+    const index_t band = lesser(lines, kTileBytes / kSizeOf<T> / greater<index_t>(extent, 1));
+    if ((follows_lanes && follows_rows) || extent == 0 ||
+        band < (follows_lanes ? lesser<index_t>(lines, 64) : 1) ||
+        extent * lines > 2 * panel_.rows * panel_.lanes) {
+      return false;
+    }
+    const ThreadRoom<RowLookup> room(kTileBytes);
+    for (index_t first = 0; first < lines; first += band) {
+      const Bounds some{first, first + band};
+      PanelWalk walks[greater(kSlots, kSource + 1)];
+      PanelWalk source[1 + Child::slots];
+      const CpuPanel part = panel_.part(walks, follows_rows ? some : Bounds{0, panel_.rows},
+                                        follows_lanes ? some : Bounds{0, panel_.lanes}, kSlots);
+      const index_t count = lesser(band, lines - first);
+      // The tile's rows are those of the panel, or else its lanes are.
+      const index_t pitch = (follows_lanes ? count : extent) * kSizeOf<T>;
+      source[0] = {address_of(room.data()), kSizeOf<T>, pitch, 0};
+      for (int slot = 0; slot < Child::slots; ++slot) {
+        source[1 + slot] = walks[kSource + slot];
+        (follows_lanes ? source[1 + slot].row_step : source[1 + slot].lane_step) =
+            node_.strides[slot];
+      }
+      filler_(
+          {source, follows_lanes ? extent : count, follows_lanes ? count : extent, panel_.faults});
+      walks[kSource] = {source[0].offset, follows_lanes ? kSizeOf<T> : 0, follows_rows ? pitch : 0,
+                        0};
+      node_.from_tile(follows_lanes ? pitch : kSizeOf<T>).fill(part);
+    }
+    return true;
   }
 
   auto indices_at(index_t row, index_t lane) const {

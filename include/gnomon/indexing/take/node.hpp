@@ -39,6 +39,12 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
   static constexpr bool always_fills = true;
   void fill(const CpuPanel& panel) const { TakePanel<Take>(*this, panel).run(); }
 
+  /// The same picks from a copy of the child's elements, `stride` bytes apart.
+  auto from_tile(index_t stride) const {
+    return Take<Index, Leaf<MovedElement<Child>>>{{},         index,     {},
+                                                  {{stride}}, otherwise, exact_otherwise};
+  }
+
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {
     auto wide = widening.template child<Place<>::After<Index>>(child);

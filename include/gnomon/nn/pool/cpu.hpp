@@ -198,7 +198,57 @@ struct PoolPanel<Pool<Child, K, false>> {
   using Node = Pool<Child, K, false>;
   static constexpr int kSource = 1 + K;
 
-  static bool try_to_run(const Node& node, const CpuPanel& panel) {
+  /// The loops want long lanes along the last axis, and adjacent results. So any spatial axis may
+  /// play the last one, and the results may go through a tile.
+  static bool try_to_run(const Node& given, const CpuPanel& whole) {
+    PanelWalk walks[1 + Node::slots];
+    for (int k = 0; k <= Node::slots; ++k) walks[k] = whole.walks[k];
+    CpuPanel panel{walks, whole.rows, whole.lanes, whole.faults};
+    const auto axis_along = [&](index_t PanelWalk::* step) {
+      int axis = K - 1;
+      while (axis >= 0 && walks[1 + axis].*step == 0) --axis;
+      return axis;
+    };
+    const bool is_short =
+        panel.lanes * (axis_along(&PanelWalk::lane_step) < 0 ? 2 : 1) < kShortLanes;
+    if (is_short && panel.rows > 2 * panel.lanes && axis_along(&PanelWalk::row_step) >= 0) {
+      std::swap(panel.rows, panel.lanes);
+      for (PanelWalk& walk : walks) std::swap(walk.lane_step, walk.row_step);
+    }
+    const int axis = axis_along(&PanelWalk::lane_step);
+    if (axis < 0) return false;
+    Node node = given;
+    std::swap(node.windows.axes[axis], node.windows.axes[K - 1]);
+    std::swap(node.strides[axis], node.strides[K - 1]);
+    std::swap(walks[1 + axis], walks[K]);
+    return walks[0].lane_step == kSizeOf<T> ? run_along_last_axis(node, panel)
+                                            : run_through_tile(node, panel);
+  }
+
+ private:
+  static constexpr index_t kShortLanes = 12;
+
+  static bool run_through_tile(const Node& node, const CpuPanel& panel) {
+    constexpr index_t kElements = kTileBytes / kSizeOf<T>;
+    const ThreadRoom<PoolWindows<1>> room(kTileBytes);
+    const index_t width = lesser(panel.lanes, kElements / lesser<index_t>(panel.rows, 16));
+    const index_t height = kElements / width;
+    for (index_t row = 0; row < panel.rows; row += height) {
+      for (index_t lane = 0; lane < panel.lanes; lane += width) {
+        PanelWalk walks[1 + Node::slots];
+        const CpuPanel part =
+            panel.part(walks, {row, row + height}, {lane, lane + width}, 1 + Node::slots);
+        const PanelWalk to = std::exchange(
+            walks[0], {address_of(room.data()), kSizeOf<T>, part.lanes * kSizeOf<T>, 0});
+        if (!run_along_last_axis(node, part)) return false;
+        copy_panel(walks[0], to, part.rows, part.lanes, kSizeOf<T>);
+      }
+    }
+    return true;
+  }
+
+  __attribute__((noinline)) static bool run_along_last_axis(const Node& node,
+                                                            const CpuPanel& panel) {
     PooledRows pooled{panel.walks[0],
                       {},
                       {},
@@ -214,7 +264,7 @@ struct PoolPanel<Pool<Child, K, false>> {
     PanelWalk& across = pooled.starts[2];
     bool follows_last_axis =
         (pooled.starts[0].lane_step | pooled.starts[1].lane_step | across.row_step) == 0 &&
-        across.lane_step >= 1 && pooled.to.lane_step == kSizeOf<T>;
+        across.lane_step >= 1;
     for (int slot = 0; slot < Child::slots; ++slot) {
       follows_last_axis &=
           panel.walks[kSource + slot].lane_step == across.lane_step * node.strides[K - 1][slot];
@@ -237,7 +287,6 @@ struct PoolPanel<Pool<Child, K, false>> {
     return true;
   }
 
- private:
   static void run(const PooledRows& pooled) {
     vectorised<void (*)(const PooledRows&), PoolRows<T>, kSizeOf<T>>()(pooled);
   }

@@ -167,10 +167,8 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
   }
 
   GNOMON_DETAIL_INLINE void run_in_place(const Task& task) const {
-    const PanelWalk pixels{.offset = map_row(task, 0),
-                           .lane_step = this->map_strides[3] * kBytes,
-                           .row_step = this->map_strides[2] * kBytes,
-                           .task_step = 0};
+    const PanelWalk pixels{map_row(task, 0), this->map_strides[3] * kBytes,
+                           this->map_strides[2] * kBytes, 0};
     if (kGradient) clear(pixels.offset, this->rows.extent * this->columns.extent * kBytes);
     for_each_region(task, [&](index_t region, index_t bins) GNOMON_DETAIL_LAMBDA {
       ChannelCells<serial::Unit<cpu, 1>, 1, Real>{pixels, bins}.template run<kGradient>(*this,
@@ -185,10 +183,7 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
 
   GNOMON_DETAIL_INLINE PanelWalk pixels_at(const Task& task, index_t row, index_t column) const {
     const index_t step = this->map_strides[3] * kBytes;
-    return {.offset = map_row(task, row) + column * step,
-            .lane_step = this->map_strides[1] * kBytes,
-            .row_step = step,
-            .task_step = 0};
+    return {map_row(task, row) + column * step, this->map_strides[1] * kBytes, step, 0};
   }
 
   template <class Unit>
@@ -196,17 +191,15 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
     const index_t height = this->rows.extent;
     const index_t count = this->bins();
     const index_t row_bytes = cells_of_row() * kLineBytes;
-    const ChannelCells<Unit, kGroup / Unit::lanes, Real> cells{
-        {.offset = room, .lane_step = kLineBytes, .row_step = row_bytes, .task_step = 0},
-        room + height * row_bytes};
+    const ChannelCells<Unit, kGroup / Unit::lanes, Real> cells{{room, kLineBytes, row_bytes, 0},
+                                                               room + height * row_bytes};
     Bounds* const copied = pointer_at<Bounds>(cells.bins + count * kLineBytes);
     for (index_t row = 0; row < height; ++row) copied[row] = {0, 0};
     // Lanes with no channel must not hold slow subnormals.
     if (kGradient) clear(cells.bins, count * kLineBytes);
 
     for_each_region(task, [&](index_t region, index_t address) GNOMON_DETAIL_LAMBDA {
-      const PanelWalk bins{
-          .offset = address, .lane_step = count * kBytes, .row_step = kBytes, .task_step = 0};
+      const PanelWalk bins{address, count * kBytes, kBytes, 0};
       prepare_pixels(task, region, cells.pixels, copied);
       if (kGradient) copy_panel(bins, cells_at(cells.bins), count, task.channels, kBytes);
       cells.template run<kGradient>(*this, region);
