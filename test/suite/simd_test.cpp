@@ -106,6 +106,21 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(powers_are_within_three_ulps_for_any_exponent, T, 
   });
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_power_that_the_type_holds_is_exact, T, Reals) {
+  Values bases;
+  Values exponents;
+  Values powers;
+  for (int base = 2; base < 300; ++base) {
+    for (std::int64_t power = base, exponent = 1; power <= 1 << 24; power *= base, ++exponent) {
+      bases.push_back(base);
+      exponents.push_back(static_cast<double>(exponent));
+      powers.push_back(static_cast<double>(power));
+    }
+  }
+  on_each_isa(
+      [&] { CHECK_VALUES(pow(vector_of<cpu, T>(bases), vector_of<cpu, T>(exponents)), powers); });
+}
+
 using Integers = std::tuple<std::int32_t, std::int64_t>;
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(integers_divide_by_any_number_as_in_cpp, T, Integers) {

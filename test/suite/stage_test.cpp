@@ -162,7 +162,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(take_reads_formulas_and_is_read_by_them, T, Types)
   for_seeds(120, [](Dice& dice) {
     const Shape shape = filled_shape(dice);
     const int axis = dice.axis(3);
-    const Shape taken = with(shape, axis, 1 + dice.below(40));
+    const Shape taken =
+        with(shape, axis, 1 + dice.below(shape.size() < 60 * shape[axis] ? 700 : 40));
     const Operand<T> x(dice, dice.indices(shape, 7));
     const Operand<T> b(dice, dice.indices(thinned(dice, shape), 7));
     const Operand<T> c(dice, dice.indices(thinned(dice, taken), 7));
@@ -266,6 +267,20 @@ BOOST_AUTO_TEST_CASE(reductions_along_any_axes_are_broadcast_back) {
         dice, centred * rsqrt(sum(square(centred), other, keepdims) + 1),
         tabulate(shape, [&](auto at) { return (x[at] - totals[at]) / std::sqrt(squares[at] + 1); }),
         1e-12);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(masks_of_positions_and_of_labels_suit_any_layout) {
+  for_seeds(120, [](Dice& dice) {
+    const Shape<3> shape = filled_shape(dice);
+    const Operand<float> x(dice, dice.plain(shape));
+    const Operand<std::int32_t, 2> labels(dice, dice.indices(Shape{shape[0], shape[1]}, shape[2]));
+    const auto is_below = arange(shape[2]) <= expand_dims(arange(shape[1]), 1);
+    check<float>(dice, where(is_below, x.view, 9) + one_hot(labels.view, shape[2]),
+                 tabulate(shape, [&](auto at) {
+                   return (at[2] <= at[1] ? x[at] : 9) +
+                          (labels[{at[0], at[1]}] == static_cast<double>(at[2]) ? 1 : 0);
+                 }));
   });
 }
 

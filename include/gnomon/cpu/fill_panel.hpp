@@ -39,7 +39,15 @@ class PanelFiller {
     const ThreadRoom<PanelFiller> room(index_t{fill_.inputs + 1} * kTileRoom);
     tiles_ = address_of(room.data());
     const index_t elements = kTileSize / fill_.lane_bytes;
-    const index_t width = lesser(lanes_, elements);
+    // A transposition needs several rows at once.
+    bool transposes = false;
+    for (const PanelWalk& walk : Span<PanelWalk>{slots_, 1 + fill_.slots}) {
+      transposes |= walk.row_step != 0 && magnitude(walk.row_step) < magnitude(walk.lane_step);
+    }
+    const index_t widest = transposes && !is_flat_
+                               ? elements / lesser<index_t>(rows_, 16) & -index_t{pack_}
+                               : elements;
+    const index_t width = lesser(lanes_, widest);
     pitch_ = is_flat_ ? width : round_up(width, pack_);
     const index_t height = elements / pitch_;
     for (index_t row = 0; row < rows_; row += height) {
@@ -50,7 +58,7 @@ class PanelFiller {
   }
 
  private:
-  static constexpr index_t kTileSize = 4096;
+  static constexpr index_t kTileSize = 8192;
   static constexpr index_t kTileRoom = kTileSize + 192;
 
   PanelWalk at(int k, index_t row, index_t lane) const {

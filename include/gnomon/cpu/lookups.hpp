@@ -79,10 +79,15 @@ __attribute__((noinline)) GNOMON_DETAIL_HOT void pick_words(Picks picks, PanelWa
         copy(to.offset + done, source + done);
       } while (kBytes == 32 && (done += kBytes) + kBytes < row_bytes);
       copy(to.offset + row_bytes - kBytes, source + row_bytes - kBytes);
-    } else if (picks.lane_step == 1 && from.lane_step == 0 && to.lane_step == kBytes &&
-               stride == kBytes) {
-      for (index_t lane = 0; lane < picks.lanes; ++lane) {
-        copy(to.offset + lane * kBytes, from.offset + position[lane] * kBytes);
+    } else if (picks.lanes >= 4 && picks.lane_step == 1 && from.lane_step == 0 &&
+               to.lane_step == kBytes && stride == kBytes) {
+      // The last four overlap those before.
+      for (index_t next = 0; next < picks.lanes; next += 4) {
+        const index_t first = lesser(next, picks.lanes - 4);
+        GNOMON_DETAIL_UNROLL_SLOTS
+        for (index_t k = 0; k < 4; ++k) {
+          copy(to.offset + (first + k) * kBytes, from.offset + position[first + k] * kBytes);
+        }
       }
     } else {
       for (index_t lane = 0; lane < picks.lanes; ++lane, position += picks.lane_step) {

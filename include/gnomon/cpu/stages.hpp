@@ -7,6 +7,8 @@
 // tensors and tiles, which a kernel computes a block of packs at a time.
 //
 //   - A gather or a reduction is always a stage.
+//   - So is what positions alone give in a narrower type, such as `j <= i`. Their 64 bits would
+//     halve the packs of the whole formula.
 //   - So is a long run of arithmetic, which bounds a kernel's registers and compile time.
 //   - A costly operation is an *optional* stage, as is one of two large operands of one type. The
 //     stores of a short formula have its code too, and the planner chooses. Anywhere else it is a
@@ -149,6 +151,9 @@ struct Uncut {
   static constexpr int cost = Node::cost;
   static constexpr int lane_bytes = largest(4, kSizeOf<typename Node::Value>);
   static constexpr bool calls_user = false;
+  /// It is made of numbers and positions alone.
+  static constexpr bool only_counts =
+      Node::kind == NodeKind::number || (Node::kind == NodeKind::counter && Node::slots == 1);
 
   template <class At>
   GNOMON_DETAIL_INLINE static auto load(const Node& node, const At& at) {
@@ -192,6 +197,9 @@ constexpr Cut cut_above() {
     using Op = decltype(Node::op);
     constexpr int kCost = Uncut<Node, false>::cost;
     constexpr bool kCostly = Op::cost >= kCostlyOperation || requires { Op::divides; };
+    constexpr bool kNarrows = sizeof(typename Node::Value) < sizeof(index_t) &&
+                              (Op::cost > 0 || decltype(Node::children)::size == 1);
+    if (kNarrows && Uncut<Node, false>::only_counts && !Node::calls_user) return Cut::always;
     if (Op::cost == 0) return Cut::none;
     if (kCostly ? Node::is_per_row : kCost >= kLongestRun) return Cut::always;
     return kCostly || (kRepeated && Node::slots >= 4 && kCost >= 6) ? Cut::optional : Cut::none;
@@ -231,6 +239,7 @@ struct SideBySide<std::integer_sequence<int, Ix...>, Each...> {
   static constexpr int cost = (0 + ... + Each::cost);
   static constexpr int lane_bytes = largest(4, Each::lane_bytes...);
   static constexpr bool calls_user = (Each::calls_user || ...);
+  static constexpr bool only_counts = (Each::only_counts && ...);
 
   template <int kWhich>
   static constexpr int first_input = sum_of_first<kWhich>(Each::inputs...);
@@ -338,6 +347,7 @@ struct CutOff<Node, kInlines, kOptional,
   static constexpr int cost = kMayCompute ? Own::cost : 1;
   static constexpr int lane_bytes = largest(kMayCompute ? Own::lane_bytes : 4, kSizeOf<Result>...);
   static constexpr bool calls_user = kMayCompute && Own::calls_user;
+  static constexpr bool only_counts = false;
 
   template <class At>
   GNOMON_DETAIL_INLINE static auto load([[maybe_unused]] const Node& node, const At& at) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gnomon/cpu/index_range.hpp>
+#include <gnomon/cpu/signs.hpp>
 #include <gnomon/expr/gather.hpp>
 
 // Labels, lengths and indices come from data, so each is checked where it is read.
@@ -18,9 +20,6 @@ struct IndexRule {
 
   bool operator==(const IndexRule&) const = default;
 };
-
-inline constexpr index_t kBadIndex = -1;
-inline constexpr index_t kIgnoredIndex = -2;
 
 /// Its slot is the index's row-major position, for the error.
 template <class Child>
@@ -55,7 +54,47 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
     record_fault(*at.faults, site, given, at.located(0).at(lane), 0, rule.end);
     return kBadIndex;
   }
+
+  /// Writes what `get` gives for a panel of its slots, row after row, and says whether all of those
+  /// are positions. Integers are first tried in packs, since nearly always they are all in range.
+  __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT bool write_positions(
+      index_t* positions, PanelWalk* walks, index_t rows, index_t lanes,
+      const FaultSlot* faults) const {
+    if constexpr (!kFloating<typename Child::Value> && !Child::calls_user &&
+                  !Child::checks_indices) {
+      if (rows * lanes >= 64 && !rule.ignores && write_in_packs(positions, walks, rows, lanes))
+        return true;
+    }
+    const CheckedIndex own = *this;
+    auto panel = CpuPanel{walks, rows, lanes, faults}
+                     .in_registers<serial::Unit<cpu, 1>, CheckedIndex::slots>();
+    if (lanes == 1) {
+      for (int slot = 0; slot < CheckedIndex::slots; ++slot)
+        panel.walks[slot].step = panel.row_steps[slot];
+      std::swap(rows, lanes);
+    }
+    index_t signs = 0;
+    for (; rows > 0; --rows, advance(panel.walks, panel.row_steps)) {
+      for (index_t lane = 0; lane < lanes; ++lane) {
+        keep_branches();
+        signs |= * positions++ = own.get(panel.full(panel.walks, lane), 0);
+      }
+    }
+    return signs >= 0;
+  }
+
+  __attribute__((noinline)) bool write_in_packs(index_t* positions, const PanelWalk* walks,
+                                                index_t rows, index_t lanes) const {
+    PanelWalk own[1 + Child::slots] = {
+        {address_of(positions), kSizeOf<index_t>, lanes * kSizeOf<index_t>, 0}};
+    for (int slot = 1; slot <= Child::slots; ++slot) own[slot] = walks[slot];
+    Filler<Child, index_t>{child}({own, rows, lanes});
+    return are_below(positions, rows * lanes, rule.end);
+  }
 };
+
+/// The most indices that the CPU checks at a time.
+inline constexpr index_t kMostPicks = 512;
 
 /// Only other nodes can read this expression, through `get`.
 template <Expression E>
@@ -83,15 +122,20 @@ struct IndexValue : NodeOver<index_t, 0, 2, Index> {
     return lanewise<index_t>(value_in, At::Unit::iota());
   }
 
-  /// Checking is scalar work, and gathering its results into packs would take longer than it does.
   static constexpr bool always_fills = true;
 
-  GNOMON_DETAIL_HOT void fill(const CpuPanel& given) const {
-    const auto panel = given.in_registers<serial::Unit<cpu, 1>, 1 + Index::slots>();
-    for (index_t row = 0; row < panel.rows; ++row) {
-      const auto walks = panel.row(row);
-      for (index_t lane = 0; lane < panel.lanes; ++lane) {
-        *pointer_at<index_t>(walks[0].at(lane)) = index.get(panel.full(walks, lane).after(1), 0);
+  void fill(const CpuPanel& panel) const {
+    const index_t width = lesser(panel.lanes, kMostPicks);
+    const index_t height = kMostPicks / width;
+    for (index_t row = 0; row < panel.rows; row += height) {
+      for (index_t lane = 0; lane < panel.lanes; lane += width) {
+        PanelWalk walks[1 + Index::slots];
+        index_t positions[kMostPicks];
+        const CpuPanel part =
+            panel.part(walks, {row, row + height}, {lane, lane + width}, 1 + Index::slots);
+        index.write_positions(positions, walks + 1, part.rows, part.lanes, panel.faults);
+        copy_panel({address_of(positions), kSizeOf<index_t>, part.lanes * kSizeOf<index_t>, 0},
+                   walks[0], part.rows, part.lanes, kSizeOf<index_t>);
       }
     }
   }
@@ -100,39 +144,7 @@ struct IndexValue : NodeOver<index_t, 0, 2, Index> {
 /// What `IndexDistance` gives in every lane of an ignored index. The CPU's have to fit a byte.
 template <class xpu>
 inline constexpr std::int32_t kIgnoredDistance =
-    std::is_same_v<xpu, gpu> ? kBottom<std::int32_t> : -128;
-
-/// Up to this many signs are copied from `kSigns`, whose 0 is at this position.
-inline constexpr int kSignRun = 32;
-
-inline constexpr auto kSigns = [] {
-  Array<std::int8_t, 2 * kSignRun + 1> signs{};
-  for (int k = 0; k <= 2 * kSignRun; ++k)
-    signs[k] = static_cast<std::int8_t>(clamped(kSignRun - k, -1, 1));
-  return signs;
-}();
-
-/// Writes the signs of `index - position` for `count` steps of both walks.
-__attribute__((noinline)) GNOMON_DETAIL_HOT inline void write_signs(LaneWalk to, index_t count,
-                                                                    index_t index,
-                                                                    LaneWalk position) {
-  auto* const signs = pointer_at<std::int8_t>(to.offset);
-  const index_t zero = clamped<index_t>(index - position.offset, -1, count);
-  if (to.step != 1 || position.step != 1 || index == kIgnoredIndex) {
-    for (index_t k = 0; k < count; ++k) {
-      signs[k * to.step] = static_cast<std::int8_t>(
-          index == kIgnoredIndex ? kIgnoredDistance<cpu>
-                                 : clamped<index_t>(index - position.at(k), -1, 1));
-    }
-  } else if (count <= kSignRun) {
-    __builtin_memcpy(signs, kSigns.data() + kSignRun - zero, static_cast<std::size_t>(count));
-  } else {
-    const index_t before = greater<index_t>(zero, 0);
-    __builtin_memset(signs, 1, static_cast<std::size_t>(before));
-    __builtin_memset(signs + before, -1, static_cast<std::size_t>(count - before));
-    if (zero >= 0 && zero < count) signs[zero] = 0;
-  }
-}
+    std::is_same_v<xpu, gpu> ? kBottom<std::int32_t> : kIgnoredSign;
 
 /// Has the sign of `index - position`, where the position is its slot: 0 marks a label's class, and
 /// above 0 a step within a length. A bad index is below every position.
@@ -147,18 +159,23 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
   bool same_as(const IndexDistance& other) const { return same_node(index, other.index); }
 
   /// Each index is looked up once for a line of positions, if it stays the same along one.
-  GNOMON_DETAIL_HOT void fill(const CpuPanel& given) const {
-    auto panel = given.in_registers<serial::Unit<cpu, 1>, 1 + IndexDistance::slots>();
-    if (panel.walks[2].step != 0 && panel.row_steps[2] == 0 && panel.rows > 1) {
+  void fill(const CpuPanel& given) const {
+    constexpr int kWalks = 1 + IndexDistance::slots;
+    PanelWalk turned[kWalks];
+    CpuPanel panel = given.part(turned, {0, given.rows}, {0, given.lanes}, kWalks);
+    if (turned[2].lane_step != 0 && (turned[2].row_step == 0 || panel.lanes > panel.rows)) {
       std::swap(panel.rows, panel.lanes);
-      for (int k = 0; k <= IndexDistance::slots; ++k)
-        std::swap(panel.walks[k].step, panel.row_steps[k]);
+      for (PanelWalk& walk : turned) std::swap(walk.lane_step, walk.row_step);
     }
-    const index_t run = panel.walks[2].step == 0 ? panel.lanes : 1;
-    for (index_t row = 0; row < panel.rows; ++row, advance(panel.walks, panel.row_steps)) {
-      for (index_t lane = 0; lane < panel.lanes; lane += run) {
-        const auto at = panel.full(panel.walks, lane);
-        write_signs(at.located(0), run, index.get(at.after(2), 0), at.located(1));
+    const index_t width = turned[2].lane_step == 0 ? panel.lanes : 1;
+    for (index_t lane = 0; lane < panel.lanes; lane += width) {
+      for (index_t row = 0; row < panel.rows; row += kMostPicks) {
+        PanelWalk walks[kWalks];
+        index_t indices[kMostPicks];
+        const CpuPanel part =
+            panel.part(walks, {row, row + kMostPicks}, {lane, lane + width}, kWalks);
+        index.write_positions(indices, walks + 2, part.rows, 1, panel.faults);
+        write_signs(indices, part);
       }
     }
   }

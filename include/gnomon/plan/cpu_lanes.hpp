@@ -71,7 +71,7 @@ struct LaneChooser {
   /// The first axes, up to the one that makes them long. They are all reduced, or none is.
   Axes flattened() const {
     Axes flat = 0;
-    for (Axes rest = axes; rest != 0 && product_over(flat, plan.extent) < index_t{2} * pack;
+    for (Axes rest = axes; rest != 0 && product_over(flat, plan.extent) < greater(2 * pack, 32);
          rest = without_first(rest)) {
       flat |= bit_of(first_of(rest));
     }

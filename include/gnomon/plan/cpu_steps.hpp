@@ -248,12 +248,14 @@ class StepPlanner {
     Axes looked_up = 0;
     Axes counted = 0;
     Axes indexed = 0;
+    Axes read = 0;
     for (int k = 0; k < type.slots; ++k) {
       const Axes varies = buffer(list_.inputs_of(step)[k] = tensor_at(stage.slot + k)).varies;
       const Role role = statement_.slots[stage.slot + k].operand.role;
       if (k < type.index_slots) indexed |= varies;
       if (role == Role::lookup) looked_up |= varies;
       if (role == Role::coordinate) counted |= varies;
+      if (statement_.slots[stage.slot + k].operand.is_input()) read |= varies;
     }
     follow_inputs(step, stage);
     int lane = first_of(step.varies);
@@ -267,6 +269,12 @@ class StepPlanner {
           magnitude(source.stride[closest]) <= index_t{4} * source.bytes) {
         lane = closest;
       }
+    }
+    // Along a short axis that only chooses between sources, a move interleaves them faster.
+    const int next = first_of(without_first(step.varies));
+    if (((read | indexed | looked_up) & bit_of(lane)) == 0 &&
+        plan_.extent[lane] < kShortestSharedLookup && plan_.extent[next] >= kShortAxis) {
+      lane = next;
     }
     step.loops.row = first_of(step.varies & ~bit_of(lane));
     // Its lanes had best share what it looks up, unless it has only a value for each row.
@@ -420,8 +428,7 @@ class StepPlanner {
     }
     CpuStep& producer = plan_.steps[from.producer];
     const int lane = first_of(producer.loops.lanes);
-    const bool is_turned =
-        plan_.extent[first_of(step.varies)] >= kShortAxis && lane != first_of(step.varies);
+    const bool is_turned = lane != first_of(step.varies);
     if (producer.kind == CpuStep::gather && (!is_turned || producer.looks_up)) {
       producer.access.streaming = access.streaming;
       for (int k = 0; k < step.outputs; ++k) {

@@ -27,6 +27,9 @@ struct FloatFormat<float> {
       {1, 0.693151312F, 0.240164444F, 0.055799935F, 0.00901699971F, 0.00186714452F}};
   /// (2 atanh(s) - 2 s) / s^3 in s^2: its series.
   static constexpr Array<float, 4> atanh_tail{{2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9}};
+  /// The same without its first term, over s^2.
+  static constexpr Array<float, 5> atanh_from_fifth{
+      {2.F / 5, 2.F / 7, 2.F / 9, 2.F / 11, 2.F / 13}};
   /// In x^2 for x <= 1, and in x - 1 for 1 <= x <= 4: minimax fits, within 1.3e-9 of erf(x).
   static constexpr Array<float, 7> erf_over_x_less_one{{0.128379166F, -0.376126258F, 0.112835851F,
                                                         -0.026853811F, 0.0051883256F,

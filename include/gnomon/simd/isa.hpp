@@ -54,8 +54,15 @@ inline constexpr std::int16_t kAllLanes = -1;
 // NOLINTBEGIN(readability-duplicate-include)
 #if defined(__x86_64__)
 #define GNOMON_DETAIL_ISA avx512
+#if defined(__clang__)
 #define GNOMON_DETAIL_TARGET \
   __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma"))) GNOMON_DETAIL_HOT inline
+#else
+// A user's function that g++ vectorised in halves would stall on reading its results back whole.
+#define GNOMON_DETAIL_TARGET                                                                     \
+  __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,prefer-vector-width=512"))) \
+  GNOMON_DETAIL_HOT inline
+#endif
 namespace avx512 {
 inline constexpr int kRegisterBytes = 64;
 #include <gnomon/simd/pack.inc>

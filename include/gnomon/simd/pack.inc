@@ -276,12 +276,31 @@ GNOMON_DETAIL_TARGET Pack<double, kLanes> widened_part(const Pack<float, W>& pac
   return convert<double>(Pack<float, kLanes>::of(part));
 }
 
-/// Calls scalar code on each lane. Arrays on both sides let the compiler vectorise simple code.
+template <class T, int W>
+GNOMON_DETAIL_TARGET auto lanes_of(const Pack<T, W>& pack) {
+  Array<Stored<T, W>, W> lanes;
+  __builtin_memcpy(&lanes, &pack.raw, sizeof lanes);
+  return lanes;
+}
+
+/// A loop between arrays, which lets the compiler vectorise simple code.
+template <class R, int W, class... T, class Function, class... Lanes>
+GNOMON_DETAIL_TARGET void call_on_lanes(const Function& function, Stored<R, W>* values,
+                                        const Lanes&... lanes) {
+#if !defined(__clang__) && !defined(__CUDACC__)
+#pragma GCC unroll 1
+#endif
+  for (int k = 0; k < W; ++k) {
+    values[k] = Pack<R, W>::stored(static_cast<R>(function(static_cast<T>(lanes.items[k])...)));
+  }
+}
+
+/// Calls scalar code on each lane.
 template <class R, class Function, int W, class... T>
 GNOMON_DETAIL_TARGET Pack<R, W> lanewise(const Function& function, const Pack<T, W>&... packs) {
   typename Pack<R, W>::Raw result;
   Stored<R, W> values[W];
-  for (int k = 0; k < W; ++k) values[k] = Pack<R, W>::stored(static_cast<R>(function(packs[k]...)));
+  call_on_lanes<R, W, T...>(function, values, lanes_of(packs)...);
   __builtin_memcpy(&result, values, sizeof result);
   return Pack<R, W>::of(result);
 }

@@ -17,10 +17,12 @@ GNOMON_DETAIL_TARGET Pack<float, W> through_double(const Pack<float, W>& first, 
   return Pack<float, W>::of(raw);
 }
 
-/// The first `kBits` of the significand, so that products of such parts are exact.
-template <int kBits, int W>
-GNOMON_DETAIL_TARGET Pack<double, W> leading_bits(const Pack<double, W>& x) {
-  return reinterpret<double>(reinterpret<std::int64_t>(x) & -(std::int64_t{1} << (53 - kBits)));
+/// The first half of the significand, so that the product of two such parts is exact.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> leading_half(const Pack<T, W>& x) {
+  using Integer = SameSizeInteger<T>;
+  return reinterpret<T>(reinterpret<Integer>(x) &
+                        -(Integer{1} << (FloatFormat<T>::fraction_bits / 2 + 1)));
 }
 
 /// What `pow` gives where `size` is |base| ^ exponent.
@@ -37,56 +39,53 @@ GNOMON_DETAIL_TARGET Pack<T, W> signed_power(const Pack<T, W>& base, const Pack<
                 choose(has_no_root, P(kNan<T>), choose(is_odd, with_sign_of(base, size), size)));
 }
 
-struct RoughPower {
-  template <class P>
-  GNOMON_DETAIL_TARGET static P of(const P& base, const P& exponent) {
-    return exp(exponent * log(base));
-  }
-};
-
-/// base ^ exponent for a base of at least 0. The logarithm has about 64 bits, in two parts.
-template <int W>
-GNOMON_DETAIL_TARGET Pack<double, W> precise_power(const Pack<double, W>& base,
-                                                   const Pack<double, W>& exponent) {
-  using P = Pack<double, W>;
-  using Format = FloatFormat<double>;
+/// base ^ exponent for a base of at least 0. The logarithm is in two parts, which together have
+/// about 10 bits more than T.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> precise_power(const Pack<T, W>& base, const Pack<T, W>& exponent) {
+  using P = Pack<T, W>;
+  using Format = FloatFormat<T>;
+  constexpr T kThird = T{1} / 3;
   P twos;
   const P f = split_for_log(base, twos);
   // log(1 + f) = 2 s + 2 s^3 / 3 + ..., where s = f / (2 + f) = head + tail.
-  const P inverse = 1.0 / (f + 2.0);
-  const P head = leading_bits<17>(f * inverse);
-  const P f_head = leading_bits<26>(f);
+  const P inverse = T{1} / (f + T{2});
+  const P s = f * inverse;
+  const P head = leading_half(s);
+  const P f_head = leading_half(f);
   const P tail = (((f - (head + head)) - head * f_head) - head * (f - f_head)) * inverse;
-  const P s = head + tail;
-  const P cube = head * head * head;
-  const P third = leading_bits<26>(cube * (2.0 / 3));
-  const P small = ((cube + cube) - third * 3.0) * (1.0 / 3) +
-                  tail * ((s * (s + head) + head * head) * (2.0 / 3) + 2.0) +
+  const P square = head * head;
+  const P cube = leading_half(square) * head;
+  const P third = leading_half(cube * (2 * kThird));
+  const P cube_tail = (square - leading_half(square)) * head;
+  const P small = (((cube + cube) - third * T{3}) + (cube_tail + cube_tail)) * kThird +
+                  tail * ((s * (s + head) + square) * (2 * kThird) + T{2}) +
                   (s * s) * (s * s) * s * polynomial(s * s, Format::atanh_from_fifth);
   const P whole = twos * Format::ln2_high;
-  const P rough = whole + (head + head) + third + small;
-  const P log_head = leading_bits<26>(rough);
+  const P rough = whole + (head + head) + third + (small + twos * Format::ln2_low);
+  const P log_head = leading_half(rough);
   const P log_tail =
       (((whole - log_head) + (head + head)) + third) + (small + twos * Format::ln2_low);
 
-  const P exponent_head = leading_bits<26>(exponent);
+  const P exponent_head = leading_half(exponent);
   const P high = exponent_head * log_head;
   const P low = (exponent - exponent_head) * log_head + exponent * log_tail;
-  const P special = choose(base == 0.0, P(-kInfinity<double>), base);
-  const P estimate = exponent * choose((base > 0.0) & (base < kInfinity<double>), rough, special);
-  const auto in_range = fabs(estimate) < 750.0;
+  const P special = choose(base == T{0}, P(-kInfinity<T>), base);
+  const P estimate = exponent * choose((base > T{0}) & (base < kInfinity<T>), rough, special);
+  const auto in_range = fabs(estimate) < 1 - Format::exp_is_zero_below;
 
-  constexpr double kShifter = Format::all_whole_from * 1.5;
-  const P k = (choose(in_range, estimate, P(0)) * 1.4426950408889634 + kShifter) - kShifter;
+  constexpr T kShifter = Format::all_whole_from * T{1.5};
+  const P k =
+      (choose(in_range, estimate, P(0)) * static_cast<T>(1.4426950408889634) + kShifter) - kShifter;
   const P r_high = high - k * Format::ln2_high;
   const P r_low = low - k * Format::ln2_low;
   const P r = r_high + r_low;
   // Summed in this order it is exact where the power is.
-  const P one_more = r_high + 1.0;
-  const P fraction = one_more + (((1.0 - one_more) + r_high) +
+  const P one_more = r_high + T{1};
+  const P fraction = one_more + (((T{1} - one_more) + r_high) +
                                  (polynomial(r, Format::expm1_tail) * (r * r) + r_low));
   const P beyond =
-      choose(estimate > 0.0, P(kInfinity<double>), choose(estimate < 0.0, P(0), estimate));
+      choose(estimate > T{0}, P(kInfinity<T>), choose(estimate < T{0}, P(0), estimate));
   return choose(in_range, times_power_of_two(fraction, k), beyond);
 }
 
@@ -96,11 +95,7 @@ GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP auto raw_power(typename Pack<T, W>::Raw 
                                                        typename Pack<T, W>::Raw raw_exponent) {
   const auto base = Pack<T, W>::of(raw_base);
   const auto exponent = Pack<T, W>::of(raw_exponent);
-  if constexpr (sizeof(T) == 4) {
-    return signed_power(base, exponent, through_double<RoughPower>(fabs(base), exponent)).raw;
-  } else {
-    return signed_power(base, exponent, precise_power(fabs(base), exponent)).raw;
-  }
+  return signed_power(base, exponent, precise_power(fabs(base), exponent)).raw;
 }
 
 template <class T, int W>

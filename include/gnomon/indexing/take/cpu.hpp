@@ -50,7 +50,8 @@ class TakePanel {
         picks_ = {positions_, along_lanes ? 1 : 0, along_rows ? (along_lanes ? lanes : 1) : 0, rows,
                   lanes};
         if (along_rows || row == 0 || width < panel_.lanes) {
-          check_indices(along_rows ? rows : 1, along_lanes ? lanes : 1);
+          are_valid_ = node_.index.write_positions(positions_, part_ + 1, along_rows ? rows : 1,
+                                                   along_lanes ? lanes : 1, panel_.faults);
         }
         copy_part(has_long_rows);
       }
@@ -61,10 +62,8 @@ class TakePanel {
  private:
   using Child = decltype(Node::child);
   using T = MovedElement<Child>;
-  using Single = serial::Unit<cpu, 1>;
   static constexpr int kSlots = 1 + Node::slots;
   static constexpr int kSource = kSlots - Child::slots;
-  static constexpr index_t kMostPicks = 512;
   /// From here on a row pays for a call of its own.
   static constexpr index_t kLongRowBytes = 512;
   static constexpr bool kPlainSource = Child::kind == NodeKind::leaf;
@@ -172,25 +171,6 @@ class TakePanel {
     const PanelWalk& walk = panel_.walks[2];
     return pointer_at<const typename decltype(node_.index.child)::Element>(
         walk.offset + row * walk.row_step + lane * walk.lane_step);
-  }
-
-  __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT void check_indices(index_t rows,
-                                                                          index_t lanes) {
-    const auto index = node_.index;
-    auto part = CpuPanel{part_, rows, lanes, panel_.faults}.in_registers<Single, kSource>();
-    if (lanes == 1) {
-      for (int slot = 0; slot < kSource; ++slot) part.walks[slot].step = part.row_steps[slot];
-      std::swap(rows, lanes);
-    }
-    index_t* position = positions_;
-    index_t signs = 0;
-    for (; rows > 0; --rows, advance(part.walks, part.row_steps)) {
-      for (index_t lane = 0; lane < lanes; ++lane) {
-        keep_branches();
-        signs |= * position++ = index.get(part.full(part.walks, lane).after(1), 0);
-      }
-    }
-    are_valid_ = signs >= 0;
   }
 
   GNOMON_DETAIL_HOT void copy_part(bool has_long_rows) const {

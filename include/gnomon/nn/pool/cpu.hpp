@@ -201,9 +201,11 @@ struct PoolPanel<Pool<Child, K, false>> {
   /// The loops want long lanes along the last axis, and adjacent results. So any spatial axis may
   /// play the last one, and the results may go through a tile.
   static bool try_to_run(const Node& given, const CpuPanel& whole) {
+    // A small image of a formula does not pay for its tile.
+    if (Child::kind != NodeKind::leaf && whole.rows * whole.lanes < 100 && whole.lanes > 3)
+      return false;
     PanelWalk walks[1 + Node::slots];
-    for (int k = 0; k <= Node::slots; ++k) walks[k] = whole.walks[k];
-    CpuPanel panel{walks, whole.rows, whole.lanes, whole.faults};
+    CpuPanel panel = whole.part(walks, {0, whole.rows}, {0, whole.lanes}, 1 + Node::slots);
     const auto axis_along = [&](index_t PanelWalk::* step) {
       int axis = K - 1;
       while (axis >= 0 && walks[1 + axis].*step == 0) --axis;
