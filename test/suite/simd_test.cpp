@@ -148,7 +148,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_divide_by_any_number_as_in_cpp, T, Intege
   });
 }
 
-BOOST_AUTO_TEST_CASE(bytes_compute_as_if_they_were_promoted) {
+BOOST_AUTO_TEST_CASE(bytes_wrap_and_are_compared_exactly) {
   on_each_isa([] {
     for_seeds(40, [](Dice& dice) {
       const Shape shape = dice.shape<2>();
@@ -166,8 +166,9 @@ BOOST_AUTO_TEST_CASE(bytes_compute_as_if_they_were_promoted) {
                                         return first[at] > limit ? wrapped
                                                                  : std::max(first[at], second[at]);
                                       }).values) == "");
-      CHECK_VALUES(a.view + b.view > 255,
-                   tabulate(shape, [&](auto at) { return first[at] + second[at] > 255; }).values);
+      CHECK_VALUES(a.view + b.view > 100, tabulate(shape, [&](auto at) {
+                                            return std::fmod(first[at] + second[at], 256) > 100;
+                                          }).values);
     });
   });
 }

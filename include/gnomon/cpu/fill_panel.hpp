@@ -28,7 +28,8 @@ class PanelFiller {
       std::swap(rows_, lanes_);
       for (int k = 0; k <= fill.slots; ++k) std::swap(slots_[k].lane_step, slots_[k].row_step);
     };
-    if (rows_ > 1 && (lanes_ == 1 || magnitude(slots_[0].row_step) == fill.result_bytes)) turn();
+    const bool rows_are_adjacent = magnitude(panel.walks[0].row_step) == fill.result_bytes;
+    if (rows_ > 1 && (lanes_ == 1 || rows_are_adjacent)) turn();
     const bool is_short = lanes_ < lesser<index_t>(index_t{2} * pack_, 32) && rows_ > lanes_;
     if (is_short && counts) turn();
     is_flat_ = is_short && !counts;

@@ -57,7 +57,7 @@ class PanelMove {
   }
 
   template <class Body>
-  GNOMON_DETAIL_INLINE void by_size(const Body& body) const {
+  __attribute__((always_inline)) GNOMON_DETAIL_HOT void by_size(const Body& body) const {
     if (bytes_ == 4) return body(std::int32_t{});
     if (bytes_ == 8) return body(std::int64_t{});
     bytes_ == 1 ? body(std::int8_t{}) : body(std::int16_t{});

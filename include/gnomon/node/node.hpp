@@ -30,12 +30,12 @@
 //                          points. A node that chooses where to read keeps the default, which hides
 //                          them; it takes its children through `gatherable`, so that none is a
 //                          reduction.
-//   bind(at, cells)        If `binds`. The CPU calls it at the start of a dense row, to hoist what
-//                          stays the same along it into the cells of the node's slots.
 //   fill(panel)            A CPU loop of its own, in place of `load`: see `cpu/gather.hpp`.
-//   same_as(other)         Lets two equal nodes on equal slots be computed once: see
-//   `equality.hpp`. in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
-//   prepare_lanes, prepare_rows    For `NodeKind::pad`: see `pieces.hpp`.
+//   bind(at, cells)        If `binds`. A gather without a `fill` gets this call at the start of a
+//                          dense row on the CPU, to hoist what stays the same into its cells.
+//   same_as(other)         Lets equal nodes on equal slots be computed once: see `equality.hpp`.
+//   in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
+//   prepare_lanes(...)     With `prepare_rows`, for `NodeKind::pad`: see `pieces.hpp`.
 //
 // `NodeOver` declares the constants. A node that is a template also goes in `tune/known_types.hpp`.
 namespace gnomon::detail {

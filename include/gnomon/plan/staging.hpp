@@ -2,7 +2,7 @@
 
 #include <gnomon/plan/statement.hpp>
 
-// Lays out the copies that a team keeps on chip: in shared memory, or in tiles in the CPU's L1.
+// Lays out the copies that a team keeps in shared memory.
 namespace gnomon::detail {
 
 inline void stage_nothing(const Statement& statement) {

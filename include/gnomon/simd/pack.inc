@@ -253,7 +253,7 @@ GNOMON_DETAIL_TARGET Pack<T, W> scaled_product(const Pack<T, W>& x, std::uint64_
 
 template <int W>
 GNOMON_DETAIL_TARGET bool any_lane(const Pack<bool, W>& mask) {
-  const auto words = reinterpret_cast<typename Vector<int, kRegisterBytes / 4>::type>(mask.raw);
+  const auto words = Pack<std::int32_t, kRegisterBytes / 4>::of(mask.raw).raw;
 #if defined(__x86_64__)
   if constexpr (kRegisterBytes == 64 && W > 0) {
     std::uint16_t signs = 0;

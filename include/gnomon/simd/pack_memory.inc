@@ -117,21 +117,19 @@ struct Unit {
   /// Fills memory with copies of an element of any size, two registers at a time.
   GNOMON_DETAIL_TARGET static void repeat_element(const void* element, int bytes, char* target,
                                                   const char* end) {
-    using Line = typename Vector<std::int32_t, kRegisterBytes / 4>::type;
     Line line;
     if (__builtin_expect(bytes == 4, 1)) {
-      line = reinterpret_cast<Line>(repeated<std::int32_t>(element));
+      line = repeated<std::int32_t>(element);
     } else if (bytes == 8) {
-      line = reinterpret_cast<Line>(repeated<std::int64_t>(element));
+      line = repeated<std::int64_t>(element);
     } else {
-      line = bytes == 2 ? reinterpret_cast<Line>(repeated<std::int16_t>(element))
-                        : reinterpret_cast<Line>(repeated<std::int8_t>(element));
+      line = bytes == 2 ? repeated<std::int16_t>(element) : repeated<std::int8_t>(element);
     }
     do {
       keep_branches();
-      __builtin_memcpy(target, &line, sizeof line);
-      __builtin_memcpy(target + sizeof line, &line, sizeof line);
-    } while ((target += 2 * sizeof line) < end);
+      __builtin_memcpy(target, &line.raw, kRegisterBytes);
+      __builtin_memcpy(target + kRegisterBytes, &line.raw, kRegisterBytes);
+    } while ((target += index_t{2} * kRegisterBytes) < end);
   }
 
   /// The lanes from `first` on of a walk over adjacent elements.
@@ -230,11 +228,13 @@ struct Unit {
   }
 
  private:
+  using Line = GNOMON_DETAIL_ISA::Pack<std::int32_t, kRegisterBytes / 4>;
+
   template <class Word>
-  GNOMON_DETAIL_TARGET static auto repeated(const void* element) {
+  GNOMON_DETAIL_TARGET static Line repeated(const void* element) {
     Word word;
     __builtin_memcpy(&word, element, sizeof word);
-    return word - typename Vector<Word, kRegisterBytes / kSizeOf<Word>>::type{};
+    return Line::of(word - typename Vector<Word, kRegisterBytes / kSizeOf<Word>>::type{});
   }
 
   template <class P, int... Ix>

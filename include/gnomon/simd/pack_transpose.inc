@@ -42,17 +42,35 @@ class Transposer {
   template <int kParts>
   using Line = typename Vector<Word, kSide * kParts>::type;
 
+  /// The picks are spelled out, because nvcc drops a `...` among this builtin's arguments.
+  template <int... kPicks, class V>
+  GNOMON_DETAIL_TARGET static auto picked(V a, V b) {
+    constexpr int kAt[] = {kPicks...};
+    if constexpr (sizeof...(kPicks) == 2) {
+      return __builtin_shufflevector(a, b, kAt[0], kAt[1]);
+    } else if constexpr (sizeof...(kPicks) == 4) {
+      return __builtin_shufflevector(a, b, kAt[0], kAt[1], kAt[2], kAt[3]);
+    } else if constexpr (sizeof...(kPicks) == 8) {
+      return __builtin_shufflevector(a, b, kAt[0], kAt[1], kAt[2], kAt[3], kAt[4], kAt[5], kAt[6],
+                                     kAt[7]);
+    } else {
+      static_assert(sizeof...(kPicks) == 16);
+      return __builtin_shufflevector(a, b, kAt[0], kAt[1], kAt[2], kAt[3], kAt[4], kAt[5], kAt[6],
+                                     kAt[7], kAt[8], kAt[9], kAt[10], kAt[11], kAt[12], kAt[13],
+                                     kAt[14], kAt[15]);
+    }
+  }
+
   template <int kFirst, class V, int... Ix>
   GNOMON_DETAIL_TARGET static auto lanes_of(V a, V b, std::integer_sequence<int, Ix...> /*each*/) {
-    return __builtin_shufflevector(a, b, (kFirst + Ix)...);
+    return picked<(kFirst + Ix)...>(a, b);
   }
 
   /// In each part, one half of `a`'s words alternate with those of `b`.
   template <int kHalf, class V, int... Ix>
   GNOMON_DETAIL_TARGET static V zipped(V a, V b, std::integer_sequence<int, Ix...> /*each*/) {
-    return __builtin_shufflevector(
-        a, b,
-        (Ix - Ix % kSide + kHalf * kSide / 2 + Ix % kSide / 2 + Ix % 2 * kSide * kSquares)...);
+    return picked<(Ix - Ix % kSide + kHalf * kSide / 2 + Ix % kSide / 2 +
+                   Ix % 2 * kSide * kSquares)...>(a, b);
   }
 
   template <int kParts>
