@@ -142,7 +142,7 @@ BOOST_AUTO_TEST_CASE(mean_and_var_have_the_same_bits_whether_or_not_they_share_a
     const auto contents =
         tabulate(shape, [&](auto) { return static_cast<double>(dice.below(1000)) / 7; });
     const auto x = tensor_of<cpu, double>(shape, contents.values);
-    const auto copy = x;
+    const auto copy = x;  // NOLINT(performance-unnecessary-copy-initialization): another address
     const auto formula = [&](const auto& other) {
       return x - mean(x, axis, keepdims) + var(other, axis, keepdims);
     };
@@ -355,7 +355,7 @@ BOOST_AUTO_TEST_CASE(a_nested_outer_product_is_never_stored) {
     TensorContainer<cpu, 1> nearest(wanted.shape);
     release_cached_memory<cpu>();
     // Half of what the distances would take.
-    set_memory_limit<cpu>(memory_stats<cpu>().in_use + 300 * 300 * 2);
+    set_memory_limit<cpu>(memory_stats<cpu>().in_use + 300L * 300 * 2);
     BOOST_CHECK_NO_THROW(nearest = min(sum(square(expand_dims(x.view, 1) - c.view), {2, 3}), 1));
     set_memory_limit<cpu>(no_memory_limit);
     CHECK_VALUES(nearest, wanted.values);

@@ -165,7 +165,7 @@ struct ByteStores {
 
   template <class At>
   GNOMON_DETAIL_INLINE static auto compute(const Node& program, const At& at, unsigned /*chosen*/) {
-    const auto values = Formula::template load<T>(item<0>(program.stores).child, at.after(kAdds));
+    auto values = Formula::template load<T>(item<0>(program.stores).child, at.after(kAdds));
     if constexpr (kAdds) {
       const auto add = [](const auto& a, const auto& b) GNOMON_DETAIL_LAMBDA { return a + b; };
       return on_each_pack<At::packs>(add, at.template read<T>(0), values);

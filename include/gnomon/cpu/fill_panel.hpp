@@ -154,7 +154,7 @@ class PanelFiller {
 };
 
 GNOMON_DETAIL_ENTRY void fill_panel(const Fill& fill, const CpuPanel& panel) {
-  const auto walks = static_cast<std::size_t>(2 * fill.slots + fill.inputs + 3);
+  const auto walks = static_cast<std::size_t>(index_t{2} * fill.slots + fill.inputs + 3);
   PanelFiller(fill, panel, static_cast<PanelWalk*>(__builtin_alloca(walks * sizeof(PanelWalk))))
       .run();
 }

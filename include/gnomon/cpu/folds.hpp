@@ -56,9 +56,9 @@ struct LastPack {
                              static_cast<int>(lesser<index_t>(lanes - first, Unit::lanes)))) {}
 };
 
-/// What both forms of a reducer's sweep have. `Form::fold<Op, kPacks, kKeeps>` is the loop.
+/// What both forms of a reducer's sweep have. `Form::run<Op, kPacks, kKeeps>` is the loop.
 template <class Form, class Node>
-struct CpuSweep {
+struct CpuSweep {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggregate
   using Formula = Inside<Node, false>;
   static constexpr int kTerms = Node::outputs + Node::Fields::size;
   /// A long formula or function hides the latency of a join by itself.
@@ -84,7 +84,7 @@ struct CpuSweep {
   template <class Unit, int kCount, bool kKeeps, class Function, class... Known>
   GNOMON_DETAIL_INLINE auto terms_at(const Walks& row, index_t first, const Function& function,
                                      const Known&... known) const {
-    const auto terms = on_each_pack<kCount>(
+    auto terms = on_each_pack<kCount>(
         [&](const auto& value) GNOMON_DETAIL_LAMBDA { return function(value, known...); },
         Formula::load(input, PackBlock<Unit, kCount>{row.walks + 1, first}));
     if constexpr (kKeeps) {

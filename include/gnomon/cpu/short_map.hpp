@@ -197,7 +197,7 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
   if (size > ShortMap::kMostWithStages && type.stages > (is_broadcast ? 0 : 1)) return false;
   const CpuPanel panel{walks, split == 0 ? 1 : size / lanes, lanes};
   // A plan lays many short rows end to end.
-  if (panel.rows > 32 && lanes * stores.lane_bytes < 2 * register_bytes()) return false;
+  if (panel.rows > 32 && lanes * stores.lane_bytes < index_t{2} * register_bytes()) return false;
   if (lanes * stores.lane_bytes < register_bytes()) {
     return launch_narrow_map(stores.kernel, program, panel, count,
                              register_bytes() / stores.lane_bytes, caller);

@@ -319,6 +319,7 @@ struct Inside : Uncut<Leaf<float>, false> {};
 template <class Node, bool kInlines>
   requires(Node::kind == NodeKind::map)
 struct Inside<Node, kInlines> : Uncut<Node, kInlines> {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a node outlives its kernel
   GNOMON_DETAIL_INLINE static const Node& of(const Node& node) { return node; }
 };
 

@@ -77,7 +77,8 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
     for (; rows > 0; --rows, advance(panel.walks, panel.row_steps)) {
       for (index_t lane = 0; lane < lanes; ++lane) {
         keep_branches();
-        signs |= * positions++ = own.get(panel.full(panel.walks, lane), 0);
+        *positions = own.get(panel.full(panel.walks, lane), 0);
+        signs |= *positions++;
       }
     }
     return signs >= 0;

@@ -38,6 +38,7 @@ struct Not {
       return a symbol b;                                                 \
     }                                                                    \
   };
+// NOLINTEND(bugprone-macro-parentheses)
 GNOMON_DETAIL_INFIX(Add, +, wraps)
 GNOMON_DETAIL_INFIX(Subtract, -, wraps)
 GNOMON_DETAIL_INFIX(Multiply, *, wraps)

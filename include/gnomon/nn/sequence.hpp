@@ -50,7 +50,24 @@ struct ReversedStep : NodeOver<std::int32_t, 1, 2, Length> {
   template <class At>
   GNOMON_DETAIL_INLINE index_t get(const At& at, int lane) const {
     const index_t step = at.located(0).at(lane);
-    const index_t steps = length.get(at.after(1), lane);
+    return reversed(step, length.get(at.after(1), lane));
+  }
+
+  /// As for `CheckedIndex`. A bad length reverses nothing, so every result is a position.
+  GNOMON_DETAIL_HOT bool write_positions(index_t* positions, PanelWalk* walks, index_t rows,
+                                         index_t lanes, const FaultSlot* faults) const {
+    length.write_positions(positions, walks + 1, rows, lanes, faults);
+    const PanelWalk step = walks[0];
+    for (index_t row = 0; row < rows; ++row) {
+      for (index_t lane = 0; lane < lanes; ++lane, ++positions) {
+        *positions =
+            reversed(step.offset + row * step.row_step + lane * step.lane_step, *positions);
+      }
+    }
+    return true;
+  }
+
+  GNOMON_DETAIL_INLINE static index_t reversed(index_t step, index_t steps) {
     return step < steps ? steps - 1 - step : step;
   }
 };

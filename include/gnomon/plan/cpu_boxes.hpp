@@ -65,8 +65,9 @@ class BoxPlanner {
       // Each box costs some calls, so a map takes large ones as long as all threads have several.
       const index_t usual = thresholds.map_section;
       return LaunchChoice::or_default(
-          plan_.choice.grain,
-          threads == 1 ? 16 * usual : clamped(elements / (4 * threads), usual, 16 * usual));
+          plan_.choice.grain, threads == 1
+                                  ? 16 * usual
+                                  : clamped(elements / (index_t{4} * threads), usual, 16 * usual));
     }
     const index_t section = LaunchChoice::or_default(plan_.choice.grain, thresholds.reduce_section);
     if (!by_rows_) return rereads_ || needs_.sweeps_back ? section : 4 * section;

@@ -13,7 +13,7 @@ class PlanKey {
   __attribute__((noinline)) explicit PlanKey(const Statement& statement) {
     const int slots = statement.slots.size;
     // Whatever is added between two checks fits in the rest.
-    const index_t* const limit = words_ + kMostWords - 2 * kMostSlots - kMaxRank - 8;
+    const index_t* const limit = words_ + (kMostWords - 2 * kMostSlots - kMaxRank - 8);
     if (slots > kMostSlots) return;
     index_t* next = words_;
     *next++ = address_of(&statement.traits);

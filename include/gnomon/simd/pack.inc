@@ -67,7 +67,7 @@ struct Pack {
   GNOMON_DETAIL_TARGET static Mask mask_of(const V& comparison) {
 #if defined(__x86_64__)
     // g++ takes four instructions for this.
-    if constexpr (kRegisterBytes > 16 && W == kRegisterBytes / 8 && sizeof(V) == 4 * W) {
+    if constexpr (kRegisterBytes > 16 && W == kRegisterBytes / 8 && kSizeOf<V> == 4 * W) {
       if (__builtin_constant_p(comparison) == 0) {
         typename Mask::Raw wide;
         asm("vpmovsxdq %1, %0" : "=v"(wide) : "v"(comparison));
