@@ -28,6 +28,7 @@ struct Not {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `trait` is a name
 #define GNOMON_DETAIL_INFIX(Name, symbol, trait)                         \
   struct Name {                                                          \
     static constexpr int cost = 1;                                       \
