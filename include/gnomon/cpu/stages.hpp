@@ -296,11 +296,11 @@ struct Uncut<Node, kInlines, IndexedTuple<std::integer_sequence<int, Ix...>, Chi
   }
 
   static void list([[maybe_unused]] const Node& node, [[maybe_unused]] int slot,
-                   [[maybe_unused]] Stage* stages) {
+                   [[maybe_unused]] Stage* entries) {
     if constexpr (Operands::stages > 0) {
       (Input<Child, false, kIsRepeated<Child, Child...>>::list(
            item<Ix>(node.children), slot + sum_of_first<Ix>(Child::slots...),
-           stages + Operands::template first_stage<Ix>),
+           entries + Operands::template first_stage<Ix>),
        ...);
     }
   }
@@ -367,8 +367,8 @@ struct CutOff<Node, kInlines, kOptional,
     }
   }
 
-  static void list(const Node& node, int slot, Stage* stages) {
-    list_stage<Node, kOptional>(node, slot, stages);
+  static void list(const Node& node, int slot, Stage* entries) {
+    list_stage<Node, kOptional>(node, slot, entries);
   }
 
   static bool same([[maybe_unused]] const Node& a, [[maybe_unused]] const Node& b) {

@@ -135,7 +135,7 @@ struct Power {
       if (is(4)) return (x * x) * (x * x);
       if constexpr (kFloating<T>) {
         if (is(-1)) return T{1} / x;
-        if (is(0.5)) return choose(x == -kInfinity<T>, P(kInfinity<T>), abs(sqrt(x)));
+        if (is(0.5)) return choose(x == -kInfinity<T>, P(kInfinity<T>), fabs(sqrt(x)));
       }
       return is(1) ? x : Power{}(x, exponent);
     }
