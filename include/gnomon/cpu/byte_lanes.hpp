@@ -126,7 +126,7 @@ struct ByteFormula<Node, IndexedTuple<std::integer_sequence<int, Ix...>, Child..
   }
 };
 
-/// Only if it is a view, since its tile has wide lanes.
+/// If it is no view, its tile must hold bytes.
 template <class Node>
   requires(Node::kind == NodeKind::reshape)
 struct ByteFormula<Node, void> {
@@ -134,16 +134,23 @@ struct ByteFormula<Node, void> {
   static constexpr bool kHasMapStage =
       Child::kind == NodeKind::map && cut_above<Child, false>() != Cut::none;
   static constexpr InBytes held = kHasMapStage ? InBytes::nothing : ByteFormula<Child>::held;
-  static constexpr bool always_fits = false;
+  using Element = MovedElement<Child>;
+  static constexpr bool kHasByteTile = sizeof(Element) == 1;
+  static constexpr bool always_fits = kHasByteTile && ByteFormula<Child>::always_fits;
 
   template <class L, class At>
   GNOMON_DETAIL_INLINE static auto load(const Node& node, const At& at) {
+    if constexpr (kHasByteTile) {
+      if (!at.walks[0].is_unused()) {
+        return on_each_pack<At::packs>(ToLanes<L>{}, at.template read<Element>(0));
+      }
+    }
     return ByteFormula<Child>::template load<L>(node.child, at.after(1));
   }
 
   template <class L>
   static bool fits(const Node& node) {
-    return node.is_view() && ByteFormula<Child>::template fits<L>(node.child);
+    return (kHasByteTile || node.is_view()) && ByteFormula<Child>::template fits<L>(node.child);
   }
 };
 

@@ -7,67 +7,98 @@
 namespace gnomon::detail {
 
 /// The inputs that *stand still*: they have one element for a whole row. Each is repeated into a
-/// short buffer, which the loop reads like any other tensor, with no branch. The loop then goes
-/// through a row in runs of the buffer's length, and the buffer is put under each run in turn.
+/// buffer, which the loop reads like any other tensor, with no branch. The buffer holds several
+/// short rows. A long row goes in runs of the buffer's length, which is put under each in turn.
 template <int kMost>
 class StillInputs {
  public:
   GNOMON_DETAIL_INLINE void add(int walk, const PanelWalk& given) {
-    inputs_[count_++] = {given.offset, given.row_step, given.bytes, walk};
+    int source = 0;
+    while (source < source_count_ &&
+           (sources_[source].address != given.offset ||
+            sources_[source].row_step != given.row_step || sources_[source].bytes != given.bytes)) {
+      ++source;
+    }
+    if (source == source_count_)
+      sources_[source_count_++] = {given.offset, given.row_step, given.bytes};
+    inputs_[count_++] = {walk, source, given.bytes};
     change_ |= given.row_step != 0;
   }
 
   GNOMON_DETAIL_INLINE bool any() const { return kMost > 0 && count_ != 0; }
 
-  /// Returns the lanes of a run: whole pairs of packs, or any number if no input stands still.
+  /// Returns the lanes of a run, and sets the steps from one row of the buffers to the next.
   template <class Unit>
-  GNOMON_DETAIL_INLINE index_t choose_run(index_t lanes) {
+  GNOMON_DETAIL_INLINE index_t choose_run(index_t lanes, index_t* row_steps) {
     if (!any()) return lanes;
-    const index_t packs = count_ <= 4 ? 16 : (count_ <= 16 ? 4 : 2);
-    pitch_ = 64 * packs;
-    return run_ =
-               clamped<index_t>(lanes & -(2 * Unit::lanes), 2 * Unit::lanes, packs * Unit::lanes);
+    const int count = source_count_;
+    pitch_ = count <= 4 ? (count <= 2 ? 4096 >> (count - 1) : 1024) : (count <= 16 ? 256 : 128);
+    const index_t whole = round_up(lanes, 2 * Unit::lanes);
+    run_ = lesser(whole, lesser<index_t>(pitch_, 1024) / 64 * Unit::lanes);
+    row_bytes_ = run_ / Unit::lanes * 64;
+    for (int k = 0; k < count_; ++k) {
+      keep_branches();
+      row_steps[inputs_[k].walk] = change_ ? row_bytes_ : 0;
+    }
+    batches_ = change_ && run_ == whole;
+    return run_;
   }
 
+  /// Fills the buffers for some of the next `rows`, and says how many. A read that closely followed
+  /// two stores would have to wait for both.
   template <class Unit>
-  GNOMON_DETAIL_INLINE void take_next_row() {
-    if (!std::exchange(are_stale_, change_)) return;
-    char* buffer = buffers_;
-    Input* input = inputs_;
-    do {
-      Unit::repeat_element(pointer_at<char>(input->address), input->bytes, buffer,
-                           buffer + run_ * input->bytes);
-      input->address += input->row_step;
-      buffer += pitch_;
-    } while (++input != inputs_ + count_);
+  GNOMON_DETAIL_INLINE index_t fill(index_t rows, index_t* offsets) {
+    const index_t end = batches_ ? lesser(rows * row_bytes_, pitch_ - row_bytes_ + 1) : 1;
+    index_t done = 0;
+    for (int k = 0; k < source_count_; ++k) {
+      const Source source = sources_[k];
+      const index_t length = run_ * source.bytes;
+      const index_t row_bytes = row_bytes_;
+      char* const buffer = buffers_ + k * pitch_;
+      done = 0;
+      for (index_t place = 0; place < end; place += row_bytes) {
+        Unit::repeat_element(pointer_at<char>(source.address + done++ * source.row_step),
+                             source.bytes, buffer + place, buffer + place + length);
+      }
+      sources_[k].address += done * source.row_step;
+    }
+    put_under(0, offsets);
+    return change_ ? done : rows;
   }
 
   /// Makes the walks find the buffers at lane `first`.
   GNOMON_DETAIL_INLINE void put_under(index_t first, index_t* offsets) const {
-    index_t buffer = address_of(buffers_);
     const Input* input = inputs_;
     do {
       keep_branches();
-      offsets[input->walk] = buffer - first * input->bytes;
-      buffer += pitch_;
+      offsets[input->walk] = address_of(buffers_) + input->source * pitch_ - first * input->bytes;
     } while (++input != inputs_ + count_);
   }
 
  private:
-  struct Input {
+  struct Source {
     index_t address;
     index_t row_step;
     int bytes;
-    int walk;
   };
 
-  alignas(64) char buffers_[greater(lesser(kMost, 4) * 1024, (kMost + 1) * 128)];
+  struct Input {
+    int walk;
+    int source;
+    int bytes;
+  };
+
+  alignas(64) char buffers_[greater(4096, kMost * 128)];
+  Source sources_[kMost + 1];
   Input inputs_[kMost + 1];
+  int source_count_ = 0;
   int count_ = 0;
-  /// Whether any differs from row to row.
+  /// Whether any differs from row to row, and whether a buffer then holds several rows.
   bool change_ = false;
-  bool are_stale_ = true;
+  bool batches_ = false;
   index_t run_ = 0;
+  index_t row_bytes_ = 0;
+  /// From one source's buffer to the next.
   index_t pitch_ = 0;
 };
 
@@ -112,23 +143,25 @@ struct MapPanel {
     constexpr index_t kLanes = Unit::lanes;
     const PanelWalk* const given = panel.walks;
     index_t offsets[kWalks];
+    index_t row_steps[kWalks];
     StillInputs<Map::inputs> still;
     for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
       offsets[k] = given[k].offset;
+      row_steps[k] = given[k].row_step;
       if (k >= Map::outputs && !(kByRows && is_reduced(k)) &&
           __builtin_expect(given[k].lane_step == 0, 0) && given[k].bytes != 0) {
         still.add(k, given[k]);
       }
     });
     const index_t lanes = greater(panel.lanes, kLanes);
-    const index_t longest_run = still.template choose_run<Unit>(lanes);
+    const index_t longest_run = still.template choose_run<Unit>(lanes, row_steps);
     const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
     const unsigned chosen = panel.chosen;
     const bool streaming = Map::may_stream && panel.access.streaming;
     auto ahead = panel.next_inputs;
     const bool is_beyond_cache = streaming || (kByRows && Map::may_stream && ahead[0] != 0);
-    for (index_t rows = panel.rows;;) {
-      if (still.any()) still.template take_next_row<Unit>();
+    for (index_t rows = panel.rows, refill_at = still.any() ? rows : 0;;) {
+      if (rows == refill_at) refill_at -= still.template fill<Unit>(rows, offsets);
       const auto element = static_cast<std::size_t>(offsets[0]) / Map::output_bytes;
       index_t skew = static_cast<index_t>(element) & skew_mask;
       RowWalk walks[kWalks];
@@ -145,7 +178,7 @@ struct MapPanel {
           const index_t run = (left & (2 * kLanes - 1)) == 0 ? left : left - kLanes;
           last = at.first + lesser(run, longest_run) - 2 * kLanes;
         }
-        if (still.any()) still.put_under(at.first, offsets);
+        if (longest_run < lanes) still.put_under(at.first, offsets);
         for_each_slot<kWalks>(
             [&](int k) GNOMON_DETAIL_LAMBDA { walks[k] = {{offsets[k], given[k].lane_step}, 0}; });
         do {
@@ -165,7 +198,7 @@ struct MapPanel {
         } while ((at.first = at.second + kLanes) <= last);
       } while (at.first < lanes);
       if (--rows == 0) return;
-      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += given[k].row_step; });
+      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += row_steps[k]; });
     }
   }
 

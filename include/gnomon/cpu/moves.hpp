@@ -33,7 +33,16 @@ class PanelMove {
       if (from_.lane == bytes_) return copy_rows();
       if (shuffle(is_packed)) return;
       if (from_.lane == 0 && lanes_ * bytes_ >= 16) return spread();
+      if (from_.row == -bytes_ && rows_ > 1) {
+        from_.reverse_rows(rows_);
+        to_.reverse_rows(rows_);
+      }
       if (from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16) return transpose();
+      const index_t gap = magnitude(from_.row);
+      if (gap > bytes_ && gap <= index_t{4} * bytes_ && gap < magnitude(from_.lane) &&
+          rows_ * lanes_ >= 256 && (rows_ >= 64 || from_.lane == rows_ * from_.row)) {
+        return close_gaps_and_turn();
+      }
     }
     copy_elements();
   }
@@ -47,6 +56,11 @@ class PanelMove {
     void reverse_lanes(index_t lanes) {
       offset += (lanes - 1) * lane;
       lane = -lane;
+    }
+
+    void reverse_rows(index_t rows) {
+      offset += (rows - 1) * row;
+      row = -row;
     }
   };
 
@@ -147,6 +161,25 @@ class PanelMove {
     // Squares take fewer shuffles for long records.
     const bool has_squares = from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16;
     return vectorised_shuffle(job, has_squares ? 4 : 16);
+  }
+
+  /// A transposition whose source skips elements is two moves, through a tile.
+  __attribute__((noinline)) void close_gaps_and_turn() const {
+    constexpr index_t kRoom = 4096;
+    alignas(64) char tile[kRoom];
+    const index_t height = lesser<index_t>(rows_, kRoom / 64);
+    const index_t width = kRoom / (height * bytes_) & -8;
+    for (index_t lane = 0; lane < lanes_; lane += width) {
+      for (index_t row = 0; row < rows_; row += height) {
+        const index_t rows = lesser(height, rows_ - row);
+        const index_t lanes = lesser(width, lanes_ - lane);
+        const PanelWalk packed{address_of(tile), rows * bytes_, bytes_, 0};
+        copy_panel({from_.offset + lane * from_.lane + row * from_.row, from_.lane, from_.row, 0},
+                   packed, rows, lanes, bytes_);
+        copy_panel(packed, {to_.offset + lane * to_.lane + row * to_.row, to_.lane, to_.row, 0},
+                   rows, lanes, bytes_);
+      }
+    }
   }
 
   __attribute__((noinline)) void transpose() const {

@@ -3,6 +3,7 @@
 #include <gnomon/cpu/best_in_rows.hpp>
 #include <gnomon/cpu/byte_lanes.hpp>
 #include <gnomon/cpu/gather.hpp>
+#include <gnomon/cpu/position_masks.hpp>
 
 // Tells the planner of a formula's stages, and compiles their kernels.
 namespace gnomon::detail {
@@ -82,7 +83,9 @@ void list_stage(const Node& node, int slot, Stage* stages) {
   stage.type = &kStageType<Node, kOptional>;
   stage.node = &node;
   stage.slot = slot;
-  if constexpr (Node::kind == NodeKind::map) {
+  if constexpr (kIsPositionMask<Node>) {
+    stage.kernel = compare_positions<Node>;
+  } else if constexpr (Node::kind == NodeKind::map) {
     stage.kernel = vectorised<CpuKernel, MapPanel<StageMap<Node>>, kLaneBytes>();
     Uncut<Node, false>::list(node, slot, stages + 1);
   } else if constexpr (Node::kind == NodeKind::reduction) {

@@ -8,6 +8,7 @@ namespace gnomon {
 namespace detail::op {
 
 struct Negate {
+  static constexpr bool is_sum = true;
   static constexpr bool wraps = true;
   static constexpr int cost = 1;
   static constexpr bool any_precision = true;
@@ -28,29 +29,41 @@ struct Not {
   }
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `trait` is a name
-#define GNOMON_DETAIL_INFIX(Name, symbol, trait)                         \
-  struct Name {                                                          \
+// What `cpu/byte_lanes.hpp` and `cpu/position_masks.hpp` need to know of an operation.
+struct Sum {
+  static constexpr bool wraps = true;
+  static constexpr bool is_sum = true;
+};
+struct Product {
+  static constexpr bool wraps = true;
+  static constexpr bool is_product = true;
+};
+struct Selection {
+  static constexpr bool selects = true;
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `Traits` is a type
+#define GNOMON_DETAIL_INFIX(Name, symbol, Traits)                        \
+  struct Name : Traits {                                                 \
     static constexpr int cost = 1;                                       \
     static constexpr bool any_precision = true;                          \
-    static constexpr bool trait = true;                                  \
     template <class P>                                                   \
     GNOMON_DETAIL_INLINE auto operator()(const P& a, const P& b) const { \
       return a symbol b;                                                 \
     }                                                                    \
   };
 // NOLINTEND(bugprone-macro-parentheses)
-GNOMON_DETAIL_INFIX(Add, +, wraps)
-GNOMON_DETAIL_INFIX(Subtract, -, wraps)
-GNOMON_DETAIL_INFIX(Multiply, *, wraps)
-GNOMON_DETAIL_INFIX(Less, <, selects)
-GNOMON_DETAIL_INFIX(LessEqual, <=, selects)
-GNOMON_DETAIL_INFIX(Greater, >, selects)
-GNOMON_DETAIL_INFIX(GreaterEqual, >=, selects)
-GNOMON_DETAIL_INFIX(Equal, ==, selects)
-GNOMON_DETAIL_INFIX(NotEqual, !=, selects)
-GNOMON_DETAIL_INFIX(And, &, selects)
-GNOMON_DETAIL_INFIX(Or, |, selects)
+GNOMON_DETAIL_INFIX(Add, +, Sum)
+GNOMON_DETAIL_INFIX(Subtract, -, Sum)
+GNOMON_DETAIL_INFIX(Multiply, *, Product)
+GNOMON_DETAIL_INFIX(Less, <, Selection)
+GNOMON_DETAIL_INFIX(LessEqual, <=, Selection)
+GNOMON_DETAIL_INFIX(Greater, >, Selection)
+GNOMON_DETAIL_INFIX(GreaterEqual, >=, Selection)
+GNOMON_DETAIL_INFIX(Equal, ==, Selection)
+GNOMON_DETAIL_INFIX(NotEqual, !=, Selection)
+GNOMON_DETAIL_INFIX(And, &, Selection)
+GNOMON_DETAIL_INFIX(Or, |, Selection)
 #undef GNOMON_DETAIL_INFIX
 
 }  // namespace detail::op

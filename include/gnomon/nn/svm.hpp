@@ -31,8 +31,9 @@ struct Hinge {
       return choose(violation <= T{0}, P(0), (linear ? violation : violation * violation) * weight);
     } else {
       const P factor = choose(distance == 0, P(-weight), P(weight));
-      const P active = choose(violation > (linear ? T{0} : kInfinity<T>), P(1), violation);
-      return choose(violation <= T{0}, P(0), active * factor);
+      if (linear)
+        return choose(violation <= T{0}, P(0), choose(violation > T{0}, factor, violation));
+      return choose(violation <= T{0}, P(0), violation * factor);
     }
   }
 };

@@ -278,7 +278,9 @@ class StepPlanner {
     }
     step.loops.row = first_of(step.varies & ~bit_of(lane));
     // Its lanes had best share what it looks up, unless it has only a value for each row.
-    for (Axes rest = step.varies & ~looked_up; (looked_up & 1U) != 0 && lane == 0 && rest != 0;
+    const bool picks_along_rows = type.index_slots > 0 && plan_.extent[0] >= kShortestLanes;
+    for (Axes rest = step.varies & ~looked_up;
+         (looked_up & 1U) != 0 && lane == 0 && rest != 0 && !picks_along_rows;
          rest = without_first(rest)) {
       if (plan_.extent[first_of(rest)] < kShortestSharedLookup) continue;
       step.loops.row = std::exchange(lane, first_of(rest));

@@ -176,6 +176,7 @@ class TakePanel {
   GNOMON_DETAIL_HOT void copy_part(bool has_long_rows) const {
     if constexpr (kPlainSource) {
       if (are_valid_ && picks_.lane_step == 0 && copies_lines()) return copy_lines();
+      if (are_valid_ && picks_.lane_step == 0 && try_through_spans()) return;
       if (are_valid_ && !has_long_rows) {
         return pick_panel(picks_, part_[kSource], node_.strides[0], part_[0], kSizeOf<T>);
       }
@@ -220,6 +221,36 @@ class TakePanel {
                        panel_.access.streaming ? RowLookup::streams : RowLookup::fetches},
                       addresses, count);
     }
+  }
+
+  /// Rows that are flipped, or skip a few elements, are picked with their gaps. One move then
+  /// shuffles them all.
+  bool try_through_spans() const {
+    const PanelWalk& from = part_[kSource];
+    const index_t gap = magnitude(from.lane_step);
+    const index_t span = (picks_.lanes - 1) * gap + kSizeOf<T>;
+    if (from.lane_step == kSizeOf<T> || gap == 0 || gap > index_t{4} * kSizeOf<T> ||
+        picks_.lanes < 16 || picks_.rows < 4 || span > kTileBytes / 8) {
+      return false;
+    }
+    const ThreadRoom<Shuffle> room(kTileBytes / 2);
+    const index_t lead = from.lane_step < 0 ? span - kSizeOf<T> : 0;
+    const index_t pitch = picks_.lanes * gap;
+    const index_t band = kTileBytes / 2 / pitch;
+    for (index_t first = 0; first < picks_.rows; first += band) {
+      const index_t rows = lesser(band, picks_.rows - first);
+      for (index_t row = first; row < first + rows; ++row) {
+        const index_t source = from.offset + row * from.row_step - lead +
+                               positions_[row * picks_.row_step] * node_.strides[0];
+        __builtin_memcpy(room.data() + (row - first) * pitch, pointer_at<char>(source),
+                         static_cast<std::size_t>(span));
+      }
+      PanelWalk to = part_[0];
+      to.offset += first * to.row_step;
+      copy_panel({address_of(room.data()) + lead, from.lane_step, pitch, 0}, to, rows, picks_.lanes,
+                 kSizeOf<T>);
+    }
+    return true;
   }
 
   void compute_on_tiles() const {
