@@ -45,6 +45,7 @@ inline constexpr StageType kStageType = [] {
   StageType type{.kind = Node::kind == NodeKind::reshape ? StageType::reshape : StageType::gather,
                  .is_optional = kOptional,
                  .has_pads = Node::kind == NodeKind::pad,
+                 .rounds = Node::rounds,
                  .slots = Node::slots,
                  .stages = 1 + Own::stages,
                  .inputs = {Own::inputs, Own::inputs},

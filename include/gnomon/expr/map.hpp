@@ -57,6 +57,7 @@ template <int... Ix, class T, class Op, class... Children>
 struct MapOver<std::integer_sequence<int, Ix...>, T, Op, Children...>
     : NodeOver<T, 0, Op::cost, Children...> {
   static constexpr bool calls_user = (kNeedsCursor<Op> || ... || Children::calls_user);
+  static constexpr bool rounds = ((kFloating<T> && Op::cost > 0) || ... || Children::rounds);
   static constexpr NodeKind kind = NodeKind::map;
   static constexpr bool is_per_row = !calls_user && (Children::is_per_row && ...);
   static constexpr bool is_provisional =

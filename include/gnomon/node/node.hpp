@@ -120,6 +120,8 @@ struct NodeOver {
   static constexpr bool checks_indices = (false || ... || Children::checks_indices);
   /// Whether it calls a user's function, which must see each element once, and may poll for a stop.
   static constexpr bool calls_user = (false || ... || Children::calls_user);
+  /// Whether it has an element-wise operation on floating values.
+  static constexpr bool rounds = (false || ... || Children::rounds);
   /// Whether its panels are worth cutting into pieces.
   static constexpr bool has_pads = (false || ... || Children::has_pads);
   /// Whether it has a `bind(cursor, cells)`, which the CPU calls at the start of each dense row.

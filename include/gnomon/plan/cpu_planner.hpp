@@ -49,7 +49,9 @@ class CpuPlanner {
       steps.add_earlier_reduction(statement_.reductions[end - 1]);
     const index_t work = elements * statement_.traits.cost;
     const bool is_shared = work >= thresholds.parallel_work || plan_.choice.threads > 1;
-    BoxPlanner(plan_, needs).cut(is_shared ? cpu_threads() : 1);
+    // A gather's loop depends on its panel's size, and with it which products are fused into sums.
+    const int threads = needs.gathers_compute ? kThreadsOfFixedBoxes : cpu_threads();
+    BoxPlanner(plan_, needs).cut(is_shared ? threads : 1);
     TilePlanner(plan_, steps).lay_out(needs.copied_fold);
     if (steps.access.prefetches && needs.sweeps_back) choose_fetched_ahead();
     if (statement_.cpu.key != nullptr && can_repeat())

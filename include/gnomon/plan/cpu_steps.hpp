@@ -16,6 +16,8 @@ struct BoxNeeds {
   Axes columns = 0;
   /// Reductions are broadcast back over their rows, for the stores or for another reduction.
   bool sweeps_back = false;
+  /// Some gather reads a formula that rounds.
+  bool gathers_compute = false;
   /// The stores only copy the results of this step, a fold, which may be able to write them itself.
   int copied_fold = -1;
 };
@@ -207,7 +209,7 @@ class StepPlanner {
     const Axes lanes = LaneChooser{plan_,       {plan_.operands_of(step), step.operands},
                                    axes,        step.reduces,
                                    step.pack,   cost,
-                                   14 * passes, passes > 0 && needs_.sweeps_back ? 2 : 1}
+                                   24 * passes, passes > 0 && needs_.sweeps_back ? 2 : 1}
                            .choose();
     set_lanes(step, lanes);
     for (int& id : list_.inputs_of(step)) {
@@ -260,15 +262,21 @@ class StepPlanner {
     follow_inputs(step, stage);
     int lane = first_of(step.varies);
     // It reads along its source, and a move does any transposition.
+    const int first_lane = lane;
     for (int k = type.slots - 1; looked_up == 0 && k >= type.index_slots; --k) {
       const Buffer& source = buffer(list_.inputs_of(step)[k]);
       const int closest = closest_axis(source, step.varies);
-      if (source.kind == Buffer::tensor && closest != kNoAxis &&
-          (source.varies | indexed) == step.varies &&
-          plan_.extent[closest] >= lesser(kShortAxis, plan_.extent[lane]) &&
-          magnitude(source.stride[closest]) <= index_t{4} * source.bytes) {
-        lane = closest;
+      if (source.kind != Buffer::tensor || closest == kNoAxis ||
+          (source.varies | indexed) != step.varies) {
+        continue;
       }
+      if (magnitude(source.stride[closest]) > index_t{4} * source.bytes) {
+        // Its elements are closest along the axis that is picked from, which has no stride here.
+        if ((indexed & bit_of(first_lane)) == 0 || plan_.extent[first_lane] < kShortAxis) continue;
+        lane = first_lane;
+        break;
+      }
+      if (plan_.extent[closest] >= lesser(kShortAxis, plan_.extent[lane])) lane = closest;
     }
     // Along a short axis that only chooses between sources, a move interleaves them faster.
     const int next = first_of(without_first(step.varies));
@@ -278,14 +286,13 @@ class StepPlanner {
     }
     step.loops.row = first_of(step.varies & ~bit_of(lane));
     // Its lanes had best share what it looks up, unless it has only a value for each row.
-    const bool picks_along_rows = type.index_slots > 0 && plan_.extent[0] >= kShortestLanes;
-    for (Axes rest = step.varies & ~looked_up;
-         (looked_up & 1U) != 0 && lane == 0 && rest != 0 && !picks_along_rows;
+    for (Axes rest = step.varies & ~looked_up; (looked_up & 1U) != 0 && lane == 0 && rest != 0;
          rest = without_first(rest)) {
       if (plan_.extent[first_of(rest)] < kShortestSharedLookup) continue;
       step.loops.row = std::exchange(lane, first_of(rest));
     }
     step.looks_up = looked_up != 0;
+    needs_.gathers_compute |= type.rounds;
     step.access.dense = true;
     for (int k = 0; k < type.slots; ++k) {
       const Buffer& input = buffer(list_.inputs_of(step)[k]);

@@ -39,6 +39,7 @@ struct StageType {
   /// Stores that inline their stages can also compute this one themselves.
   bool is_optional = false;
   bool has_pads = false;
+  bool rounds = false;
   /// These take in the stages inside it.
   int slots = 0;
   int stages = 1;

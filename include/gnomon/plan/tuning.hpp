@@ -59,6 +59,9 @@ inline constexpr index_t kShortestSharedLookup = 8;
 /// With this many rows the threads have enough to share, so that rows are split far less. Order.
 inline constexpr index_t kRowsEnoughForThreads = 32;
 
+/// Boxes that may not depend on the number of threads are cut for this many. Order.
+inline constexpr int kThreadsOfFixedBoxes = 8;
+
 /// Work of up to this many elements is taken to stay in the cache.
 inline constexpr index_t kElementsInCache = index_t{1} << 21;
 

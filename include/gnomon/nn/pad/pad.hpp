@@ -83,8 +83,38 @@ struct Pad : Padding<Child, K> {
 
   /// The planner gives a pad only tasks that it cuts alike.
   void fill(const CpuPanel& panel) const {
-    using Element = MovedElement<Child>;
     if (this->fill_rows(panel, false, value)) return;
+    const int axis = this->mode == PadMode::constant ? -1 : axis_of_whole_rows(panel);
+    if (axis < 0) return fill_pieces(panel);
+    const PaddedAxis& across = this->axes[axis];
+    PanelWalk walks[1 + Pad::slots];
+    CpuPanel inside =
+        panel.part(walks, {0, panel.rows},
+                   {across.widths.before, across.widths.before + across.extent}, 1 + Pad::slots);
+    inside.tasks = panel.tasks;
+    fill_pieces(inside);
+    copy_borders(across, this->mode, inside, kSizeOf<MovedElement<Child>>);
+  }
+
+  /// The axis that each row crosses from border to border, and that alone; or -1.
+  int axis_of_whole_rows(const CpuPanel& panel) const {
+    int found = -1;
+    for (int k = 0; k < K; ++k) {
+      const PanelWalk& position = panel.walks[1 + k];
+      const PaddedAxis& axis = this->axes[k];
+      if (position.lane_step == 0) continue;
+      if (found >= 0 || position.lane_step != 1 || position.row_step != 0 ||
+          position.offset != -axis.widths.before || axis.extent == 0 ||
+          panel.lanes != axis.widths.before + axis.extent + axis.widths.after) {
+        return -1;
+      }
+      found = k;
+    }
+    return found;
+  }
+
+  void fill_pieces(const CpuPanel& panel) const {
+    using Element = MovedElement<Child>;
     const Filler<Child, Element> filler(this->child);
     for_each_piece_of<Element>(*this, panel, [&](CpuPanel piece) {
       const bool shows_constant =
