@@ -173,6 +173,23 @@ BOOST_AUTO_TEST_CASE(bytes_wrap_and_are_compared_exactly) {
   });
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_first_best_of_a_long_row_is_found, T, Reals) {
+  on_each_isa([] {
+    for_seeds(200, [](Dice& dice) {
+      const index_t count = 1 + dice.below(1500);
+      Values row = dice.indices(Shape{count}, 1 + dice.below(count)).values;
+      for (const double special : {kInf, -kInf, kNan, kNan}) {
+        if (dice.one_in(5)) row[static_cast<std::size_t>(dice.below(count))] = special;
+      }
+      const auto nan = std::ranges::find_if(row, [](double value) { return std::isnan(value); });
+      const bool has_nan = nan != row.end();
+      const auto x = vector_of<cpu, T>(row);
+      BOOST_TEST(argmax(x).item() == (has_nan ? nan : std::ranges::max_element(row)) - row.begin());
+      BOOST_TEST(argmin(x).item() == (has_nan ? nan : std::ranges::min_element(row)) - row.begin());
+    });
+  });
+}
+
 using Sizes = std::tuple<std::uint8_t, float16, float, double>;
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(short_records_are_copied_between_any_layouts, T, Sizes) {

@@ -284,6 +284,49 @@ BOOST_AUTO_TEST_CASE(masks_of_positions_and_of_labels_suit_any_layout) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(positions_compare_in_every_way) {
+  for_seeds(100, [](Dice& dice) {
+    const Shape shape{1 + dice.below(40), 1 + dice.below(dice.one_in(2) ? 40 : 400)};
+    // Beyond 2^30, the rows are not written as runs.
+    const index_t start = dice.one_in(4) ? index_t{1} << 40 : 0;
+    const index_t slope = dice.below(5) - 2;
+    const index_t shift = dice.below(60) - 30;
+    const auto left = (arange(shape[1]) + start) * slope;
+    const auto right = expand_dims(3 * arange(shape[0]), 1) - shift + start * slope;
+    const auto compare = [&](const auto& how) {
+      check<float>(dice, where(how(left, right), 1.0F, 2.0F), tabulate(shape, [&](auto at) {
+                     return how(at[1] * slope, 3 * at[0] - shift) ? 1 : 2;
+                   }));
+    };
+    compare([](const auto& a, const auto& b) { return a < b; });
+    compare([](const auto& a, const auto& b) { return a == b; });
+    compare([](const auto& a, const auto& b) { return a - b >= -7 && b != a; });
+    compare([](const auto& a, const auto& b) { return (a - b) * (a - b) > 50; });
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(rows_that_skip_or_run_backwards_are_taken_and_turned, T, Types) {
+  for_seeds(60, [](Dice& dice) {
+    const index_t step = 1 + dice.below(4);
+    const Shape shape{1 + dice.below(300), 1 + dice.below(dice.one_in(2) ? 12 : 150)};
+    const auto contents = dice.indices(Shape{shape[0], shape[1] * step}, 100);
+    const auto memory = vector_of<cpu, T>(contents.values);
+    const auto x = memory.reshape(contents.shape).slice(1, 0, shape[1] * step, step);
+    const Operand<std::int32_t, 1> picks(dice, dice.indices(Shape{1 + dice.below(300)}, shape[0]));
+    const auto picked = [&](bool flips) {
+      return tabulate(with(shape, 0, picks.plain.shape[0]), [&](auto at) {
+        const auto row = static_cast<index_t>(picks[{at[0]}]);
+        return contents[{row, step * (flips ? shape[1] - 1 - at[1] : at[1])}];
+      });
+    };
+    check<T>(dice, take(x, picks.view), picked(false));
+    check<T>(dice, take(flip(x, 1), picks.view), picked(true));
+    CHECK_VALUES(transpose(flip(x, 1)), tabulate(Shape{shape[1], shape[0]}, [&](auto at) {
+                                          return contents[{at[1], step * (shape[1] - 1 - at[0])}];
+                                        }).values);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(the_fields_of_records_are_read_and_written_together) {
   for_seeds(60, [](Dice& dice) {
     const Shape shape{1 + dice.below(700), 3 + dice.below(2)};

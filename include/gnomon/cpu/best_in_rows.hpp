@@ -4,8 +4,8 @@
 #include <gnomon/node/argmax_state.hpp>
 
 // Finds the place of each row's best value, for a reducer that has an `Order`. It takes one pass,
-// in packs as wide as the values allow, because each lane remembers only the number of its best
-// pack.
+// in packs as wide as the values allow, because each lane remembers only the place of its best
+// block. That one block is then read again.
 namespace gnomon::detail {
 
 /// In place of `FoldRows`. The reduction's input is a pair, of a value and of an index in the last
@@ -18,8 +18,8 @@ struct BestInRows {
   using Values = std::remove_cvref_t<decltype(item<0>(std::declval<Node>().child.children))>;
   using Formula = Input<Values, false>;
   using Walks = RowWalks<Formula::inputs + 1>;
-  /// Chains of comparisons that run side by side.
-  static constexpr int kChains = Formula::cost <= 16 ? 4 : 1;
+  /// A short formula is first searched by blocks of this many packs.
+  static constexpr int kPacks = Formula::cost <= 16 ? 4 : 1;
 
   template <class Unit>
   GNOMON_DETAIL_INLINE static void run(const void* node, const CpuPanel& panel) {
@@ -57,40 +57,63 @@ struct BestInRows {
     // If nothing is better than the worst value, the first element wins.
     const Found none{Best::template identity<T>(), 0};
     const Places lanes = convert<Place>(Unit::iota());
-    Found found = none;
+    Bounds skipped{0, 0};
     index_t first = 0;
-    if constexpr (Unit::dense_loops) {
-      if (count >= index_t{kChains} * kLanes) {
-        Found chains[kChains];
-        unrolled<0, kChains>([&](auto k) GNOMON_DETAIL_LAMBDA { chains[k.value] = none; });
-        Places where = 0;
-        do {
-          keep_branches();
-          if (Formula::inputs > 0 && __builtin_expect(prefetches, 0)) {
-            prefetch_lines<(kChains * kLanes + 15) / 16>(row.walks[0].at(first) + 4096);
-          }
-          const auto values = Formula::load(input, PackBlock<Unit, kChains>{row.walks, first});
-          unrolled<0, kChains>([&](auto k) GNOMON_DETAIL_LAMBDA {
-            chains[k.value].take_later(values[k.value], where);
-          });
-          where = where + Place{kChains * kLanes};
-        } while ((first += index_t{kChains} * kLanes) + index_t{kChains} * kLanes <= count);
-        unrolled<0, kChains>([&](auto k) GNOMON_DETAIL_LAMBDA {
-          const Found& chain = chains[k.value];
-          const Found placed{chain.values, chain.places + lanes + Place{k.value * kLanes}};
-          k.value == 0 ? void(found = placed) : found.merge(placed);
-        });
+    if constexpr (Unit::dense_loops && kPacks > 1) {
+      constexpr index_t kBlock = index_t{kPacks} * kLanes;
+      if (const index_t end = count & -kBlock; end >= 3 * kBlock) {
+        if (const index_t best = best_block<Unit>(input, row, end, prefetches); best >= 0) {
+          first = best;
+          skipped = {best + kBlock, end};
+        }
       }
     }
-    for (; first < count; first += kLanes) {
+    Found found = none;
+    while (first < count) {
       keep_branches();
       const LastPack<Unit> last(first, count);
       const auto values = Formula::load(input, PackBlock<Unit, 1>{row.walks, last.first});
       found.take_later(choose(last.is_new, values[0], none.values),
                        lanes + static_cast<Place>(last.first));
+      first += kLanes;
+      if (first == skipped.begin) first = skipped.end;
     }
     found.merge_lanes();
     return found;
+  }
+
+  /// Where the first block with the best value of [0, end) begins, or -1 if there may be a NaN.
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static index_t best_block(const Values& input, const Walks& row, index_t end,
+                                                 bool prefetches) {
+    using Found = ArgmaxState<Unit, T, Best>;
+    using P = typename Found::Values;
+    using Place = typename Found::Places::Value;
+    constexpr int kBlock = kPacks * Unit::lanes;
+    const auto beats = [](const P& a, const P& b)
+                           GNOMON_DETAIL_LAMBDA { return Best::prefers_larger ? a > b : a < b; };
+    const auto better = [&](const P& a, const P& b)
+                            GNOMON_DETAIL_LAMBDA { return choose(beats(a, b), a, b); };
+    Found found{Best::template identity<T>(), 0};
+    typename Found::Places where = 0;
+    // It stays a number, though it may overflow, unless there is a NaN or infinities cancel.
+    P total = 0;
+    index_t first = 0;
+    do {
+      keep_branches();
+      if (Formula::inputs > 0 && __builtin_expect(prefetches, 0)) {
+        prefetch_lines<(kBlock + 15) / 16>(row.walks[0].at(first) + 4096);
+      }
+      const auto x = Formula::load(input, PackBlock<Unit, kPacks>{row.walks, first});
+      if constexpr (kFloating<T>) total = total + ((x[0] + x[1]) + (x[2] + x[3]));
+      const P best = better(better(x[0], x[1]), better(x[2], x[3]));
+      found.places = choose(beats(best, found.values), where, found.places);
+      found.values = better(best, found.values);
+      where = where + Place{kBlock};
+    } while (GNOMON_DETAIL_GOES_ON((first += kBlock) < end));
+    if (any_lane(total != total)) return -1;  // NOLINT(misc-redundant-expression)
+    found.merge_lanes();
+    return found.places[0];
   }
 };
 

@@ -141,7 +141,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
             run = on_each_pack<kPacks>(
                 Op{}, run,
                 this->template terms_at<Unit, kPacks, kKeeps>(row, first, function, own...));
-          } while ((first += kPacks * kLanes) < end);
+            first += kPacks * kLanes;
+          } while (kPacks > 1 ? GNOMON_DETAIL_GOES_ON(first < end) : first < end);
           if constexpr (kPacks == 4) run[0] = Op{}(Op{}(run[0], run[1]), Op{}(run[2], run[3]));
           total = Op{}(total, run[0]);
           if (__builtin_expect(first == in_blocks, 1)) break;

@@ -23,6 +23,7 @@ class StillInputs {
       sources_[source_count_++] = {given.offset, given.row_step, given.bytes};
     inputs_[count_++] = {walk, source, given.bytes};
     change_ |= given.row_step != 0;
+    widest_ = greater(widest_, given.bytes);
   }
 
   GNOMON_DETAIL_INLINE bool any() const { return kMost > 0 && count_ != 0; }
@@ -34,8 +35,9 @@ class StillInputs {
     const int count = source_count_;
     pitch_ = count <= 4 ? (count <= 2 ? 4096 >> (count - 1) : 1024) : (count <= 16 ? 256 : 128);
     const index_t whole = round_up(lanes, 2 * Unit::lanes);
-    run_ = lesser(whole, lesser<index_t>(pitch_, 1024) / 64 * Unit::lanes);
-    row_bytes_ = run_ / Unit::lanes * 64;
+    const int shift = __builtin_ctz(static_cast<unsigned>(widest_));
+    run_ = lesser(whole, lesser<index_t>(pitch_, 1024) >> shift);
+    row_bytes_ = round_up(run_ << shift, 128);
     for (int k = 0; k < count_; ++k) {
       keep_branches();
       row_steps[inputs_[k].walk] = change_ ? row_bytes_ : 0;
@@ -93,6 +95,7 @@ class StillInputs {
   Input inputs_[kMost + 1];
   int source_count_ = 0;
   int count_ = 0;
+  int widest_ = 1;
   /// Whether any differs from row to row, and whether a buffer then holds several rows.
   bool change_ = false;
   bool batches_ = false;
@@ -195,7 +198,7 @@ struct MapPanel {
           } else {
             Map::write(results, at, chosen, false);
           }
-        } while ((at.first = at.second + kLanes) <= last);
+        } while (GNOMON_DETAIL_GOES_ON((at.first = at.second + kLanes) <= last));
       } while (at.first < lanes);
       if (--rows == 0) return;
       for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += row_steps[k]; });

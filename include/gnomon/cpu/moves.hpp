@@ -140,11 +140,12 @@ class PanelMove {
         __builtin_memcpy(to + length - kSize, from + length - kSize, kSize);
       });
     };
-    if (length > 64 || length < 2) {
+    if (length > 128 || length < 2) {
       return each_row([&](char* to, const char* from) GNOMON_DETAIL_LAMBDA {
         __builtin_memcpy(to, from, static_cast<std::size_t>(length));
       });
     }
+    if (length > 64) return in_words(Constant<64>{});
     if (length >= 16) return length > 32 ? in_words(Constant<32>{}) : in_words(Constant<16>{});
     if (length >= 4) return length > 8 ? in_words(Constant<8>{}) : in_words(Constant<4>{});
     in_words(Constant<2>{});

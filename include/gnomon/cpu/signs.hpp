@@ -19,15 +19,21 @@ class Runs {
   GNOMON_DETAIL_HOT void write(char* row, index_t count, index_t place) const {
     place = clamped<index_t>(place, -1, count);
     if (count <= kShort) return copy_short(row, pattern_ + kShort - place, count);
-    const index_t before = greater<index_t>(place, 0);
-    __builtin_memset(row, pattern_[0], static_cast<std::size_t>(before));
-    __builtin_memset(row + before, pattern_[kShort + 1], static_cast<std::size_t>(count - before));
-    if (place >= 0 && place < count) row[place] = static_cast<char>(pattern_[kShort]);
+    for (index_t first = 0; first < count - kShort; first += kShort) {
+      keep_branches();
+      copy_part(row, first, place);
+    }
+    copy_part(row, count - kShort, place);
   }
 
  private:
-  /// A row of up to this many is copied from the pattern.
+  /// The most that one copy takes from the pattern.
   static constexpr index_t kShort = 128;
+
+  GNOMON_DETAIL_HOT void copy_part(char* row, index_t first, index_t place) const {
+    __builtin_memcpy(row + first, pattern_ + kShort - clamped<index_t>(place - first, -1, kShort),
+                     kShort);
+  }
 
   template <int kWord = kShort / 2>
   GNOMON_DETAIL_HOT static void copy_short(char* to, const std::int8_t* from, index_t count) {

@@ -22,6 +22,10 @@ GNOMON_DETAIL_INLINE void keep_branches() {
 #endif
 }
 
+/// The condition of an innermost loop. g++ otherwise takes a deeply nested loop for a short one,
+/// and keeps its sums in memory sooner than the values of the loops around it.
+#define GNOMON_DETAIL_GOES_ON(condition) __builtin_expect_with_probability(condition, 1, 0.98)
+
 /// The same index, which the compiler then cannot turn into a second pointer for each tensor. It
 /// also does the work of `keep_branches`.
 GNOMON_DETAIL_INLINE index_t unrelated(index_t index) {
