@@ -1,6 +1,10 @@
 // Formulas that the CPU cuts into stages, composed and on random layouts, against plain loops.
 #include "support/random.hpp"
 
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
+
 using namespace gnomon;
 using namespace support;
 
@@ -326,6 +330,25 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(rows_that_skip_or_run_backwards_are_taken_and_turn
                                         }).values);
   });
 }
+
+#if defined(_OPENMP)
+BOOST_AUTO_TEST_CASE(gathered_formulas_have_the_same_bits_for_any_number_of_threads) {
+  for_seeds(20, [](Dice& dice) {
+    const Shape shape{1, 1 + dice.below(3), 2 + dice.below(200), 2 + dice.below(60)};
+    const Operand<float, 4> x(dice, dice.plain(shape));
+    const auto rounded = (x.view / 3) * (x.view / 7);
+    const auto results = [&](int threads) {
+      const int usual = omp_get_max_threads();
+      omp_set_num_threads(threads);
+      std::vector<Values> all{values(pool(rounded, {2, 2}, {.type = PoolType::avg})),
+                              values(reshape(transpose(exp(rounded) * 3 + 1), Shape{-1}))};
+      omp_set_num_threads(usual);
+      return all;
+    };
+    BOOST_TEST((results(1) == results(3)));
+  });
+}
+#endif
 
 BOOST_AUTO_TEST_CASE(the_fields_of_records_are_read_and_written_together) {
   for_seeds(60, [](Dice& dice) {

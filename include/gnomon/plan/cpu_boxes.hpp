@@ -15,6 +15,11 @@ class BoxPlanner {
     by_rows_ = (bit_of(needs_.main) & plan_.swept) != 0 || needs_.columns == 0;
     const index_t elements = product_over(plan_.all(), plan_.extent);
     most_elements_ = box_elements(elements, threads);
+    if (transposes_ && by_rows_ && needs_.sweeps_back) {
+      // A few rows would use only a part of each line of the transposed tensor.
+      most_elements_ *= 4;
+      most_bytes_ = kLargeTileBytes;
+    }
     length_ = plan_.extent;
     bool fits = elements <= most_elements_ && bytes_along(kNoAxis).fixed <= most_bytes_;
     for (int axis = 0; axis < plan_.rank; ++axis) fits &= length_[axis] <= longest_section(axis);

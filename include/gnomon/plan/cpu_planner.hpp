@@ -47,7 +47,9 @@ class CpuPlanner {
     if (each_output_ != 0) steps.add_stores(each_output_, CpuStep::each_output);
     if ((each_element_ | each_output_) == 0)
       steps.add_earlier_reduction(statement_.reductions[end - 1]);
-    const index_t work = elements * statement_.traits.cost;
+    // A pack of bytes has four times the lanes.
+    const index_t work =
+        elements * statement_.traits.cost / (statement_.cpu.stores.lane_bytes == 1 ? 4 : 1);
     const bool is_shared = work >= thresholds.parallel_work || plan_.choice.threads > 1;
     // A gather's loop depends on its panel's size, and with it which products are fused into sums.
     const int threads = needs.gathers_compute ? kThreadsOfFixedBoxes : cpu_threads();
