@@ -14,11 +14,17 @@ class StillInputs {
  public:
   GNOMON_DETAIL_INLINE void add(int walk, const PanelWalk& given) {
     int source = 0;
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+// g++ unrolls the search, and then warns of sources that it never reaches.
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
     while (source < source_count_ &&
            (sources_[source].address != given.offset ||
             sources_[source].row_step != given.row_step || sources_[source].bytes != given.bytes)) {
       ++source;
     }
+#pragma GCC diagnostic pop
     if (source == source_count_)
       sources_[source_count_++] = {given.offset, given.row_step, given.bytes};
     inputs_[count_++] = {walk, source, given.bytes};
