@@ -44,7 +44,9 @@ __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT inline bool write_position_
   const index_t slope = difference.next_lane - difference.first;
   const index_t row_step = difference.next_row - difference.first;
   if (magnitude(slope) != 1 || magnitude(row_step) > 1 << 20) return false;
-  const auto byte = [&](index_t which) { return static_cast<std::int8_t>(answers[which]); };
+  const auto byte = [&](index_t which) {
+    return static_cast<std::int8_t>(answers[static_cast<int>(which)]);
+  };
   const Runs runs(byte(1 - slope), byte(1), byte(1 + slope));
   const PanelWalk to = panel.walks[0];
   for (index_t row = 0, rows = panel.rows, lanes = panel.lanes; row < rows; ++row) {
