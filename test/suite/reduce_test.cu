@@ -2,10 +2,7 @@
 #include <gnomon/testing.hpp>
 
 #include "support/random.hpp"
-
-#if defined(_OPENMP)
-#include <omp.h>
-#endif
+#include "support/threads.hpp"
 
 using namespace gnomon;
 using namespace support;
@@ -260,11 +257,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(bits_depend_on_neither_threads_nor_alignment, xpu,
   for_seeds(16, [](Dice& dice) {
     auto contents = dice.plain(dice.shape<2>(20000));
     for (double& value : contents.values) value /= 3;
-    const auto results = [&](index_t offset, [[maybe_unused]] int threads) {
-#if defined(_OPENMP)
-      const int usual = omp_get_max_threads();
-      omp_set_num_threads(threads);
-#endif
+    const auto results = [&](index_t offset, int threads) {
+      const ThreadCount count(threads);
       const Strided<xpu, 2, float> x(contents, {contents.shape[1], 1}, offset,
                                      contents.shape.size() + 4);
       std::vector<Values> all{values(sum(x.view))};
@@ -273,9 +267,6 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(bits_depend_on_neither_threads_nor_alignment, xpu,
         all.push_back(values((x.view - mean(x.view, axis, keepdims)) *
                              rsqrt(var(x.view, axis, keepdims) + 0.5)));
       }
-#if defined(_OPENMP)
-      omp_set_num_threads(usual);
-#endif
       return all;
     };
     const auto first = results(0, 1);

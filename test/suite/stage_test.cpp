@@ -1,9 +1,6 @@
 // Formulas that the CPU cuts into stages, composed and on random layouts, against plain loops.
 #include "support/random.hpp"
-
-#if defined(_OPENMP)
-#include <omp.h>
-#endif
+#include "support/threads.hpp"
 
 using namespace gnomon;
 using namespace support;
@@ -338,12 +335,9 @@ BOOST_AUTO_TEST_CASE(gathered_formulas_have_the_same_bits_for_any_number_of_thre
     const Operand<float, 4> x(dice, dice.plain(shape));
     const auto rounded = (x.view / 3) * (x.view / 7);
     const auto results = [&](int threads) {
-      const int usual = omp_get_max_threads();
-      omp_set_num_threads(threads);
-      std::vector<Values> all{values(pool(rounded, {2, 2}, {.type = PoolType::avg})),
-                              values(reshape(transpose(exp(rounded) * 3 + 1), Shape{-1}))};
-      omp_set_num_threads(usual);
-      return all;
+      const ThreadCount count(threads);
+      return std::vector<Values>{values(pool(rounded, {2, 2}, {.type = PoolType::avg})),
+                                 values(reshape(transpose(exp(rounded) * 3 + 1), Shape{-1}))};
     };
     BOOST_TEST((results(1) == results(3)));
   });

@@ -9,6 +9,7 @@
 #include <gnomon/tune.hpp>
 
 #include "support/tensors.hpp"
+#include "support/threads.hpp"
 
 using namespace gnomon;
 using namespace support;
@@ -43,24 +44,6 @@ class TemporaryCache {
 
  private:
   std::string folder_;
-};
-
-/// The most threads of a CPU launch, whatever the machine has.
-class ThreadCount {
- public:
-  explicit ThreadCount(int threads) { set(threads); }
-  ThreadCount(const ThreadCount&) = delete;
-  ThreadCount& operator=(const ThreadCount&) = delete;
-  ~ThreadCount() { set(before_); }
-
- private:
-  static void set([[maybe_unused]] int threads) {
-#if defined(_OPENMP)
-    omp_set_num_threads(threads);
-#endif
-  }
-
-  int before_ = detail::cpu_threads();
 };
 
 inline bool contains(const std::string& text, const std::string& part) {
