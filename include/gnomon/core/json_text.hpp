@@ -4,8 +4,11 @@
 #include <cstdio>
 #include <string>
 
+#include <gnomon/core/config.hpp>
+
 // JSON is UTF-8, and names and paths may be any bytes.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// The length of the UTF-8 character that starts `size` bytes, 1 or more; 0 if none does.
 inline std::size_t utf8_length(const char* text, std::size_t size) {
@@ -42,4 +45,5 @@ __attribute__((noinline, cold)) inline void append_json_text(std::string& json, 
   }
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

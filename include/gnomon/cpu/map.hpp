@@ -1,115 +1,11 @@
 #pragma once
 
 #include <gnomon/cpu/stages.hpp>
+#include <gnomon/cpu/still_inputs.hpp>
 #include <gnomon/simd/isa.hpp>
 
 // The CPU's one loop for arithmetic: that of a statement's stores, and that of a stage.
 namespace gnomon::detail {
-
-/// The inputs that *stand still*: they have one element for a whole row. Each is repeated into a
-/// buffer, which the loop reads like any other tensor, with no branch. The buffer holds several
-/// short rows. A long row goes in runs of the buffer's length, which is put under each in turn.
-template <int kMost>
-class StillInputs {
- public:
-  GNOMON_DETAIL_INLINE void add(int walk, const PanelWalk& given) {
-    int source = 0;
-#pragma GCC diagnostic push
-#if !defined(__clang__)
-// g++ unrolls the search, and then warns of sources that it never reaches.
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-    while (source < source_count_ &&
-           (sources_[source].address != given.offset ||
-            sources_[source].row_step != given.row_step || sources_[source].bytes != given.bytes)) {
-      ++source;
-    }
-#pragma GCC diagnostic pop
-    if (source == source_count_)
-      sources_[source_count_++] = {given.offset, given.row_step, given.bytes};
-    inputs_[count_++] = {walk, source, given.bytes};
-    change_ |= given.row_step != 0;
-    widest_ = greater(widest_, given.bytes);
-  }
-
-  GNOMON_DETAIL_INLINE bool any() const { return kMost > 0 && count_ != 0; }
-
-  /// Returns the lanes of a run, and sets the steps from one row of the buffers to the next.
-  template <class Unit>
-  GNOMON_DETAIL_INLINE index_t choose_run(index_t lanes, index_t* row_steps) {
-    if (!any()) return lanes;
-    const int count = source_count_;
-    pitch_ = count <= 4 ? (count <= 2 ? 4096 >> (count - 1) : 1024) : (count <= 16 ? 256 : 128);
-    const index_t whole = round_up(lanes, 2 * Unit::lanes);
-    const int shift = __builtin_ctz(static_cast<unsigned>(widest_));
-    run_ = lesser(whole, lesser<index_t>(pitch_, 1024) >> shift);
-    row_bytes_ = round_up(run_ << shift, 128);
-    for (int k = 0; k < count_; ++k) {
-      keep_branches();
-      row_steps[inputs_[k].walk] = change_ ? row_bytes_ : 0;
-    }
-    batches_ = change_ && run_ == whole;
-    return run_;
-  }
-
-  /// Fills the buffers for some of the next `rows`, and says how many. A read that closely followed
-  /// two stores would have to wait for both.
-  template <class Unit>
-  GNOMON_DETAIL_INLINE index_t fill(index_t rows, index_t* offsets) {
-    const index_t end = batches_ ? lesser(rows * row_bytes_, pitch_ - row_bytes_ + 1) : 1;
-    index_t done = 0;
-    for (int k = 0; k < source_count_; ++k) {
-      const Source source = sources_[k];
-      const index_t length = run_ * source.bytes;
-      const index_t row_bytes = row_bytes_;
-      char* const buffer = buffers_ + k * pitch_;
-      done = 0;
-      for (index_t place = 0; place < end; place += row_bytes) {
-        Unit::repeat_element(pointer_at<char>(source.address + done++ * source.row_step),
-                             source.bytes, buffer + place, buffer + place + length);
-      }
-      sources_[k].address += done * source.row_step;
-    }
-    put_under(0, offsets);
-    return change_ ? done : rows;
-  }
-
-  /// Makes the walks find the buffers at lane `first`.
-  GNOMON_DETAIL_INLINE void put_under(index_t first, index_t* offsets) const {
-    const Input* input = inputs_;
-    do {
-      keep_branches();
-      offsets[input->walk] = address_of(buffers_) + input->source * pitch_ - first * input->bytes;
-    } while (++input != inputs_ + count_);
-  }
-
- private:
-  struct Source {
-    index_t address;
-    index_t row_step;
-    int bytes;
-  };
-
-  struct Input {
-    int walk;
-    int source;
-    int bytes;
-  };
-
-  alignas(64) char buffers_[greater(4096, kMost * 128)];
-  Source sources_[kMost + 1];
-  Input inputs_[kMost + 1];
-  int source_count_ = 0;
-  int count_ = 0;
-  int widest_ = 1;
-  /// Whether any differs from row to row, and whether a buffer then holds several rows.
-  bool change_ = false;
-  bool batches_ = false;
-  index_t run_ = 0;
-  index_t row_bytes_ = 0;
-  /// From one source's buffer to the next.
-  index_t pitch_ = 0;
-};
 
 /// `Map` has the counts of its outputs and inputs, `compute(node, block, chosen)`, and
 /// `write(results, block, chosen, streaming)`.
@@ -130,19 +26,32 @@ struct MapPanel {
       }
     } else {
       // Reductions that are broadcast back along their rows get a loop of their own.
-      if constexpr (Unit::dense_loops && Map::reduced_inputs != 0 && Map::inputs < 64) {
-        index_t steps = 0;
-        for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
-          steps |= is_reduced(k) ? panel.walks[k].lane_step : 0;
-        });
-        if (steps == 0) return in_pairs<Unit, true>(node, panel);
+      constexpr bool kHasRowLoop =
+          Unit::dense_loops && Map::reduced_inputs != 0 && Map::inputs < 64;
+      bool by_rows = kHasRowLoop;
+      bool any_still = false;
+      bool any_reduced_still = false;
+      for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
+        const PanelWalk& walk = panel.walks[Map::outputs + input];
+        const bool is_scalar = kHasRowLoop && is_reduced(input);
+        by_rows &= !is_scalar || walk.lane_step == 0;
+        (is_scalar ? any_reduced_still : any_still) |= stands_still(walk);
+      });
+      if (any_still || (any_reduced_still && !by_rows)) {
+        return Unit::template kernel<RepeatStillInputs::Loop, RepeatStillInputs, 4>(
+            {Unit::template kernel<CpuKernel, MapPanel>, Map::outputs, kWalks,
+             by_rows ? Map::reduced_inputs : 0},
+            shared_node, panel);
+      }
+      if constexpr (kHasRowLoop) {
+        if (by_rows) return in_pairs<Unit, true>(node, panel);
       }
       in_pairs<Unit, false>(node, panel);
     }
   }
 
-  GNOMON_DETAIL_INLINE static constexpr bool is_reduced(int walk) {
-    return walk >= Map::outputs && ((Map::reduced_inputs >> (walk - Map::outputs)) & 1U) != 0;
+  GNOMON_DETAIL_INLINE static constexpr bool is_reduced(int input) {
+    return ((Map::reduced_inputs >> input) & 1U) != 0;
   }
 
   /// Both packs of a pair load before either is written, so they may overlap even in place. That
@@ -152,25 +61,14 @@ struct MapPanel {
     constexpr index_t kLanes = Unit::lanes;
     const PanelWalk* const given = panel.walks;
     index_t offsets[kWalks];
-    index_t row_steps[kWalks];
-    StillInputs<Map::inputs> still;
-    for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
-      offsets[k] = given[k].offset;
-      row_steps[k] = given[k].row_step;
-      if (k >= Map::outputs && !(kByRows && is_reduced(k)) &&
-          __builtin_expect(given[k].lane_step == 0, 0) && given[k].bytes != 0) {
-        still.add(k, given[k]);
-      }
-    });
+    for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] = given[k].offset; });
     const index_t lanes = greater(panel.lanes, kLanes);
-    const index_t longest_run = still.template choose_run<Unit>(lanes, row_steps);
     const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
     const unsigned chosen = panel.chosen;
     const bool streaming = Map::may_stream && panel.access.streaming;
     auto ahead = panel.next_inputs;
     const bool is_beyond_cache = streaming || (kByRows && Map::may_stream && ahead[0] != 0);
-    for (index_t rows = panel.rows, refill_at = still.any() ? rows : 0;;) {
-      if (rows == refill_at) refill_at -= still.template fill<Unit>(rows, offsets);
+    for (index_t rows = panel.rows;;) {
       const auto element = static_cast<std::size_t>(offsets[0]) / Map::output_bytes;
       index_t skew = static_cast<index_t>(element) & skew_mask;
       RowWalk walks[kWalks];
@@ -179,19 +77,19 @@ struct MapPanel {
         // The pairs of one run have the same gap. None begins after lane `last`.
         const index_t left = lanes - at.first;
         index_t last = -1;
-        index_t gap = left > 2 * kLanes ? 0 : left - kLanes;
+        at.gap = left > 2 * kLanes ? 0 : left - kLanes;
         if (skew != 0) {
-          gap = kLanes - std::exchange(skew, 0);
+          at.gap = kLanes - std::exchange(skew, 0);
         } else if (left >= 3 * kLanes) {
-          gap = kLanes;
-          const index_t run = (left & (2 * kLanes - 1)) == 0 ? left : left - kLanes;
-          last = at.first + lesser(run, longest_run) - 2 * kLanes;
+          at.gap = kLanes;
+          last = lanes - ((left & (2 * kLanes - 1)) == 0 ? 2 : 3) * kLanes;
         }
-        if (longest_run < lanes) still.put_under(at.first, offsets);
-        for_each_slot<kWalks>(
-            [&](int k) GNOMON_DETAIL_LAMBDA { walks[k] = {{offsets[k], given[k].lane_step}, 0}; });
+        for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
+          const index_t step = given[k].lane_step;
+          walks[k] = {{offsets[k], step}, offsets[k] + at.first * step};
+        });
         do {
-          at.second = unrelated(at.first + gap);
+          at.second = unrelated(at.first + at.gap);
           const auto results = Map::compute(node, at.after(Map::outputs), chosen);
           if (__builtin_expect(is_beyond_cache, 0)) {
             if (kByRows && ahead[0] != 0) {
@@ -204,10 +102,14 @@ struct MapPanel {
           } else {
             Map::write(results, at, chosen, false);
           }
+          for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
+            RowWalk& walk = walks[Map::outputs + input];
+            walk.address += 2 * kLanes * walk.step;
+          });
         } while (GNOMON_DETAIL_GOES_ON((at.first = at.second + kLanes) <= last));
       } while (at.first < lanes);
       if (--rows == 0) return;
-      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += row_steps[k]; });
+      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += given[k].row_step; });
     }
   }
 
@@ -224,7 +126,7 @@ struct MapPanel {
     }
     if (at.first == lanes) return;
     const index_t first = greater<index_t>(lanes - Unit::lanes, 0);
-    const PackBlock<Unit, 1, false> rest{row.walks, first, 0, static_cast<int>(at.first - first),
+    const PackBlock<Unit, 1, false> rest{row.walks, first, 0, 0, static_cast<int>(at.first - first),
                                          static_cast<int>(lanes - first)};
     Map::write(Map::compute(node, rest.after(Map::outputs), chosen), rest, chosen, false);
   }

@@ -5,6 +5,7 @@
 // Cuts a plan's space into boxes whose tiles fit in L1, and groups those into tasks. With a
 // reduction, this depends on shapes and strides alone, because it fixes the order of the sum.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 class BoxPlanner {
  public:
@@ -219,4 +220,5 @@ class BoxPlanner {
   bool counts_mentions_ = false;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

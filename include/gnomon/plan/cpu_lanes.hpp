@@ -5,6 +5,7 @@
 // Chooses the axes along which a step's lanes run. Kernels only take operands that are adjacent
 // along their lanes or stand still, so each choice costs some moves, and short lanes waste packs.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// Whether a kernel can take a buffer as it is. One that it writes may not stand still.
 __attribute__((noinline)) inline bool suits_lanes(const CpuPlan& plan, const Buffer& buffer,
@@ -125,4 +126,5 @@ struct LaneChooser {
   }
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

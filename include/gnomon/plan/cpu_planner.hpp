@@ -7,6 +7,7 @@
 #include <gnomon/runtime/thread_room.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// Turns one space, whose reductions are settled, into launches: one, unless the space is split.
 class CpuPlanner {
@@ -191,4 +192,5 @@ class CpuPlanner {
   CpuPlan plan_;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

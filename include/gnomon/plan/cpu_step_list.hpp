@@ -7,6 +7,7 @@
 // Adds buffers and steps to a plan, each only once. That is what shares a repeated subexpression:
 // equal tensors are one buffer, so equal steps on them are one step, and so on upwards.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 class StepList {
  public:
@@ -155,4 +156,5 @@ class StepList {
   CpuPlan& plan_;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -4,6 +4,7 @@
 
 // Turns a statement's stages into steps. It works on whole extents; `cpu_boxes.hpp` then cuts them.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// What the steps ask of the boxes.
 struct BoxNeeds {
@@ -463,4 +464,5 @@ class StepPlanner {
   int spare_ = 0;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

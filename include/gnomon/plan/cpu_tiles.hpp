@@ -4,6 +4,7 @@
 
 // Once the boxes are cut, lays out the tiles and gives each step its loops.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 class TilePlanner {
  public:
@@ -210,4 +211,5 @@ class TilePlanner {
   Axes cut_ = 0;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -5,6 +5,7 @@
 #include <gnomon/plan/twins.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 template <class xpu>
 using LaunchPlanner = std::conditional_t<std::is_same_v<xpu, gpu>, GpuPlanner<xpu>, CpuPlanner>;
@@ -247,4 +248,5 @@ class FusionPlanner {
   Statement& statement_;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -8,6 +8,7 @@
 // An assignment whose right side is one producer's result, as `c = 2 * dot(a, b)` is, needs no
 // kernel of its own.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 template <class xpu>
 bool produce_in_place(const AnyView& destination, const Operand& operand, NumberList extents,
@@ -45,4 +46,5 @@ bool produce_in_place(const AnyView& destination, const Operand& operand, Number
   return true;
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

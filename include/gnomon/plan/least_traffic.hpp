@@ -3,6 +3,7 @@
 #include <gnomon/plan/statement.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// The bytes of the elements that a slot visits.
 inline index_t bytes_visited(const Statement& statement, int slot) {
@@ -49,4 +50,5 @@ __attribute__((noinline, cold)) inline index_t least_traffic(const Statement& st
   return total;
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -3,6 +3,7 @@
 #include <gnomon/plan/space.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// Decides whether `sum of step_i * x_i = target` has a solution with `0 <= x_i <= most_i`.
 /// Two strided views share a byte exactly if such a sum does.
@@ -121,4 +122,5 @@ inline bool repeats_an_element(int rank, const Extents& extent, const Extents& s
   return false;
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -7,6 +7,7 @@
 #include <gnomon/runtime/stream_order.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// Runs a statement: makes what it needs, groups its results, and keeps it from overwriting what
 /// it has yet to read.
@@ -340,4 +341,5 @@ void run_statement(Statement& statement) {
   Planner<xpu>::run(statement, extras);
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -6,6 +6,7 @@
 // Two that also move alike along the axes which are left have the same values, and are computed
 // once.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 inline bool same_numbers(const Extents& a, const Extents& b, int count = kMaxRank) {
   for (int axis = 0; axis < count; ++axis) {
@@ -89,4 +90,5 @@ inline const ReductionPlan* stored_twin(Statement& statement, int index, const S
   return nullptr;
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -12,6 +12,7 @@
 #include <gnomon/runtime/text_file.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// The profile that GNOMON_PROFILE asks for. It is never destroyed.
 class ProfileOfProcess {
@@ -85,4 +86,5 @@ GNOMON_DETAIL_ENTRY void read_environment(SourceLocation caller) {
   if (!checks.waits_after_launch && !checks.finite) --watchers;
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -23,6 +23,7 @@ struct ProfileRow {
 };
 
 namespace detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// A time that the device has yet to give.
 class PendingTime {
@@ -290,5 +291,6 @@ class RunningProfiles {
   GNOMON_DETAIL_SHARED static inline std::atomic<int> count_{0};
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace detail
 }  // namespace gnomon

@@ -15,6 +15,7 @@
 
 // Writes a trace. Every file that assigns compiles this, so it does without io's heavier classes.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 [[noreturn]] __attribute__((cold)) inline void fail_to_write(const char* path, int cause,
                                                              const Call& call) {
@@ -80,4 +81,5 @@ __attribute__((cold)) inline void save_text(const char* path, const std::string&
   if (cause != 0) fail_to_write(path, cause, call);
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

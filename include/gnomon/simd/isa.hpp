@@ -34,6 +34,17 @@ GNOMON_DETAIL_SHARED inline Isa& chosen_isa() {
 // nvcc's device pass cannot parse vector types, and never runs this code.
 #if !defined(__CUDA_ARCH__)
 
+// The registers of the set that `-march` names, or 0 if the loops choose one at run time.
+#if defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define GNOMON_DETAIL_NAMED_BYTES 64
+#elif defined(__AVX2__) && defined(__FMA__)
+#define GNOMON_DETAIL_NAMED_BYTES 32
+#elif defined(__x86_64__)
+#define GNOMON_DETAIL_NAMED_BYTES 0
+#else
+#define GNOMON_DETAIL_NAMED_BYTES 16
+#endif
+
 inline constexpr int kCurrentRounding = 4;
 
 // The compilers' builtins disagree on the sign of a mask.
@@ -51,8 +62,9 @@ inline constexpr std::int16_t kAllLanes = -1;
 #define GNOMON_DETAIL_LOOP __attribute__((flatten, noinline, optimize("no-tree-slp-vectorize")))
 #endif
 
+// Only the sets that the file's loops can use are parsed.
 // NOLINTBEGIN(readability-duplicate-include)
-#if defined(__x86_64__)
+#if GNOMON_DETAIL_NAMED_BYTES == 64 || GNOMON_DETAIL_NAMED_BYTES == 0
 #define GNOMON_DETAIL_ISA avx512
 #if defined(__clang__)
 #define GNOMON_DETAIL_TARGET \
@@ -63,52 +75,23 @@ inline constexpr std::int16_t kAllLanes = -1;
   __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,prefer-vector-width=512"))) \
   GNOMON_DETAIL_HOT inline
 #endif
-namespace avx512 {
-inline constexpr int kRegisterBytes = 64;
-#include <gnomon/simd/pack.inc>
-#include <gnomon/simd/pack_math.inc>
-#include <gnomon/simd/pack_narrow.inc>
-#include <gnomon/simd/pack_power.inc>
-// Its unit calls those.
-#include <gnomon/simd/pack_memory.inc>
-#include <gnomon/simd/pack_shuffle.inc>
-#include <gnomon/simd/pack_transpose.inc>
-}  // namespace avx512
-#undef GNOMON_DETAIL_ISA
-#undef GNOMON_DETAIL_TARGET
-
-#define GNOMON_DETAIL_ISA avx2
-#define GNOMON_DETAIL_TARGET __attribute__((target("avx2,fma"))) GNOMON_DETAIL_HOT inline
-namespace avx2 {
-inline constexpr int kRegisterBytes = 32;
-#include <gnomon/simd/pack.inc>
-#include <gnomon/simd/pack_math.inc>
-#include <gnomon/simd/pack_narrow.inc>
-#include <gnomon/simd/pack_power.inc>
-// Its unit calls those.
-#include <gnomon/simd/pack_memory.inc>
-#include <gnomon/simd/pack_shuffle.inc>
-#include <gnomon/simd/pack_transpose.inc>
-}  // namespace avx2
-#undef GNOMON_DETAIL_ISA
-#undef GNOMON_DETAIL_TARGET
+#define GNOMON_DETAIL_REGISTER_BYTES 64
+#include <gnomon/simd/instruction_set.inc>
 #endif
 
+#if GNOMON_DETAIL_NAMED_BYTES == 32 || GNOMON_DETAIL_NAMED_BYTES == 0
+#define GNOMON_DETAIL_ISA avx2
+#define GNOMON_DETAIL_TARGET __attribute__((target("avx2,fma"))) GNOMON_DETAIL_HOT inline
+#define GNOMON_DETAIL_REGISTER_BYTES 32
+#include <gnomon/simd/instruction_set.inc>
+#endif
+
+#if GNOMON_DETAIL_NAMED_BYTES <= 16
 #define GNOMON_DETAIL_ISA baseline
 #define GNOMON_DETAIL_TARGET GNOMON_DETAIL_HOT inline
-namespace baseline {
-inline constexpr int kRegisterBytes = 16;
-#include <gnomon/simd/pack.inc>
-#include <gnomon/simd/pack_math.inc>
-#include <gnomon/simd/pack_narrow.inc>
-#include <gnomon/simd/pack_power.inc>
-// Its unit calls those.
-#include <gnomon/simd/pack_memory.inc>
-#include <gnomon/simd/pack_shuffle.inc>
-#include <gnomon/simd/pack_transpose.inc>
-}  // namespace baseline
-#undef GNOMON_DETAIL_ISA
-#undef GNOMON_DETAIL_TARGET
+#define GNOMON_DETAIL_REGISTER_BYTES 16
+#include <gnomon/simd/instruction_set.inc>
+#endif
 // NOLINTEND(readability-duplicate-include)
 #undef GNOMON_DETAIL_LOOP
 
@@ -119,11 +102,11 @@ inline constexpr int kRegisterBytes = 16;
 #if defined(__CUDA_ARCH__)
 #define GNOMON_DETAIL_RETURN_CHOSEN(...) \
   return {}
-#elif defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+#elif GNOMON_DETAIL_NAMED_BYTES == 64
 #define GNOMON_DETAIL_RETURN_CHOSEN(...) return avx512::__VA_ARGS__
-#elif defined(__AVX2__) && defined(__FMA__)
+#elif GNOMON_DETAIL_NAMED_BYTES == 32
 #define GNOMON_DETAIL_RETURN_CHOSEN(...) return avx2::__VA_ARGS__
-#elif defined(__x86_64__)
+#elif GNOMON_DETAIL_NAMED_BYTES == 0
 #define GNOMON_DETAIL_RETURN_CHOSEN(...)                       \
   if (chosen_isa() == Isa::avx512) return avx512::__VA_ARGS__; \
   if (chosen_isa() == Isa::avx2) return avx2::__VA_ARGS__;     \
@@ -152,6 +135,7 @@ auto vectorised_transposition() -> void (*)(const Transposition&) {
   GNOMON_DETAIL_RETURN_CHOSEN(transpose_words<Word>);
 }
 #undef GNOMON_DETAIL_RETURN_CHOSEN
+#undef GNOMON_DETAIL_NAMED_BYTES
 
 /// Orders streaming stores before whatever this thread does next.
 inline void finish_streaming_stores() {

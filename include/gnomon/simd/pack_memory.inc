@@ -1,5 +1,14 @@
 // Loads and stores of vector packs. Included once for each instruction set, like `pack.inc`.
 
+template <int W>
+struct Unit;
+
+/// Runs `Loop::run<Unit>` compiled for this instruction set, on lanes of `LaneBytes` bytes.
+template <class Loop, int LaneBytes, class... Args>
+GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP void run_loop(Args... args) {
+  Loop::template run<Unit<kRegisterBytes / LaneBytes>>(args...);
+}
+
 /// Makes, loads and stores packs of W lanes.
 template <int W>
 struct Unit {
@@ -26,6 +35,10 @@ struct Unit {
   GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP static auto apart(const Args&... args) {
     return Body::run(args...);
   }
+
+  /// The function that runs `Loop::run` on this unit, or on one of this set with other lanes.
+  template <class Kernel, class Loop, int kLaneBytes = kRegisterBytes / W>
+  static constexpr Kernel kernel = run_loop<Loop, kLaneBytes>;
 
   /// Holds a pack of any numeric type that fits the register.
   using Cell = Pack<SignedOfSize<kRegisterBytes / W>>;
@@ -114,22 +127,13 @@ struct Unit {
     return packs;
   }
 
-  /// Fills memory with copies of an element of any size, two registers at a time.
-  GNOMON_DETAIL_TARGET static void repeat_element(const void* element, int bytes, char* target,
-                                                  const char* end) {
-    Line line;
-    if (__builtin_expect(bytes == 4, 1)) {
-      line = repeated<std::int32_t>(element);
-    } else if (bytes == 8) {
-      line = repeated<std::int64_t>(element);
-    } else {
-      line = bytes == 2 ? repeated<std::int16_t>(element) : repeated<std::int8_t>(element);
-    }
-    do {
-      keep_branches();
-      __builtin_memcpy(target, &line.raw, kRegisterBytes);
-      __builtin_memcpy(target + kRegisterBytes, &line.raw, kRegisterBytes);
-    } while ((target += index_t{2} * kRegisterBytes) < end);
+  /// Fills two registers' worth of memory with copies of each of `count` elements of any size.
+  GNOMON_DETAIL_TARGET static void repeat_elements(LaneWalk from, int bytes, LaneWalk to,
+                                                   index_t count) {
+    if (bytes == 4) return repeat_words<std::int32_t>(from, to, count);
+    if (bytes == 8) return repeat_words<std::int64_t>(from, to, count);
+    if (bytes == 2) return repeat_words<std::int16_t>(from, to, count);
+    repeat_words<std::int8_t>(from, to, count);
   }
 
   /// The lanes from `first` on of a walk over adjacent elements.
@@ -228,13 +232,18 @@ struct Unit {
   }
 
  private:
-  using Line = GNOMON_DETAIL_ISA::Pack<std::int32_t, kRegisterBytes / 4>;
-
   template <class Word>
-  GNOMON_DETAIL_TARGET static Line repeated(const void* element) {
-    Word word;
-    __builtin_memcpy(&word, element, sizeof word);
-    return Line::of(word - typename Vector<Word, kRegisterBytes / kSizeOf<Word>>::type{});
+  GNOMON_DETAIL_TARGET static void repeat_words(LaneWalk from, LaneWalk to, index_t count) {
+    do {
+      keep_branches();
+      Word word;
+      __builtin_memcpy(&word, pointer_at<char>(from.offset), sizeof word);
+      const auto line = word - typename Vector<Word, kRegisterBytes / kSizeOf<Word>>::type{};
+      __builtin_memcpy(pointer_at<char>(to.offset), &line, kRegisterBytes);
+      __builtin_memcpy(pointer_at<char>(to.offset + kRegisterBytes), &line, kRegisterBytes);
+      from.offset += from.step;
+      to.offset += to.step;
+    } while (--count > 0);
   }
 
   template <class P, int... Ix>
@@ -290,9 +299,3 @@ struct Unit {
     return static_cast<std::uint16_t>((1U << (end * words)) - (1U << (begin * words)));
   }
 };
-
-/// Runs `Loop::run<Unit>` compiled for this instruction set, on lanes of `LaneBytes` bytes.
-template <class Loop, int LaneBytes, class... Args>
-GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP void run_loop(Args... args) {
-  Loop::template run<Unit<kRegisterBytes / LaneBytes>>(args...);
-}
