@@ -18,6 +18,8 @@ struct ShortMapType {
   bool adds;
   /// The inputs that stand for the tile of an optional stage.
   std::uint64_t optional_inputs;
+  /// Those for the tile of a reshape. Its position takes that place, and is 0 in a view.
+  std::uint64_t reshaped_inputs;
 };
 
 struct ShortMap {
@@ -180,8 +182,8 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
       step *= shape[axis + 1];
       if (stride[axis] != step && shape[axis] != 1) return false;
     }
-    const bool is_tensor = operand.role == Role::direct;
-    if (operand.producer != nullptr ||
+    const bool is_tensor = operand.element_bytes != 0;
+    if (operand.producer != nullptr || operand.role == Role::indirect ||
         (is_tensor && lane_step != operand.element_bytes && lane_step != 0)) {
       return false;
     }
@@ -192,6 +194,10 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
     }
     is_broadcast |= is_tensor && lane_step == 0;
     skip_optional_inputs();
+    if (!is_tensor && ((type.reshaped_inputs >> (count - first_input)) & 1U) != 0 &&
+        (operand.origin | lane_step | row_step) != 0) {
+      return false;
+    }
     walks[count++] = {operand.origin, lane_step, row_step, 0, operand.element_bytes};
   }
   if (size > ShortMap::kMostWithStages && type.stages > (is_broadcast ? 0 : 1)) return false;
@@ -209,8 +215,12 @@ GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, con
 
 template <class Map>
 inline constexpr ShortMapType kShortMapType{
-    Map::Node::slots - 1, Map::Node::cost, Map::Formulas::stages,
-    Map::inputs > Map::Formulas::inputs, Map::Formulas::optional_inputs};
+    Map::Node::slots - 1,
+    Map::Node::cost,
+    Map::Formulas::stages - __builtin_popcountll(Map::Formulas::reshaped_inputs),
+    Map::inputs > Map::Formulas::inputs,
+    Map::Formulas::optional_inputs,
+    Map::Formulas::reshaped_inputs};
 
 template <bool kAdds, class xpu, int N, class T, class E>
 GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, const E& source,

@@ -60,6 +60,10 @@ inline constexpr StageType kStageType = [] {
   }
   if constexpr (requires { Node::index; }) type.index_slots = decltype(Node::index)::slots;
   if constexpr (Node::kind == NodeKind::map) type.kind = StageType::map;
+  if constexpr (Node::kind == NodeKind::reshape) {
+    type.child_axes = Node::child_axes;
+    type.unravel = Node::unravel;
+  }
   if constexpr (Node::kind == NodeKind::reduction) {
     using Reducer = decltype(Node::reducer);
     type.kind = StageType::reduction;

@@ -145,9 +145,10 @@ struct Uncut {
   /// The walks that it reads, and of the first 64, those for the tile of an optional stage.
   static constexpr int inputs = Node::slots;
   static constexpr std::uint64_t optional_inputs = 0;
-  /// Likewise those that `read_reduced` reads.
+  /// Likewise those for the tile of a reshape, and those that `read_reduced` reads.
+  static constexpr std::uint64_t reshaped_inputs = 0;
   static constexpr std::uint64_t reduced_inputs = 0;
-  /// All the stages under it, and whether any is not optional.
+  /// All the stages under it, and whether any is neither optional nor a reshape.
   static constexpr int stages = 0;
   static constexpr bool needs_tiles = false;
   static constexpr int cost = Node::cost;
@@ -250,6 +251,8 @@ struct SideBySide<std::integer_sequence<int, Ix...>, Each...> {
 
   static constexpr std::uint64_t optional_inputs =
       (0 | ... | (Each::optional_inputs << lesser(first_input<Ix>, 63)));
+  static constexpr std::uint64_t reshaped_inputs =
+      (0 | ... | (Each::reshaped_inputs << lesser(first_input<Ix>, 63)));
   static constexpr std::uint64_t reduced_inputs =
       (0 | ... | (Each::reduced_inputs << lesser(first_input<Ix>, 63)));
 };
@@ -336,17 +339,21 @@ struct Inside<Node, kInlines> : Input<decltype(Node::child), kInlines> {
 template <class Node, bool kInlines, bool kOptional, int... Ix, class... Result>
 struct CutOff<Node, kInlines, kOptional,
               IndexedTuple<std::integer_sequence<int, Ix...>, Result...>> {
-  static constexpr bool kMayCompute = (kOptional && kInlines) || Node::kind == NodeKind::reshape;
+  static constexpr bool kIsReshape = Node::kind == NodeKind::reshape;
+  static constexpr bool kMayCompute = (kOptional && kInlines) || kIsReshape;
   using Own = Inside<Node, kMayCompute && kInlines>;
 
   static constexpr int inputs =
       sizeof...(Result) + (kKeepsTerms<Node> ? 1 : 0) + (kMayCompute ? Own::inputs : 0);
-  static constexpr std::uint64_t optional_inputs = kMayCompute ? 1 | Own::optional_inputs << 1 : 0;
+  static constexpr std::uint64_t optional_inputs =
+      kMayCompute ? std::uint64_t{!kIsReshape} | Own::optional_inputs << 1 : 0;
+  static constexpr std::uint64_t reshaped_inputs =
+      kMayCompute ? std::uint64_t{kIsReshape} | Own::reshaped_inputs << 1 : 0;
   static constexpr std::uint64_t reduced_inputs =
       (Node::is_per_row ? (1U << sizeof...(Result)) - 1 : 0) |
       (kMayCompute ? Own::reduced_inputs << 1 : 0);
   static constexpr int stages = 1 + Own::stages;
-  static constexpr bool needs_tiles = !(kOptional && kInlines) || Own::needs_tiles;
+  static constexpr bool needs_tiles = !kMayCompute || Own::needs_tiles;
   static constexpr int cost = kMayCompute ? Own::cost : 1;
   static constexpr int lane_bytes = largest(kMayCompute ? Own::lane_bytes : 4, kSizeOf<Result>...);
   static constexpr bool calls_user = kMayCompute && Own::calls_user;

@@ -36,7 +36,7 @@ constexpr AxisMap<N> all_axes_but(int missing) {
 template <int N>
 GNOMON_DETAIL_FILLS void set_slot(Slot<N>& slot, const Operand& operand, const Shape<N>& stride,
                                   const Shape<N>& shape) {
-  slot.operand = operand;
+  slot.take(operand);
   for (int axis = 0; axis < N; ++axis) slot.stride[axis] = shape[axis] == 1 ? 0 : stride[axis];
 }
 
@@ -46,7 +46,7 @@ GNOMON_DETAIL_FILLS void remap_slots(Attachments& result, Slot<N>* to, const Att
                                      const AxisMap<N>& axes, Role role) {
   result.attach(child);
   for (int index = 0; index < count; ++index) {
-    to[index].operand = from[index].operand;
+    to[index].take(from[index].operand);
     if (from[index].operand.is_input()) {
       to[index].operand.role = greater(from[index].operand.role, role);
     }

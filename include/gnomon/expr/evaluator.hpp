@@ -95,10 +95,10 @@ decltype(auto) stored_expr(const E& source) {
 
 /// The slots' axes are the last of their result's. Not inlined, so that assignments share it.
 template <int M>
-__attribute__((noinline)) void enter_slots(SlotPlan* plans, const Slot<M>* slots, int count,
+GNOMON_DETAIL_FILLS void enter_slots(SlotPlan* plans, const Slot<M>* slots, int count,
                                            int result_rank) {
   for (int slot = 0; slot < count; ++slot) {
-    plans[slot].operand = slots[slot].operand;
+    plans[slot].take(slots[slot].operand);
     for (int axis = 0; axis < M; ++axis) {
       plans[slot].stride[axis + result_rank - M] = slots[slot].stride[axis];
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/gather.hpp>
+#include <gnomon/plan/unravel.hpp>
 
 namespace gnomon {
 namespace detail {
@@ -40,6 +41,12 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
   }
 
   bool is_view() const { return rank == 0; }
+
+  static constexpr auto unravel = Unraveller::run;
+  static ChildAxes child_axes(const void* erased) {
+    const Reshape& node = *static_cast<const Reshape*>(erased);
+    return {node.rank, node.extent.data(), node.strides[0].data()};
+  }
 
   bool same_as(const Reshape& other) const {
     return same_members(*this, other, &Reshape::child, &Reshape::rank, &Reshape::extent,

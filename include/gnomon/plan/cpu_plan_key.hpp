@@ -13,7 +13,7 @@ class PlanKey {
   __attribute__((noinline)) explicit PlanKey(const Statement& statement) {
     const int slots = statement.slots.size;
     // Whatever is added between two checks fits in the rest.
-    const index_t* const limit = words_ + (kMostWords - 2 * kMostSlots - kMaxRank - 8);
+    const index_t* const limit = words_ + (kMostWords - 2 * kMostSlots - kMaxRank - 12);
     if (slots > kMostSlots) return;
     index_t* next = words_;
     *next++ = address_of(&statement.traits);
@@ -24,13 +24,17 @@ class PlanKey {
       *next++ = size;
     }
     for (const Stage& stage : statement.cpu.stages) {
-      if (next > limit) return;
-      if (stage.type->kind == StageType::reshape) *next++ = stage.kernel == nullptr ? 1 : 0;
+      if (stage.type->kind != StageType::reshape) continue;
+      const ChildAxes child = stage.type->child_axes(stage.node);
+      const int strides = child.rank * (stage.type->slots - 1);
+      if (limit - next < strides) return;
+      *next++ = child.rank;
+      next = add(add(next, child.extent, child.rank), child.strides, strides);
     }
     for (const ResultPlan& result : statement.results) {
       if (next > limit) return;
       *next++ = result.rank;
-      next = add(next, result.extent, result.rank);
+      next = add(next, result.extent.data(), result.rank);
     }
     int groups[kMostSlots];
     for (int index = 0; index < slots; ++index) {
@@ -50,7 +54,7 @@ class PlanKey {
       // With an empty range, this is the origin itself.
       *next++ = operand.origin - (operand.low == operand.high ? 0 : operand.low);
       *next++ = operand.high - operand.low;
-      next = add(next, slot.stride, statement.results[slot.result].rank);
+      next = add(next, slot.stride.data(), statement.results[slot.result].rank);
     }
     for (const ReductionPlan& reduction : statement.reductions) {
       for (int axis = 0; axis < kMaxRank; ++axis) {
@@ -62,6 +66,8 @@ class PlanKey {
       if (next > limit) return;
       *next++ = -1;
     }
+    // `hash` takes four words at a time.
+    next[0] = next[1] = next[2] = 0;
     size_ = static_cast<int>(next - words_);
   }
 
@@ -70,9 +76,10 @@ class PlanKey {
 
   std::uint64_t hash() const {
     std::uint64_t hash = 0;
-    for (const index_t word : words()) {
+    for (const index_t* word = words_; word < words_ + size_; word += 4) {
       keep_branches();
-      hash = (hash << 7 | hash >> 57) + static_cast<std::uint64_t>(word);
+      const auto at = [&](int k) { return static_cast<std::uint64_t>(word[k]); };
+      hash = (hash << 7 | hash >> 57) + (at(0) + 0x3B * at(1)) + (0x2A65 * at(2) + 0x1D8E4F * at(3));
     }
     return (hash ^ hash >> 32) * 0x9E3779B97F4A7C15U;
   }
@@ -81,7 +88,7 @@ class PlanKey {
   static constexpr int kMostSlots = 48;
   static constexpr int kMostWords = 512;
 
-  static index_t* add(index_t* next, const Extents& numbers, int count) {
+  static index_t* add(index_t* next, const index_t* numbers, int count) {
     for (int axis = 0; axis < count; ++axis) {
       keep_branches();
       *next++ = numbers[axis];

@@ -453,7 +453,7 @@ class StepPlanner {
   }
 
   const Statement& statement_;
-  Span<const Stage> stages_;
+  Span<Stage> stages_;
   const Space& space_;
   const int* space_axis_;
   CpuPlan& plan_;

@@ -243,8 +243,23 @@ class Planner {
     if (extras_.with_reductions != nullptr) {
       (this->*extras_.with_reductions)(space, full, per_row, pending);
     } else {
+      if constexpr (std::is_same_v<xpu, cpu>) unravel_reshapes(space, full, main->slot);
       avoid_hazards(space, full, 0, pending);
       LaunchPlanner<xpu>(statement_, space, full, 0).map();
+    }
+  }
+
+  void unravel_reshapes(Space& space, unsigned results, int main_slot) {
+    const Span<Stage> stages = statement_.cpu.stages;
+    for (int index = 0; index < stages.size; ++index) {
+      Stage& stage = stages[index];
+      if (stage.type->unravel == nullptr || stage.kernel == nullptr ||
+          !has(results, statement_.slots[stage.slot].result)) {
+        continue;
+      }
+      stage.type->unravel(statement_, space, stage);
+      space.simplify(&space.of_slot(main_slot));
+      index += stage.type->stages - 1;
     }
   }
 

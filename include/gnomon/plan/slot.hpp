@@ -17,18 +17,23 @@ struct Slot {
 
   Slot() {}  // NOLINT(modernize-use-equals-default): the union has no default
 
-  /// The other's axes are the last ones. Field by field, as they were stored a moment ago.
+  /// Field by field, as they were stored a moment ago. A wider load would wait for those stores.
+  GNOMON_DETAIL_BUILDS void take(const Operand& other) {
+    operand.role = other.role;
+    operand.element_bytes = other.element_bytes;
+    operand.origin = other.origin;
+    operand.low = other.low;
+    operand.high = other.high;
+    operand.stream.native = other.stream.native;
+    operand.stream.device = other.stream.device;
+    operand.stream.thread = other.stream.thread;
+    operand.producer = other.producer;
+  }
+
+  /// The other's axes are the last ones.
   template <int M>
   GNOMON_DETAIL_BUILDS void take(const Slot<M>& other) {
-    operand.role = other.operand.role;
-    operand.element_bytes = other.operand.element_bytes;
-    operand.origin = other.operand.origin;
-    operand.low = other.operand.low;
-    operand.high = other.operand.high;
-    operand.stream.native = other.operand.stream.native;
-    operand.stream.device = other.operand.stream.device;
-    operand.stream.thread = other.operand.stream.thread;
-    operand.producer = other.operand.producer;
+    take(other.operand);
     for (int axis = 0; axis < N - M; ++axis) stride[axis] = 0;
     for (int axis = 0; axis < M; ++axis) stride[axis + N - M] = other.stride[axis];
   }

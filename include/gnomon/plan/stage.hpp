@@ -9,6 +9,9 @@
 namespace gnomon::detail {
 
 struct CpuPanel;
+struct Space;
+struct Stage;
+struct Statement;
 
 /// How a panel's memory may be used.
 struct CpuAccess {
@@ -30,6 +33,13 @@ struct TotalType {
   const void* input_tag = nullptr;
   const void* (*input_of)(const void* node) = nullptr;
   bool (*same)(const void* first_input, const void* second_input) = nullptr;
+};
+
+/// The axes of a reshape's child, fastest first, with the strides of all its slots along each.
+struct ChildAxes {
+  int rank;
+  const index_t* extent;
+  const index_t* strides;
 };
 
 struct StageType {
@@ -54,6 +64,10 @@ struct StageType {
   int result_bytes[2] = {};
   /// Whether two of its nodes hold the same numbers. Null if they must not share their values.
   bool (*same)(const void* first, const void* second) = nullptr;
+
+  // For a reshape. See `unravel.hpp`, which only files with one compile.
+  ChildAxes (*child_axes)(const void* node) = nullptr;
+  void (*unravel)(Statement& statement, Space& space, Stage& stage) = nullptr;
 
   // For a reduction.
   int passes = 1;

@@ -102,7 +102,6 @@ struct DestinationPlan : DestinationType {
   ElementCopy pending;
 };
 
-struct Statement;
 class PlanKey;
 
 /// How to copy a program. Its bytes are enough, unless a user's callable owns something.
@@ -194,7 +193,7 @@ struct ResultStart {
 /// The CPU's kernels, which depend on its instruction set.
 struct CpuProgram {
   StoresKernel stores;
-  Span<const Stage> stages;
+  Span<Stage> stages;
   const ResultStart* starts = nullptr;
   int register_bytes = 0;
   /// If set, the plan is worth keeping under this key.
