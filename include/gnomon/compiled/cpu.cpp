@@ -19,6 +19,11 @@ template void check_finite<cpu>(index_t, int, const Extents&, const Extents&, in
                                 StreamRef, const Call&);
 GNOMON_DETAIL_EACH_COPY(template)
 
+template void copy_panel<1>(const PanelWalk&, const PanelWalk&, index_t, index_t);
+template void copy_panel<2>(const PanelWalk&, const PanelWalk&, index_t, index_t);
+template void copy_panel<4>(const PanelWalk&, const PanelWalk&, index_t, index_t);
+template void copy_panel<8>(const PanelWalk&, const PanelWalk&, index_t, index_t);
+
 template bool try_to_pad_rows<float>(const PaddedPanel&);
 template bool try_to_pad_rows<double>(const PaddedPanel&);
 template bool try_to_pad_rows<std::int32_t>(const PaddedPanel&);

@@ -20,6 +20,7 @@ struct Fill {
   Span<const Stage> stages;
   /// By a slot's number, the size of its elements; 0 for a counter.
   const int* slot_bytes;
+  const PanelCopies* copies;
 };
 
 /// Takes any steps, and any number of lanes.
@@ -75,10 +76,10 @@ class Filler {
                   1,
                   Child::slots,
                   {stages_.data(), Map::Formulas::stages},
-                  kSlotBytes<Child>.data()},
+                  kSlotBytes<Child>.data(), &kPanelCopies<Map::element_sizes>},
                  panel);
     } else if constexpr (Child::kind == NodeKind::leaf) {
-      copy_panel(panel.walks[1], panel.walks[0], panel.rows, panel.lanes, kSizeOf<T>);
+      copy_panel<kSizeOf<T>>(panel.walks[1], panel.walks[0], panel.rows, panel.lanes);
     } else {
       GatherPanel<Child>::run(&item<0>(program_.stores).child, panel);
     }
@@ -112,7 +113,7 @@ GNOMON_DETAIL_HOT void store_one(const Child& child, PanelWalk* walks, const Fau
 
 template <class T>
 void fill_with_value(T value, const PanelWalk& to, index_t rows, index_t lanes) {
-  copy_panel({address_of(&value), 0, 0, 0}, to, rows, lanes, kSizeOf<T>);
+  copy_panel<kSizeOf<T>>({address_of(&value), 0, 0, 0}, to, rows, lanes);
 }
 
 }  // namespace gnomon::detail

@@ -94,7 +94,7 @@ class PanelFiller {
         const int bytes = walk.bytes;
         if (bytes != 0 && !suits(walk, bytes)) {
           if (tiles_ == 0) return false;
-          copy_panel(walk, inputs_[count] = next_tile(count, bytes), rows, lanes, bytes);
+          fill_.copies->of(bytes)(walk, inputs_[count] = next_tile(count, bytes), rows, lanes);
         }
         ++count;
         continue;
@@ -124,7 +124,7 @@ class PanelFiller {
     inputs_[0] = is_direct ? result : tile(0, fill_.result_bytes);
     fill_.kernel(fill_.node,
                  {inputs_, is_flat_ ? 1 : rows, is_flat_ ? rows * lanes : lanes, faults_});
-    if (!is_direct) copy_panel(inputs_[0], result, rows, lanes, fill_.result_bytes);
+    if (!is_direct) fill_.copies->of(fill_.result_bytes)(inputs_[0], result, rows, lanes);
     return true;
   }
 
@@ -134,7 +134,7 @@ class PanelFiller {
     if (type.kind != StageType::map) return stage.kernel(stage.node, panel);
     fill_panel({stage.kernel, stage.node, type.inputs[0], type.lane_bytes, type.result_bytes[0],
                 false, stage.slot, type.slots, fill_.stages.part(index + 1, index + type.stages),
-                fill_.slot_bytes},
+                fill_.slot_bytes, fill_.copies},
                panel);
   }
 

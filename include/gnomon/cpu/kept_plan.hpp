@@ -4,6 +4,7 @@
 #include <gnomon/runtime/byte_copy.hpp>
 
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 class ProgramCopy : public ByteCopy {
  public:
@@ -51,4 +52,5 @@ class KeptPlan {
   CpuPlan plan_;
 };
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

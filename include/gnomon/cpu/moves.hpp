@@ -7,15 +7,42 @@
 // lanes, or straight into a destination. The two sides must not overlap.
 namespace gnomon::detail {
 
+/// Rows of `length` bytes. A short one is two words that may overlap.
+__attribute__((noinline)) GNOMON_DETAIL_HOT inline void copy_adjacent_rows(LaneWalk from, LaneWalk to,
+                                                                  index_t rows, index_t length) {
+  const auto each_row = [&](const auto& copy) GNOMON_DETAIL_LAMBDA {
+    for (index_t row = 0; row < rows; ++row) {
+      keep_branches();
+      copy(pointer_at<char>(to.at(row)), pointer_at<char>(from.at(row)));
+    }
+  };
+  const auto in_words = [&](auto size) GNOMON_DETAIL_LAMBDA {
+    constexpr int kSize = decltype(size)::value;
+    each_row([&](char* target, const char* source) GNOMON_DETAIL_LAMBDA {
+      __builtin_memcpy(target, source, kSize);
+      __builtin_memcpy(target + length - kSize, source + length - kSize, kSize);
+    });
+  };
+  if (length > 128 || length < 2) {
+    return each_row([&](char* target, const char* source) GNOMON_DETAIL_LAMBDA {
+      __builtin_memcpy(target, source, static_cast<std::size_t>(length));
+    });
+  }
+  if (length > 64) return in_words(Constant<64>{});
+  if (length >= 16) return length > 32 ? in_words(Constant<32>{}) : in_words(Constant<16>{});
+  if (length >= 4) return length > 8 ? in_words(Constant<8>{}) : in_words(Constant<4>{});
+  in_words(Constant<2>{});
+}
+
 /// Lanes follow the axis along which the destination's elements are closest.
+template <int kBytes>
 class PanelMove {
  public:
-  PanelMove(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes, int bytes)
+  PanelMove(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes)
       : from_{from.offset, from.lane_step, from.row_step},
         to_{to.offset, to.lane_step, to.row_step},
         rows_(rows),
-        lanes_(lanes),
-        bytes_(bytes) {
+        lanes_(lanes) {
     if (lanes_ == 1 || (rows_ > 1 && magnitude(to_.row) < magnitude(to_.lane))) turn();
     if (to_.lane < 0) {
       from_.reverse_lanes(lanes_);
@@ -27,19 +54,23 @@ class PanelMove {
   }
 
   __attribute__((noinline)) GNOMON_DETAIL_HOT void run() {
-    if (to_.lane == bytes_) {
-      const bool is_packed = to_.row == lanes_ * bytes_;
+    if (to_.lane == kBytes) {
+      const bool is_packed = to_.row == lanes_ * kBytes;
       if (is_packed && from_.row == 0 && rows_ > 1) return repeat_first_row();
-      if (from_.lane == bytes_) return copy_rows();
+      if (from_.lane == kBytes) {
+        return copy_adjacent_rows({from_.offset, from_.row}, {to_.offset, to_.row}, rows_, lanes_ * kBytes);
+      }
       if (shuffle(is_packed)) return;
-      if (from_.lane == 0 && lanes_ * bytes_ >= 16) return spread();
-      if (from_.row == -bytes_ && rows_ > 1) {
+      if (from_.lane == 0 && lanes_ * kBytes >= 16) return spread();
+      if (from_.row == -kBytes && rows_ > 1) {
         from_.reverse_rows(rows_);
         to_.reverse_rows(rows_);
       }
-      if (from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16) return transpose();
+      if (from_.row == kBytes && lesser(rows_, lanes_) * kBytes >= 16) {
+        return vectorised_transposition<Word>()({from_.offset, from_.lane, to_.offset, to_.row, lanes_, rows_});
+      }
       const index_t gap = magnitude(from_.row);
-      if (gap > bytes_ && gap <= index_t{4} * bytes_ && gap < magnitude(from_.lane) &&
+      if (gap > kBytes && gap <= index_t{4} * kBytes && gap < magnitude(from_.lane) &&
           rows_ * lanes_ >= 256 && (rows_ >= 64 || from_.lane == rows_ * from_.row)) {
         return close_gaps_and_turn();
       }
@@ -48,6 +79,8 @@ class PanelMove {
   }
 
  private:
+  using Word = SignedOfSize<kBytes>;
+
   struct Side {
     index_t offset;
     index_t lane;
@@ -70,98 +103,59 @@ class PanelMove {
     std::swap(lanes_, rows_);
   }
 
-  template <class Body>
-  __attribute__((always_inline)) GNOMON_DETAIL_HOT void by_size(const Body& body) const {
-    if (bytes_ == 4) return body(std::int32_t{});
-    if (bytes_ == 8) return body(std::int64_t{});
-    bytes_ == 1 ? body(std::int8_t{}) : body(std::int16_t{});
-  }
-
   __attribute__((noinline)) GNOMON_DETAIL_HOT void copy_elements() {
     if (lanes_ < 8 && rows_ > lanes_) turn();
     const Side from = from_;
     const Side to = to_;
-    const index_t lanes = lanes_;
-    by_size([&, rows = rows_](auto word) GNOMON_DETAIL_LAMBDA {
-      for (index_t row = 0; row < rows; ++row) {
-        index_t source = from.offset + row * from.row;
-        index_t target = to.offset + row * to.row;
-        const auto copy = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
-          __builtin_memcpy(pointer_at<char>(target + lane * to.lane),
-                           pointer_at<char>(source + lane * from.lane), sizeof word);
-        };
-        for (index_t left = lanes; left > 1;
-             left -= 2, source += 2 * from.lane, target += 2 * to.lane) {
-          keep_branches();
-          copy(0);
-          copy(1);
-        }
-        if (lanes % 2 != 0) copy(0);
+    for (index_t row = 0, rows = rows_, lanes = lanes_; row < rows; ++row) {
+      index_t source = from.offset + row * from.row;
+      index_t target = to.offset + row * to.row;
+      const auto copy = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
+        __builtin_memcpy(pointer_at<char>(target + lane * to.lane),
+                         pointer_at<char>(source + lane * from.lane), kBytes);
+      };
+      for (index_t left = lanes; left > 1;
+           left -= 2, source += 2 * from.lane, target += 2 * to.lane) {
+        keep_branches();
+        copy(0);
+        copy(1);
       }
-    });
+      if (lanes % 2 != 0) copy(0);
+    }
   }
 
   /// Each row repeats one element.
   __attribute__((noinline)) GNOMON_DETAIL_HOT void spread() const {
-    const index_t last = lanes_ * bytes_ - 16;
-    by_size([from = from_, to = to_, rows = rows_, last](auto word) GNOMON_DETAIL_LAMBDA {
-      for (index_t row = 0; row < rows; ++row) {
-        __builtin_memcpy(&word, pointer_at<char>(from.offset + row * from.row), sizeof word);
-        fill_with_word(word, to.offset + row * to.row, last);
-      }
-    });
+    const Side from = from_;
+    const Side to = to_;
+    for (index_t row = 0, rows = rows_, last = lanes_ * kBytes - 16; row < rows; ++row) {
+      Word word;
+      __builtin_memcpy(&word, pointer_at<char>(from.offset + row * from.row), kBytes);
+      fill_with_word(word, to.offset + row * to.row, last);
+    }
   }
 
   /// Each copy doubles the rows that are there.
   __attribute__((noinline)) void repeat_first_row() {
-    const index_t total = std::exchange(rows_, 1) * lanes_ * bytes_;
+    const index_t total = std::exchange(rows_, 1) * lanes_ * kBytes;
     run();
-    for (index_t done = lanes_ * bytes_; done < total; done *= 2) {
+    for (index_t done = lanes_ * kBytes; done < total; done *= 2) {
       __builtin_memcpy(pointer_at<char>(to_.offset + done), pointer_at<char>(to_.offset),
                        static_cast<std::size_t>(lesser(done, total - done)));
     }
   }
 
-  /// A short row is two words that may overlap.
-  __attribute__((noinline)) GNOMON_DETAIL_HOT void copy_rows() const {
-    const index_t length = lanes_ * bytes_;
-    const auto each_row = [from = from_, to = to_, rows = rows_](const auto& copy)
-                              GNOMON_DETAIL_LAMBDA {
-                                for (index_t row = 0; row < rows; ++row) {
-                                  keep_branches();
-                                  copy(pointer_at<char>(to.offset + row * to.row),
-                                       pointer_at<char>(from.offset + row * from.row));
-                                }
-                              };
-    const auto in_words = [&](auto size) GNOMON_DETAIL_LAMBDA {
-      constexpr int kSize = decltype(size)::value;
-      each_row([&](char* to, const char* from) GNOMON_DETAIL_LAMBDA {
-        __builtin_memcpy(to, from, kSize);
-        __builtin_memcpy(to + length - kSize, from + length - kSize, kSize);
-      });
-    };
-    if (length > 128 || length < 2) {
-      return each_row([&](char* to, const char* from) GNOMON_DETAIL_LAMBDA {
-        __builtin_memcpy(to, from, static_cast<std::size_t>(length));
-      });
-    }
-    if (length > 64) return in_words(Constant<64>{});
-    if (length >= 16) return length > 32 ? in_words(Constant<32>{}) : in_words(Constant<16>{});
-    if (length >= 4) return length > 8 ? in_words(Constant<8>{}) : in_words(Constant<4>{});
-    in_words(Constant<2>{});
-  }
-
   /// For short records on one side or both. False if they lie too far apart, or are too few.
   __attribute__((noinline)) bool shuffle(bool is_packed) const {
-    Shuffle job{from_.offset, to_.offset, bytes_};
+    Shuffle job{from_.offset, to_.offset, kBytes};
     if (is_packed && lanes_ <= 32 && rows_ > lanes_) {
       job.set(rows_, lanes_, from_.row, from_.lane, 0);
     } else {
       job.set(lanes_, rows_, from_.lane, from_.row, to_.row);
     }
     // Squares take fewer shuffles for long records.
-    const bool has_squares = from_.row == bytes_ && lesser(rows_, lanes_) * bytes_ >= 16;
-    return vectorised_shuffle(job, has_squares ? 4 : 16);
+    const bool has_squares = from_.row == kBytes && lesser(rows_, lanes_) * kBytes >= 16;
+    return vectorised_shuffle<(kBytes >= 4)>(job, has_squares ? 4 : 16);
   }
 
   /// A transposition whose source skips elements is two moves, through a tile.
@@ -169,42 +163,34 @@ class PanelMove {
     constexpr index_t kRoom = 4096;
     alignas(64) char tile[kRoom];
     const index_t height = lesser<index_t>(rows_, kRoom / 64);
-    const index_t width = kRoom / (height * bytes_) & -8;
+    const index_t width = kRoom / (height * kBytes) & -8;
     for (index_t lane = 0; lane < lanes_; lane += width) {
       for (index_t row = 0; row < rows_; row += height) {
         const index_t rows = lesser(height, rows_ - row);
         const index_t lanes = lesser(width, lanes_ - lane);
-        const PanelWalk packed{address_of(tile), rows * bytes_, bytes_, 0};
-        copy_panel({from_.offset + lane * from_.lane + row * from_.row, from_.lane, from_.row, 0},
-                   packed, rows, lanes, bytes_);
-        copy_panel(packed, {to_.offset + lane * to_.lane + row * to_.row, to_.lane, to_.row, 0},
-                   rows, lanes, bytes_);
+        const PanelWalk packed{address_of(tile), rows * kBytes, kBytes, 0};
+        copy_panel<kBytes>({from_.offset + lane * from_.lane + row * from_.row, from_.lane, from_.row, 0},
+                   packed, rows, lanes);
+        copy_panel<kBytes>(packed, {to_.offset + lane * to_.lane + row * to_.row, to_.lane, to_.row, 0},
+                   rows, lanes);
       }
     }
-  }
-
-  __attribute__((noinline)) void transpose() const {
-    const Transposition job{from_.offset, from_.lane, to_.offset, to_.row, lanes_, rows_};
-    by_size([&](auto word)
-                GNOMON_DETAIL_LAMBDA { vectorised_transposition<decltype(word)>()(job); });
   }
 
   Side from_;
   Side to_;
   index_t rows_;
   index_t lanes_;
-  int bytes_;
 };
 
-GNOMON_DETAIL_ENTRY void copy_panel(const PanelWalk& from, const PanelWalk& to, index_t rows,
-                                    index_t lanes, int element_bytes) {
+template <int kBytes>
+void copy_panel(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes) {
   if (rows == 0 || lanes == 0) return;
-  PanelMove(from, to, rows, lanes, element_bytes).run();
+  PanelMove<kBytes>(from, to, rows, lanes).run();
 }
 
-GNOMON_DETAIL_ENTRY void move_panel(const void* /*unused*/, const CpuPanel& panel) {
-  copy_panel(panel.walks[1], panel.walks[0], panel.rows, panel.lanes,
-             static_cast<int>(panel.chosen));
+GNOMON_DETAIL_ENTRY void move_panel(const void* copy, const CpuPanel& panel) {
+  (*static_cast<const PanelCopy*>(copy))(panel.walks[1], panel.walks[0], panel.rows, panel.lanes);
 }
 
 }  // namespace gnomon::detail

@@ -95,8 +95,19 @@ GNOMON_DETAIL_INLINE void advance(Array<LaneWalk, kSlots>& walks,
 }
 
 /// Between any two layouts that do not overlap. It is defined in `moves.hpp`.
-void copy_panel(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes,
-                int element_bytes);
+template <int kBytes>
+void copy_panel(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes);
+
+template <unsigned kSizes, int kBytes>
+constexpr PanelCopy copy_if_among() {
+  if constexpr ((kSizes & kBytes) != 0) return copy_panel<kBytes>;
+  return nullptr;
+}
+
+/// `kSizes` is the sum of some sizes of element. A file compiles only the moves of those.
+template <unsigned kSizes>
+inline constexpr PanelCopies kPanelCopies{{copy_if_among<kSizes, 1>(), copy_if_among<kSizes, 2>(),
+                                           copy_if_among<kSizes, 4>(), copy_if_among<kSizes, 8>()}};
 
 template <int kLines>
 GNOMON_DETAIL_INLINE void prefetch_lines([[maybe_unused]] index_t address) {

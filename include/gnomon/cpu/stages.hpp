@@ -153,6 +153,8 @@ struct Uncut {
   static constexpr bool needs_tiles = false;
   static constexpr int cost = Node::cost;
   static constexpr int lane_bytes = largest(4, kSizeOf<typename Node::Value>);
+  /// A bit for each size of the elements that it and its stages read.
+  static constexpr unsigned element_sizes = Node::kind == NodeKind::leaf ? sizeof(MovedElement<Node>) : 0;
   static constexpr bool calls_user = false;
   /// It is made of numbers and positions alone.
   static constexpr bool only_counts =
@@ -241,6 +243,7 @@ struct SideBySide<std::integer_sequence<int, Ix...>, Each...> {
   static constexpr bool needs_tiles = (Each::needs_tiles || ...);
   static constexpr int cost = (0 + ... + Each::cost);
   static constexpr int lane_bytes = largest(4, Each::lane_bytes...);
+  static constexpr unsigned element_sizes = (0 | ... | Each::element_sizes);
   static constexpr bool calls_user = (Each::calls_user || ...);
   static constexpr bool only_counts = (Each::only_counts && ...);
 
@@ -356,6 +359,7 @@ struct CutOff<Node, kInlines, kOptional,
   static constexpr bool needs_tiles = !kMayCompute || Own::needs_tiles;
   static constexpr int cost = kMayCompute ? Own::cost : 1;
   static constexpr int lane_bytes = largest(kMayCompute ? Own::lane_bytes : 4, kSizeOf<Result>...);
+  static constexpr unsigned element_sizes = (Own::element_sizes | ... | sizeof(Result));
   static constexpr bool calls_user = kMayCompute && Own::calls_user;
   static constexpr bool only_counts = false;
 

@@ -39,6 +39,7 @@ template <class Child, class T, class... Second>
 struct OneStore<Store<Child, T, Second...>> {
   using Node = Child;
   using Element = T;
+  static constexpr unsigned element_sizes = (sizeof(T) | ... | sizeof(Second));
   /// Whether it stores a tensor or a stage's results as they are.
   static constexpr bool copies = [] {
     if constexpr (Child::kind == NodeKind::leaf) {
@@ -77,6 +78,7 @@ struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> 
   static constexpr int inputs = Formulas::inputs + (kAdds ? 1 : 0);
   static constexpr int output_bytes = Node::destination_bytes;
   static constexpr int lane_bytes = largest(Formulas::lane_bytes, output_bytes);
+  static constexpr unsigned element_sizes = (Formulas::element_sizes | ... | OneStore<Stores>::element_sizes);
   static constexpr bool inlines = kInlines;
   static constexpr bool calls_user = Formulas::calls_user;
   static constexpr bool may_stream = !kAdds;

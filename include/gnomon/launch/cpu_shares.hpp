@@ -7,6 +7,7 @@
 
 // Divides a CPU launch among the threads, which look for an interrupt as they go.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// Calls `body(begin, end)` on each thread's share of [0, count), and passes on an exception.
 template <class Body>
@@ -105,4 +106,5 @@ GNOMON_DETAIL_ENTRY void run_on_cpu(const CpuWork& work) {
   if (own != nullptr && own->stopped_a_loop) own->deliver({"Launch", work.site.caller}, &work.site);
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

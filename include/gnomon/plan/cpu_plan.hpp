@@ -135,6 +135,7 @@ struct CpuPlan {
 
   const void* program;
   const ProgramType* program_type;
+  const PanelCopies* copies;
   Span<Buffer> buffers;
   Span<CpuStep> steps;
   Span<int> operands;
@@ -178,6 +179,7 @@ struct CpuPlan {
       node = pointer_at<const char>(address_of(node) + shift);
     };
     for (CpuStep& step : steps) {
+      if (step.kind == CpuStep::move) continue;
       move(step.node);
       move(step.reducer);
     }
@@ -204,7 +206,7 @@ inline index_t longest_part(const CpuPlan& plan, bool by_rows) {
 /// Runs a plan, on as many threads as `work` is worth: its elements times the cost of one.
 void launch_on_cpu(const CpuPlan& plan, index_t work, const Statement& statement);
 
-/// A `CpuKernel` that copies its second walk to its first. `chosen` is the size of an element.
-void move_panel(const void* unused, const CpuPanel& panel);
+/// A `CpuKernel` that copies its second walk to its first. Its node is a `PanelCopy`.
+void move_panel(const void* copy, const CpuPanel& panel);
 
 }  // namespace gnomon::detail

@@ -33,6 +33,7 @@ class CpuPlanner {
     plan_.operands.first = reinterpret_cast<int*>(plan_.steps.first + index_t{2} * most);
     plan_.program = statement_.program;
     plan_.program_type = statement_.traits.program_type;
+    plan_.copies = statement_.cpu.copies;
     plan_.faults = statement_.faults;
     plan_.stores_each_element = each_element_ != 0;
     order_axes(first, end);

@@ -6,6 +6,7 @@
 
 // GNOMON_CHECK_FINITE. One plain kernel serves every type and layout, since every file compiles it.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 /// The bits that are all set in a NaN or an infinity; 0 for a type that has neither.
 template <class T>
@@ -71,4 +72,5 @@ extern template void check_finite<cpu>(index_t, int, const Extents&, const Exten
                                        std::uint64_t, StreamRef, const Call&);
 #endif
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

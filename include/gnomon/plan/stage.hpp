@@ -9,6 +9,7 @@
 namespace gnomon::detail {
 
 struct CpuPanel;
+struct PanelWalk;
 struct Space;
 struct Stage;
 struct Statement;
@@ -25,6 +26,15 @@ struct CpuAccess {
 
 /// Every kernel works on one panel, whose walks are its outputs and then its inputs.
 using CpuKernel = void (*)(const void* node, const CpuPanel& panel);
+
+using PanelCopy = void (*)(const PanelWalk& from, const PanelWalk& to, index_t rows, index_t lanes);
+
+/// For each size of element that a formula has.
+struct PanelCopies {
+  PanelCopy by_size[4];
+
+  const PanelCopy& of(int bytes) const { return by_size[__builtin_ctz(static_cast<unsigned>(bytes))]; }
+};
 
 /// A reduction that has the plain sum of its input in its state, as `sum` and `var` do.
 struct TotalType {

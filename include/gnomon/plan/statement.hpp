@@ -195,6 +195,7 @@ struct CpuProgram {
   StoresKernel stores;
   Span<Stage> stages;
   const ResultStart* starts = nullptr;
+  const PanelCopies* copies = nullptr;
   int register_bytes = 0;
   /// If set, the plan is worth keeping under this key.
   const PlanKey* key = nullptr;

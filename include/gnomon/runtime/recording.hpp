@@ -8,6 +8,7 @@
 
 // The hook for capture. While a thread has a Recording, its launches go there and do not run.
 namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
 
 class CapturedDraws;
 struct Release;
@@ -110,4 +111,5 @@ inline void refuse_during_capture(const Call& call) {
       "captured; do it before or after the replay");
 }
 
+GNOMON_DETAIL_END_RARE_CODE
 }  // namespace gnomon::detail

@@ -124,10 +124,10 @@ Kernel vectorised() {
 
 inline int register_bytes() { GNOMON_DETAIL_RETURN_CHOSEN(kRegisterBytes); }
 
-/// A template, so that only a file that moves panels compiles it.
-template <class Job>
-bool vectorised_shuffle([[maybe_unused]] const Job& job, [[maybe_unused]] int most_sources) {
-  GNOMON_DETAIL_RETURN_CHOSEN(shuffle(job, most_sources));
+/// `kWide` says that the elements have four bytes or more.
+template <bool kWide>
+bool vectorised_shuffle([[maybe_unused]] const Shuffle& job, [[maybe_unused]] int most_sources) {
+  GNOMON_DETAIL_RETURN_CHOSEN(shuffle<kWide>(job, most_sources));
 }
 
 template <class Word>

@@ -221,14 +221,16 @@ class Shuffler {
 };
 
 /// False, with nothing written, if a vector would need more than `most_sources`.
-template <int kBytes = kRegisterBytes>
+template <bool kWide, int kBytes = kRegisterBytes>
 bool shuffle([[maybe_unused]] const Shuffle& job, [[maybe_unused]] int most_sources) {
-  if constexpr (Unit<kBytes / 4>::dense_loops) {
-    if (job.bytes >= 4) return Shuffler<std::int32_t, kBytes / 4>::run(job, most_sources);
+  if constexpr (!Unit<kBytes / 4>::dense_loops) {
+    return false;
+  } else if constexpr (kWide) {
+    return Shuffler<std::int32_t, kBytes / 4>::run(job, most_sources);
+  } else {
 #if defined(__AVX512VBMI__)
     if (Shuffler<std::uint8_t, kBytes>::run(job, most_sources)) return true;
 #endif
     return Shuffler<std::uint8_t, lesser(kBytes, 16)>::run(job, most_sources);
   }
-  return false;
 }

@@ -19,7 +19,7 @@ struct PaddedPanel {
 /// Fills the borders of a result's rows from their interior, which is the panel. That is faster
 /// than computing a formula again for a few lanes.
 __attribute__((noinline)) inline void copy_borders(const PaddedAxis& axis, PadMode mode,
-                                                   const CpuPanel& inside, int bytes) {
+                                                   const CpuPanel& inside, PanelCopy copy) {
   const PanelWalk& to = inside.walks[0];
   for (const Bounds border :
        {Bounds{-axis.widths.before, 0}, Bounds{axis.extent, axis.extent + axis.widths.after}}) {
@@ -28,10 +28,9 @@ __attribute__((noinline)) inline void copy_borders(const PaddedAxis& axis, PadMo
       length = lesser(run.length, border.end - position);
       for (index_t task = 0; task < inside.tasks; ++task) {
         const index_t first = to.offset + task * to.task_step;
-        copy_panel(
+        copy(
             {first + run.source * to.lane_step, run.source_step * to.lane_step, to.row_step, 0},
-            {first + position * to.lane_step, to.lane_step, to.row_step, 0}, inside.rows, length,
-            bytes);
+            {first + position * to.lane_step, to.lane_step, to.row_step, 0}, inside.rows, length);
       }
     }
   }

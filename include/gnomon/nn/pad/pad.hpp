@@ -93,7 +93,7 @@ struct Pad : Padding<Child, K> {
                    {across.widths.before, across.widths.before + across.extent}, 1 + Pad::slots);
     inside.tasks = panel.tasks;
     fill_pieces(inside);
-    copy_borders(across, this->mode, inside, kSizeOf<MovedElement<Child>>);
+    copy_borders(across, this->mode, inside, copy_panel<kSizeOf<MovedElement<Child>>>);
   }
 
   /// The axis that each row crosses from border to border, and that alone; or -1.

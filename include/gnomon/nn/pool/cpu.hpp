@@ -243,7 +243,7 @@ struct PoolPanel<Pool<Child, K, false>> {
         const PanelWalk to = std::exchange(
             walks[0], {address_of(room.data()), kSizeOf<T>, part.lanes * kSizeOf<T>, 0});
         if (!run_along_last_axis(node, part)) return false;
-        copy_panel(walks[0], to, part.rows, part.lanes, kSizeOf<T>);
+        copy_panel<kSizeOf<T>>(walks[0], to, part.rows, part.lanes);
       }
     }
     return true;

@@ -201,9 +201,9 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
     for_each_region(task, [&](index_t region, index_t address) GNOMON_DETAIL_LAMBDA {
       const PanelWalk bins{address, count * kBytes, kBytes, 0};
       prepare_pixels(task, region, cells.pixels, copied);
-      if (kGradient) copy_panel(bins, cells_at(cells.bins), count, task.channels, kBytes);
+      if (kGradient) copy_panel<kBytes>(bins, cells_at(cells.bins), count, task.channels);
       cells.template run<kGradient>(*this, region);
-      if (!kGradient) copy_panel(cells_at(cells.bins), bins, count, task.channels, kBytes);
+      if (!kGradient) copy_panel<kBytes>(cells_at(cells.bins), bins, count, task.channels);
     });
     if (kGradient) write_gradient(task, cells.pixels, copied);
   }
@@ -217,8 +217,8 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
     if (covered < height * width) clear(map_row(task, 0), task.channels * height * width * kBytes);
     for (index_t row = 0; row < height; ++row) {
       const auto [begin, end] = copied[row];
-      copy_panel(cells_at(cells.offset + row * cells.row_step + begin * kLineBytes),
-                 pixels_at(task, row, begin), end - begin, task.channels, kBytes);
+      copy_panel<kBytes>(cells_at(cells.offset + row * cells.row_step + begin * kLineBytes),
+                 pixels_at(task, row, begin), end - begin, task.channels);
     }
   }
 
@@ -236,8 +236,7 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
         const index_t target = cells.offset + tap->index * cells.row_step + begin * kLineBytes;
         if (kGradient || task.channels < kGroup) clear(target, (end - begin) * kLineBytes);
         if (kGradient) return;
-        copy_panel(pixels_at(task, tap->index, begin), cells_at(target), end - begin, task.channels,
-                   kBytes);
+        copy_panel<kBytes>(pixels_at(task, tap->index, begin), cells_at(target), end - begin, task.channels);
       };
       Bounds& present = copied[tap->index];
       if (present.end == 0) present = {wanted.begin, wanted.begin};
