@@ -232,6 +232,49 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_reshape_of_a_join_of_formulas_is_in_row_major_or
   });
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_reshape_of_a_broadcast_is_read_along_any_axes, T, Types) {
+  for_seeds(200, [](Dice& dice) {
+    // Factors that regroup, so that the new axes end at the old ones, inside them, or across them.
+    const index_t factors[] = {1 + dice.below(4), 1 + dice.below(6), 1 + dice.below(6),
+                               1 + dice.below(dice.one_in(2) ? 4 : 40)};
+    const auto grouped = [&] {
+      Shape shape{1, 1, 1};
+      for (const index_t factor : factors) shape[dice.axis(3)] *= factor;
+      return shape;
+    };
+    const Shape shape = grouped();
+    const Shape new_shape = grouped();
+    const Operand<T> x(dice, dice.indices(shape, 7));
+    const Operand<T> b(dice, dice.indices(thinned(dice, shape), 7));
+    auto sums = tabulate(shape, [&](auto at) { return x[at] + b[at]; });
+    sums.shape = new_shape;
+    const int axis = dice.axis(3);
+    const index_t begin = dice.one_in(3) ? dice.below(new_shape[axis]) : 0;
+    const index_t end = new_shape[axis] - (dice.one_in(3) ? dice.below(new_shape[axis] - begin) : 0);
+    const index_t step = dice.one_in(3) ? 2 : 1;
+    const Shape part = with(new_shape, axis, (end - begin + step - 1) / step);
+    const Operand<T> c(dice, dice.indices(thinned(dice, part), 7));
+    const auto wanted = tabulate(
+        part, [&](auto at) { return sums[with(at, axis, begin + step * at[axis])] * c[at]; });
+    // The third time runs a kept plan.
+    for (int round = 0; round < 3; ++round) {
+      const auto formula = slice(reshape(x.view + b.view, new_shape), axis, begin, end, step) * c.view;
+      BOOST_TEST(difference(values(formula), wanted.values) == "");
+      if (round == 2) check<T>(dice, formula, wanted);
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_kept_plan_follows_the_strides_inside_a_reshape) {
+  const auto x = counting_tensor<cpu>(Shape{60});
+  for (const index_t rows : {4, 4, 4, 6, 6, 6, 4}) {
+    const auto wanted = tabulate(Shape{60 / rows, rows}, [&](auto at) {
+      return static_cast<double>(at[1] * (60 / rows) + at[0] + 1);
+    });
+    CHECK_VALUES(reshape(transpose(x.reshape(Shape{rows, 60 / rows})) + 1, Shape{60}), wanted.values);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(pools_read_formulas_on_images_of_any_width) {
   for_seeds(120, [](Dice& dice) {
     const Shape images = filled_shape(dice);

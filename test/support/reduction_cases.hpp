@@ -4,6 +4,18 @@
 
 namespace support {
 
+/// With leading axes of extent 1, so that the assignments of one rank serve every form.
+template <gnomon::Expression E>
+auto at_rank_4(const E& result) {
+  if constexpr (E::rank == 4) {
+    return result;
+  } else {
+    gnomon::Shape<4> shape{1, 1, 1, 1};
+    for (int axis = 0; axis < E::rank; ++axis) shape[axis + 4 - E::rank] = result.size(axis);
+    return gnomon::broadcast_to(result, shape);
+  }
+}
+
 /// `reduction(x, axes..., keepdims...)` in the form that the case asks for.
 template <class xpu, class T, class Reduction>
 void check_real_case(const Case& one, const Reduction& reduction) {
@@ -12,7 +24,7 @@ void check_real_case(const Case& one, const Reduction& reduction) {
     if (one.number("keepdims", 0) != 0) {
       one.expect("y", reduction(one, x, axes..., gnomon::keepdims));
     } else {
-      one.expect("y", reduction(one, x, axes...));
+      one.expect("y", at_rank_4(reduction(one, x, axes...)));
     }
   };
   if (!one.options.contains("axes")) return run();
@@ -25,12 +37,16 @@ void check_real_case(const Case& one, const Reduction& reduction) {
   });
 }
 
-/// The cases of other types drop one axis, or all of a vector's.
-template <class xpu, class T, class Reduction>
-void check_integer_case(const Case& one, const Reduction& reduction) {
+inline void require_one_dropped_axis(const Case& one) {
   BOOST_TEST_REQUIRE(one.number("keepdims", 0) == 0);
   BOOST_TEST_REQUIRE(
       (one.options.contains("axes") ? one.numbers("axes").size() : one["x"].extents.size()) == 1U);
+}
+
+/// The cases of other types drop one axis, or all of a vector's.
+template <class xpu, class T, class Reduction>
+void check_integer_case(const Case& one, const Reduction& reduction) {
+  require_one_dropped_axis(one);
   one.expect("y",
              reduction(one, one["x"].on<xpu, 2, T>(), one["x"].axis_in(2, one.number("axes", 0))));
 }

@@ -88,13 +88,17 @@ gnomon::TensorContainer<xpu, N, T> counting_tensor(Shape<N> shape, double first 
   return tensor_of<xpu, T>(shape, counting(shape.size(), first));
 }
 
-/// An expression's elements in row-major order.
-template <class U = double, gnomon::Expression E>
-std::vector<U> values(const E& expression) {
-  const auto host = gnomon::to_cpu(expression);
+template <class U, int N, class T>
+std::vector<U> elements_of(const gnomon::TensorContainer<cpu, N, T>& host) {
   std::vector<U> result(static_cast<std::size_t>(host.size()));
   for (std::size_t i = 0; i < result.size(); ++i) result[i] = static_cast<U>(host.data()[i]);
   return result;
+}
+
+/// An expression's elements in row-major order.
+template <class U = double, gnomon::Expression E>
+std::vector<U> values(const E& expression) {
+  return elements_of<U>(gnomon::to_cpu(expression));
 }
 
 /// Empty if the lists agree, and else the first difference.
@@ -112,6 +116,12 @@ inline std::string difference(const Values& got, const Values& wanted, double re
     return gnomon::detail::text_of("element ", i, " is ", got[i], " instead of ", wanted[i]);
   }
   return "";
+}
+
+/// A function, because Boost's macro is long, and would be compiled for each check.
+inline void check_no_difference(const std::string& found, const char* expression, const char* file,
+                                int line) {
+  BOOST_TEST_CONTEXT(file << ":" << line << ": " << expression) { BOOST_TEST(found == ""); }
 }
 
 inline auto mentions(const std::string& text) {
@@ -161,8 +171,9 @@ class SmallThresholds {
 }  // namespace support
 
 /// Checks an expression's elements exactly, or within a relative and an absolute tolerance.
-#define CHECK_VALUES(expression, ...) \
-  BOOST_TEST(::support::difference(::support::values(expression), __VA_ARGS__) == "")
+#define CHECK_VALUES(expression, ...)                                                      \
+  ::support::check_no_difference(::support::difference(::support::values(expression), __VA_ARGS__), \
+                                 #expression, __FILE__, __LINE__)
 
 #define CHECK_ONE_LAUNCH(statement)                                  \
   do {                                                               \

@@ -45,16 +45,26 @@ struct CaseTensor {
   }
 };
 
-/// Into a tensor of 7s, `kAddTo` gives 7 plus the result everywhere, and `kNullOp` changes nothing.
-template <gnomon::Expression E>
-void check_requests(const E& expression, Values result) {
-  using xpu = typename E::device_type;
-  auto sevens =
-      tensor_of<xpu, typename E::value_type>(expression.shape(), Values(result.size(), 7));
+template <class Container>
+Container sevens_of(Shape<Container::rank> shape) {
+  return tensor_of<typename Container::device_type, typename Container::value_type>(
+      shape, Values(static_cast<std::size_t>(shape.size()), 7));
+}
+
+template <class Container>
+void check_added_to_sevens(const Container& sums, Values result) {
   for (double& value : result) value += 7;
+  CHECK_VALUES(sums, result, 1e-4, 1e-4);
+}
+
+/// Into a tensor of 7s, `kAddTo` gives 7 plus the result everywhere, and `kNullOp` changes nothing.
+/// This is compiled for each formula, and so it leaves the rest to the two above.
+template <gnomon::Expression E>
+void check_requests(const E& expression, const Values& result) {
+  auto sevens = sevens_of<decltype(gnomon::eval(expression))>(expression.shape());
   for (const gnomon::OpReq req : {gnomon::kAddTo, gnomon::kNullOp}) {
     assign(sevens, req, expression);
-    CHECK_VALUES(sevens, result, 1e-4, 1e-4);
+    check_added_to_sevens(sevens, result);
   }
 }
 
@@ -86,11 +96,17 @@ struct Case {
   /// In a case that throws, this only evaluates.
   template <gnomon::Expression E>
   void expect(const std::string& tensor, const E& expression) const {
-    using T = typename E::value_type;
     const auto got = gnomon::to_cpu(expression);
     if (!throws.empty()) return;
-    const CaseTensor& wanted = tensors.at(tensor);
-    BOOST_TEST(got.shape() == wanted.shape<E::rank>());
+    compare(got, tensors.at(tensor));
+    if constexpr (!std::is_integral_v<typename E::value_type>) {
+      check_requests(expression, tensors.at(tensor).reals);
+    }
+  }
+
+  template <int N, class T>
+  static void compare(const gnomon::TensorContainer<cpu, N, T>& got, const CaseTensor& wanted) {
+    BOOST_TEST(got.shape() == wanted.shape<N>());
     if constexpr (std::is_integral_v<T>) {
       BOOST_TEST(
           (std::vector<std::int64_t>(got.data(), got.data() + got.size()) == wanted.integers));
@@ -98,7 +114,6 @@ struct Case {
       const double factor = std::is_same_v<T, double> ? 1e-4 : 1;
       BOOST_TEST(difference(Values(got.data(), got.data() + got.size()), wanted.reals,
                             wanted.relative * factor, wanted.absolute * factor) == "");
-      check_requests(expression, wanted.reals);
     }
   }
 };

@@ -39,7 +39,7 @@ struct MapPanel {
       });
       if (any_still || (any_reduced_still && !by_rows)) {
         return Unit::template kernel<RepeatStillInputs::Loop, RepeatStillInputs, 4>(
-            {Unit::template kernel<CpuKernel, MapPanel>, Map::outputs, kWalks,
+            {Unit::template kernel<CpuKernel, MapPanel>, Unit::lanes, Map::outputs, kWalks,
              by_rows ? Map::reduced_inputs : 0},
             shared_node, panel);
       }
@@ -60,8 +60,13 @@ struct MapPanel {
   GNOMON_DETAIL_INLINE static void in_pairs(const Node& node, const CpuPanel& panel) {
     constexpr index_t kLanes = Unit::lanes;
     const PanelWalk* const given = panel.walks;
-    index_t offsets[kWalks];
-    for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] = given[k].offset; });
+    RowWalk walks[kWalks];
+    index_t back_steps[kWalks];
+    for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
+      walks[k] = {{given[k].offset, given[k].lane_step}, 0};
+      back_steps[k] = given[k].task_step;
+    });
+    const bool holds_back = panel.access.holds_back;
     const index_t lanes = greater(panel.lanes, kLanes);
     const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
     const unsigned chosen = panel.chosen;
@@ -69,27 +74,23 @@ struct MapPanel {
     auto ahead = panel.next_inputs;
     const bool is_beyond_cache = streaming || (kByRows && Map::may_stream && ahead[0] != 0);
     for (index_t rows = panel.rows;;) {
-      const auto element = static_cast<std::size_t>(offsets[0]) / Map::output_bytes;
+      const auto element = static_cast<std::size_t>(walks[0].offset) / Map::output_bytes;
       index_t skew = static_cast<index_t>(element) & skew_mask;
-      RowWalk walks[kWalks];
       PackBlock<Unit, 2, true, kByRows> at{walks, 0};
       do {
         // The pairs of one run have the same gap. None begins after lane `last`.
         const index_t left = lanes - at.first;
         index_t last = -1;
-        at.gap = left > 2 * kLanes ? 0 : left - kLanes;
+        index_t gap = left > 2 * kLanes ? 0 : left - kLanes;
         if (skew != 0) {
-          at.gap = kLanes - std::exchange(skew, 0);
+          gap = kLanes - std::exchange(skew, 0);
         } else if (left >= 3 * kLanes) {
-          at.gap = kLanes;
+          gap = kLanes;
           last = lanes - ((left & (2 * kLanes - 1)) == 0 ? 2 : 3) * kLanes;
         }
-        for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA {
-          const index_t step = given[k].lane_step;
-          walks[k] = {{offsets[k], step}, offsets[k] + at.first * step};
-        });
+        const index_t held = holds_back ? gap + kLanes : 0;
         do {
-          at.second = unrelated(at.first + at.gap);
+          at.second = unrelated(at.first + gap);
           const auto results = Map::compute(node, at.after(Map::outputs), chosen);
           if (__builtin_expect(is_beyond_cache, 0)) {
             if (kByRows && ahead[0] != 0) {
@@ -102,14 +103,16 @@ struct MapPanel {
           } else {
             Map::write(results, at, chosen, false);
           }
-          for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
-            RowWalk& walk = walks[Map::outputs + input];
-            walk.address += 2 * kLanes * walk.step;
-          });
+          // For a few inputs this costs less than the branch.
+          if (Map::inputs <= 3 || __builtin_expect(holds_back, 0)) {
+            for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
+              walks[Map::outputs + input].offset -= held * back_steps[Map::outputs + input];
+            });
+          }
         } while (GNOMON_DETAIL_GOES_ON((at.first = at.second + kLanes) <= last));
       } while (at.first < lanes);
       if (--rows == 0) return;
-      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { offsets[k] += given[k].row_step; });
+      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { walks[k].offset += given[k].row_step; });
     }
   }
 
@@ -126,7 +129,7 @@ struct MapPanel {
     }
     if (at.first == lanes) return;
     const index_t first = greater<index_t>(lanes - Unit::lanes, 0);
-    const PackBlock<Unit, 1, false> rest{row.walks, first, 0, 0, static_cast<int>(at.first - first),
+    const PackBlock<Unit, 1, false> rest{row.walks, first, 0, static_cast<int>(at.first - first),
                                          static_cast<int>(lanes - first)};
     Map::write(Map::compute(node, rest.after(Map::outputs), chosen), rest, chosen, false);
   }

@@ -223,24 +223,23 @@ inline constexpr ShortMapType kShortMapType{
     Map::Formulas::reshaped_inputs};
 
 template <bool kAdds, class xpu, int N, class T, class E>
-GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<xpu, N, T>& destination, const E& source,
+concept MayBeShort = std::is_same_v<xpu, cpu> && (E::rank == N || E::Node::slots == 0) &&
+                     !StoresOf<kAdds, Store<typename E::Node, T>>::Formulas::needs_tiles &&
+                     StoresOf<kAdds, Store<typename E::Node, T>>::inputs < ShortMap::kMostWalks;
+
+template <bool kAdds, int N, class T, class E>
+GNOMON_DETAIL_BUILDS bool store_if_short(const Tensor<cpu, N, T>& destination, const E& source,
                                          const Call& call) {
-  using Node = typename E::Node;
-  if constexpr (std::is_same_v<xpu, cpu> && (E::rank == N || Node::slots == 0)) {
-    using Map = StoresOf<kAdds, Store<Node, T>>;
-    if constexpr (!Map::Formulas::needs_tiles && Map::inputs < ShortMap::kMostWalks) {
-      const Slot<N>* slots = nullptr;
-      if constexpr (E::rank == N) slots = source.slots.data();
-      if (!source.owners.is_empty() || !source.error.is_empty() ||
-          !broadcasts_to(source.extents, destination.shape())) {
-        return false;
-      }
-      const typename Map::Node program{{{}, {{{{}, source.node, kAdds}}}}};
-      return run_short_map(destination, slots, kShortMapType<Map>,
-                           choose_stores(program, kNull<Map>), &program, call.caller);
-    }
+  using Map = StoresOf<kAdds, Store<typename E::Node, T>>;
+  const Slot<N>* slots = nullptr;
+  if constexpr (E::rank == N) slots = source.slots.data();
+  if (!source.owners.is_empty() || !source.error.is_empty() ||
+      !broadcasts_to(source.extents, destination.shape())) {
+    return false;
   }
-  return false;
+  const typename Map::Node program{{{}, {{{{}, source.node, kAdds}}}}};
+  return run_short_map(destination, slots, kShortMapType<Map>, choose_stores(program, kNull<Map>),
+                       &program, call.caller);
 }
 
 }  // namespace gnomon::detail

@@ -15,7 +15,7 @@
 //     stage.
 namespace gnomon::detail {
 
-/// Neighbouring packs. A pair is a map's: it may overlap, and each `address` is at its first pack.
+/// Neighbouring packs. A pair is a map's, and may overlap; see `still_inputs.hpp` for what it reads.
 /// Any other block asks each tensor once whether it stands still. Unless it is dense, only lanes
 /// [begin, end) may reach a user's function. `kByRows` says that reductions stand still.
 template <class PackUnit, int kPacks, bool kDense = true, bool kByRows = false>
@@ -27,12 +27,11 @@ struct PackBlock {
   const RowWalk* walks;
   index_t first;
   index_t second = 0;
-  index_t gap = 0;
   int begin = 0;
   int end = Unit::lanes;
 
   GNOMON_DETAIL_INLINE PackBlock after(int inputs) const {
-    return {walks + inputs, first, second, gap, begin, end};
+    return {walks + inputs, first, second, begin, end};
   }
 
   GNOMON_DETAIL_INLINE index_t start_of(int pack) const {
@@ -42,10 +41,9 @@ struct PackBlock {
   template <class T>
   GNOMON_DETAIL_INLINE auto read(int input) const {
     if constexpr (kPacks == 2) {
-      const T* const elements = pointer_at<const T>(walks[input].address);
-      using P = decltype(Unit::template load_block<T>(elements));
-      return Array<P, 2>{
-          {Unit::template load_block<T>(elements), Unit::template load_block<T>(elements + gap)}};
+      using P = decltype(Unit::template load_dense<T>(walks[input], first));
+      return Array<P, 2>{{Unit::template load_dense<T>(walks[input], first),
+                          Unit::template load_dense<T>(walks[input], second)}};
     } else {
       return Unit::template load_packs<T, kPacks>(walks[input].address, first);
     }

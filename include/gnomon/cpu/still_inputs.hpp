@@ -3,7 +3,8 @@
 #include <gnomon/cpu/panel.hpp>
 
 // An input of a map *stands still* if it has one element for a whole row. That element is repeated
-// into a buffer of two packs, which the loop reads like any other tensor, with no branch.
+// into a buffer of two packs, which the loop reads like any other tensor. After each pair it *holds
+// back* that input's address, so that the next pair finds the buffer again.
 namespace gnomon::detail {
 
 GNOMON_DETAIL_INLINE bool stands_still(const PanelWalk& walk) {
@@ -13,6 +14,7 @@ GNOMON_DETAIL_INLINE bool stands_still(const PanelWalk& walk) {
 /// What a map's kernel says of itself.
 struct MapKernel {
   CpuKernel run;
+  int pack;
   int outputs;
   int walks;
   /// A bit for each of the first 64 inputs that it can read one element at a time.
@@ -50,16 +52,19 @@ struct RepeatStillInputs {
       int source = 0;
       while (source < source_count && !is_same(given[sources[source]], walk)) ++source;
       if (source == source_count) sources[source_count++] = k;
-      walks[k] = {address_of(memory) + source * kPair, 0, 0, 0, 0};
+      walks[k] = {address_of(memory) + source * kPair, 0, 0, walk.bytes, 0};
       changes |= walk.row_step;
     }
     const index_t pitch = source_count * kPair;
     const index_t height = changes == 0 ? whole.rows : quick_quotient(room, pitch);
-    for (int k = 0; changes != 0 && k < count; ++k) {
+    for (int k = 0; k < count; ++k) {
       keep_branches();
-      if (walks[k].bytes != given[k].bytes) walks[k].row_step = pitch;
+      if (walks[k].task_step == 0) continue;
+      walks[k].row_step = greater<index_t>(whole.lanes, kernel.pack) * walks[k].task_step +
+                          (changes == 0 ? 0 : pitch);
     }
     CpuPanel panel{walks, 0, whole.lanes, nullptr, 1, whole.chosen, whole.access, whole.next_inputs};
+    panel.access.holds_back = true;
     for (index_t row = 0;;) {
       panel.rows = lesser(height, whole.rows - row);
       for (int source = 0; source < source_count; ++source) {
@@ -72,7 +77,7 @@ struct RepeatStillInputs {
       if ((row += height) >= whole.rows) return;
       for (int k = 0; k < count; ++k) {
         keep_branches();
-        if (walks[k].bytes == given[k].bytes) walks[k].offset += height * walks[k].row_step;
+        if (walks[k].task_step == 0) walks[k].offset += height * walks[k].row_step;
       }
       for (index_t& ahead : panel.next_inputs.items) ahead += ahead != 0 ? 4 * height * panel.lanes : 0;
     }

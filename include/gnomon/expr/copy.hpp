@@ -28,7 +28,7 @@ auto contiguous(const E& source, ContainerFor<E>& storage, SourceLocation caller
   if constexpr (TensorLike<E>) {
     if (source.is_contiguous() && source.data() != nullptr) return View(source);
   }
-  storage = eval(source, caller);
+  storage = ContainerFor<E>(source, caller);
   return View(storage);
 }
 

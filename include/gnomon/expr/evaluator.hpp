@@ -47,20 +47,19 @@ struct Scaled<MapNode<T, op::Divide, Node, Scalar<T>>> : Scaled<Node> {
   }
 };
 
+template <class xpu, int N, class T, class E>
+concept MayBeProduced = std::is_same_v<typename Scaled<NodeOf<E>>::Element, T> && kFloating<T> &&
+                        kRankOf<E> == N && std::is_same_v<DeviceOf<E>, xpu>;
+
 /// Lets a Producer write the destination itself, if that is all that the expression asks.
 template <class xpu, int N, class T, class E>
 bool try_in_place(const Tensor<xpu, N, T>& destination, const E& source, double sign,
                   bool accumulate, const Call& call) {
-  using Form = Scaled<NodeOf<E>>;
-  if constexpr (std::is_same_v<typename Form::Element, T> && kFloating<T> && E::rank == N &&
-                std::is_same_v<DeviceOf<E>, xpu>) {
-    const Slot<N>& slot = source.slots[0];
-    return slot.operand.producer != nullptr && source.error.is_empty() &&
-           produce_in_place<xpu>(any_view_of(destination), slot.operand, numbers_of(source.extents),
-                                 slot.stride.data(), sign * Form::factor(source.node), accumulate,
-                                 kExponentBits<T>, check_finite<xpu>, call);
-  }
-  return false;
+  const Slot<N>& slot = source.slots[0];
+  return slot.operand.producer != nullptr && source.error.is_empty() &&
+         produce_in_place<xpu>(any_view_of(destination), slot.operand, numbers_of(source.extents),
+                               slot.stride.data(), sign * Scaled<NodeOf<E>>::factor(source.node),
+                               accumulate, kExponentBits<T>, check_finite<xpu>, call);
 }
 
 /// Gives one short error for each misuse, and false so that no long one follows.
@@ -150,7 +149,9 @@ struct Evaluator {
       if constexpr (kUpdate == Update::write || kUpdate == Update::add) {
         store<kUpdate == Update::add>(destination, stored_expr<T>(source), call);
       } else if constexpr (kUpdate == Update::subtract) {
-        if (try_in_place(destination, stored_expr<T>(source), -1, true, call)) return;
+        if constexpr (MayBeProduced<xpu, N, T, decltype(stored_expr<T>(source))>) {
+          if (try_in_place(destination, stored_expr<T>(source), -1, true, call)) return;
+        }
         store(destination, destination - source, call);
       } else if constexpr (kUpdate == Update::multiply) {
         store(destination, destination * source, call);
@@ -212,13 +213,18 @@ struct Evaluator {
   template <bool kAdds = false, int N, class T, class E>
   static void store(const Tensor<xpu, N, T>& destination, const E& source, const Call& call) {
     const auto& value = in_precision_for<T>(source);
-    if (!store_if_short<kAdds>(destination, value, call)) plan<kAdds>(destination, value, call);
+    if constexpr (MayBeShort<kAdds, xpu, N, T, std::remove_cvref_t<decltype(value)>>) {
+      if (store_if_short<kAdds>(destination, value, call)) return;
+    }
+    plan<kAdds>(destination, value, call);
   }
 
   template <bool kAdds, int N, class T, class E>
   __attribute__((noinline)) static void plan(const Tensor<xpu, N, T>& destination, const E& source,
                                              const Call& call) {
-    if (try_in_place(destination, source, 1, kAdds, call)) return;
+    if constexpr (MayBeProduced<xpu, N, T, E>) {
+      if (try_in_place(destination, source, 1, kAdds, call)) return;
+    }
     Execution<xpu, Store<NodeOf<E>, T>> execution(call, {{}, source.node, kAdds});
     enter_result<0>(execution, source, call, destination);
     execution.template run<kAdds>();

@@ -16,6 +16,11 @@ inline constexpr int kGpuLanes =
                      : AnyProgram::destination_bytes);
 
 #if defined(__CUDACC__)
+template <class T>
+void copy_table(T* to, Span<T> from) {
+  for (const T& entry : from) *to++ = entry;
+}
+
 /// A map has two kernels, wide and scalar; so has anything with reductions, by rows and by columns.
 /// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram>
@@ -27,9 +32,6 @@ void launch_program(Statement& statement) {
   const Call& call = statement.call;
   JobOf<AnyProgram> job;
   job.schedule = schedule;
-  const auto copy_table = [](auto* to, auto from) {
-    for (const auto& entry : from) *to++ = entry;
-  };
   copy_table(job.walks.data(), statement.job.walks);
   copy_table(job.steps.data(), statement.job.steps);
   copy_table(job.staging.data(), statement.job.staging);

@@ -114,8 +114,12 @@ using GpuRowsFor = GpuRows<W, kColumns, kLargestTeam<AnyProgram>, AnyProgram::ca
 template <int W, class AnyProgram, class AnyJob>
 int static_shared_bytes_of_rows(bool columns, int device, const Call& call) {
   using Arguments = Tuple<AnyJob, AnyProgram>;
-  return columns ? static_shared_bytes<GpuRowsFor<W, true, AnyProgram>, Arguments>(device, call)
-                 : static_shared_bytes<GpuRowsFor<W, false, AnyProgram>, Arguments>(device, call);
+  using ByColumns = GpuRowsFor<W, true, AnyProgram>;
+  using ByRows = GpuRowsFor<W, false, AnyProgram>;
+  return (columns ? static_shared<ByColumns, Arguments> : static_shared<ByRows, Arguments>)
+      .bytes(reinterpret_cast<const void*>(columns ? run_kernel<ByColumns, Arguments>
+                                                   : run_kernel<ByRows, Arguments>),
+             device, call);
 }
 
 template <int W, bool kColumns, class AnyProgram, class AnyJob>

@@ -1,13 +1,7 @@
 #pragma once
 
+#include <gnomon/launch/blocks.hpp>
 #include <gnomon/simd/lanes.hpp>
-
-namespace gnomon::detail {
-
-/// The threads of a block that joins columns.
-inline constexpr int kColumnBlock = 256;
-
-}  // namespace gnomon::detail
 
 #if defined(__CUDACC__)
 #include <cub/warp/warp_reduce.cuh>
@@ -16,9 +10,7 @@ inline constexpr int kColumnBlock = 256;
 // of them. Every thread of the block must make the call. `Op` is commutative and works on packs.
 namespace gnomon::detail {
 
-inline constexpr int kWarp = 32;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
-inline constexpr int kMaxTeam = 512;
 
 template <class Op>
 struct OnValues {

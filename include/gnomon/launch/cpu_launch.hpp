@@ -75,20 +75,22 @@ template <class OP, class... Args>
 concept CanRepeat = (std::is_constructible_v<Kept<Args>, Args&> && ...) &&
                     requires(index_t i, const Repeated<Args>&... kept) { OP::Map(i, kept...); };
 
+template <class T>
+concept HasElements = requires(const T& argument) {
+  typename T::device_type;
+  argument.data();
+};
+
 /// The bytes of the tensors among a launch's arguments.
 template <class... Args>
-index_t bytes_of_tensors(const Args&... args) {
-  [[maybe_unused]] const auto bytes_of = []<class T>(const T& argument) -> index_t {
-    if constexpr (requires {
-                    typename T::device_type;
-                    argument.data();
-                  }) {
-      return argument.size() * kSizeOf<typename T::value_type>;
-    } else {
-      return 0;
-    }
-  };
-  return (index_t{0} + ... + bytes_of(args));
+index_t bytes_of_tensors([[maybe_unused]] const Args&... args) {
+  if constexpr (!(HasElements<Args> || ...)) {
+    return 0;
+  } else if constexpr (sizeof...(Args) == 1) {
+    return ((args.size() * kSizeOf<typename Args::value_type>), ...);
+  } else {
+    return (bytes_of_tensors(args) + ...);
+  }
 }
 
 }  // namespace gnomon::detail

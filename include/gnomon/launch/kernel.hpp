@@ -257,22 +257,36 @@ __attribute__((noinline)) inline void launch_kernel(LaunchRecord launch, const L
   launch_on_gpu(launch);
 }
 
-/// The shared memory that a kernel has without asking at its launch.
+/// The shared memory that a kernel has without asking at its launch, on the device last asked.
+class StaticShared {
+ public:
+  __attribute__((noinline)) int bytes(const void* kernel, int device, const Call& call) {
+    if (device == device_) return bytes_;
+    const DeviceGuard guard(device, call);
+    cudaFuncAttributes attributes{};
+    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes", call);
+    device_ = device;
+    return bytes_ = static_cast<int>(attributes.sharedSizeBytes);
+  }
+
+  /// Allows all that the card has, so that launches from several threads cannot lower each other's.
+  /// The kernel comes from the function that launches, since each file may have its own copy.
+  __attribute__((noinline)) void allow_more(const void* kernel, const LaunchRecord& launch) {
+    const Call call{"Launch", launch.site.caller};
+    const int fixed_bytes = bytes(kernel, launch.stream.device, call);
+    if (static_cast<std::size_t>(fixed_bytes) + launch.shared_bytes <= 48 * std::size_t{1024}) return;
+    const int most = GpuDevice::get(launch.stream.device, call).shared_bytes() - fixed_bytes;
+    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+               "cudaFuncSetAttribute", call);
+  }
+
+ private:
+  int device_ = -1;
+  int bytes_ = 0;
+};
+
 template <class OP, class Arguments>
-int static_shared_bytes(int device, const Call& call) {
-  struct OnDevice {
-    int device;
-    int bytes;
-  };
-  static thread_local OnDevice fixed_bytes{-1, 0};
-  if (device == fixed_bytes.device) return fixed_bytes.bytes;
-  const DeviceGuard guard(device, call);
-  cudaFuncAttributes attributes{};
-  check_cuda(cudaFuncGetAttributes(&attributes, run_kernel<OP, Arguments>), "cudaFuncGetAttributes",
-             call);
-  fixed_bytes = {device, static_cast<int>(attributes.sharedSizeBytes)};
-  return fixed_bytes.bytes;
-}
+inline thread_local constinit StaticShared static_shared;
 
 /// A container reaches a kernel as a view of it.
 template <class T>
@@ -306,19 +320,6 @@ struct Kernel<OP, gpu> {
   }
 
  private:
-  /// Allows all that the card has, so that launches from several threads cannot lower each other's.
-  /// It takes the kernel from the function that launches, since each file may have its own copy.
-  template <class Body, class Arguments>
-  static void allow_shared_memory(void (*kernel)(Arguments, detail::StopFlag), std::size_t bytes,
-                                  int device, const detail::Call& call) {
-    const int fixed_bytes = detail::static_shared_bytes<Body, Arguments>(device, call);
-    if (static_cast<std::size_t>(fixed_bytes) + bytes <= 48 * std::size_t{1024}) return;
-    const int most = detail::GpuDevice::get(device, call).shared_bytes() - fixed_bytes;
-    detail::check_cuda(
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-        "cudaFuncSetAttribute", call);
-  }
-
   template <class Body, class... Args>
   static void start(detail::StreamArgument<gpu> given, const LaunchConfig& config,
                     const Args&... args) {
@@ -335,8 +336,8 @@ struct Kernel<OP, gpu> {
   template <class Body, class Arguments>
   static void issue(const detail::LaunchRecord& launch) {
     if (launch.shared_bytes > 0) {
-      allow_shared_memory<Body, Arguments>(detail::run_kernel<Body, Arguments>, launch.shared_bytes,
-                                           launch.stream.device, {"Launch", launch.site.caller});
+      detail::static_shared<Body, Arguments>.allow_more(
+          reinterpret_cast<const void*>(detail::run_kernel<Body, Arguments>), launch);
     }
     detail::run_kernel<Body, Arguments>
         <<<launch.grid, launch.block, launch.shared_bytes, launch.native>>>(

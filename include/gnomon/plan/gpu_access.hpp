@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gnomon/launch/collectives.hpp>
+#include <gnomon/launch/blocks.hpp>
 #include <gnomon/plan/staging.hpp>
 
 // Chooses what a GPU team keeps in shared memory: so that it reads a row from memory once, and so

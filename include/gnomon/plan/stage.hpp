@@ -22,6 +22,8 @@ struct CpuAccess {
   bool only_writes = false;
   bool streaming = false;
   bool prefetches = false;
+  /// A map moves each input back by its `task_step` for each lane. See `cpu/still_inputs.hpp`.
+  bool holds_back = false;
 };
 
 /// Every kernel works on one panel, whose walks are its outputs and then its inputs.

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <gnomon/launch/collectives.hpp>
+#include <gnomon/launch/blocks.hpp>
 #include <gnomon/tune/key.hpp>
 
 // The values that a launch may be given. No other reaches one, whatever a cache file says.
