@@ -204,6 +204,33 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(short_records_are_copied_between_any_layouts, T, S
   });
 }
 
+using NarrowSizes = std::tuple<std::uint8_t, float16>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(narrow_records_become_planes_and_back_within_their_memory, T,
+                              NarrowSizes) {
+  on_each_isa([] {
+    for_seeds(100, [](Dice& dice) {
+      const index_t step = 1 + dice.below(3);
+      const Shape shape{30 + dice.below(1000), 3 + dice.below(15)};
+      const auto contents = dice.indices(Shape{shape[0], shape[1] * step}, 70);
+      const auto memory = tensor_of<cpu, T>(contents.shape, contents.values);
+      const auto fields = memory.slice(1, 0, shape[1] * step, step);
+      const bool flips = dice.one_in(3);
+      const auto wanted = tabulate(shape, [&](auto at) {
+        return contents[{at[0], step * (flips ? shape[1] - 1 - at[1] : at[1])}];
+      });
+      const TensorContainer<cpu, 2, T> planes(Shape{shape[1], shape[0]});
+      flips ? planes.transpose() = flip(fields, 1) : planes.transpose() = fields;
+      // The last record is not part of the destination.
+      const TensorContainer<cpu, 2, T> records(Shape{shape[0] + 1, shape[1]}, 99);
+      records.slice(0, 0, shape[0]) = planes.transpose();
+      Values with_last = wanted.values;
+      with_last.resize(static_cast<std::size_t>(records.size()), 99);
+      BOOST_TEST(difference(elements_of<double>(records), with_last) == "");
+    });
+  });
+}
+
 BOOST_AUTO_TEST_CASE(gelu_is_within_two_roundings_of_its_input_everywhere) {
   const auto x = sample_of_everything<float>();
   on_each_isa([&] {

@@ -1,4 +1,6 @@
 // Formulas that the CPU cuts into stages, composed and on random layouts, against plain loops.
+#include <complex>
+
 #include "support/random.hpp"
 #include "support/threads.hpp"
 
@@ -250,7 +252,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_reshape_of_a_broadcast_is_read_along_any_axes, T
     sums.shape = new_shape;
     const int axis = dice.axis(3);
     const index_t begin = dice.one_in(3) ? dice.below(new_shape[axis]) : 0;
-    const index_t end = new_shape[axis] - (dice.one_in(3) ? dice.below(new_shape[axis] - begin) : 0);
+    const index_t end =
+        new_shape[axis] - (dice.one_in(3) ? dice.below(new_shape[axis] - begin) : 0);
     const index_t step = dice.one_in(3) ? 2 : 1;
     const Shape part = with(new_shape, axis, (end - begin + step - 1) / step);
     const Operand<T> c(dice, dice.indices(thinned(dice, part), 7));
@@ -258,7 +261,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_reshape_of_a_broadcast_is_read_along_any_axes, T
         part, [&](auto at) { return sums[with(at, axis, begin + step * at[axis])] * c[at]; });
     // The third time runs a kept plan.
     for (int round = 0; round < 3; ++round) {
-      const auto formula = slice(reshape(x.view + b.view, new_shape), axis, begin, end, step) * c.view;
+      const auto formula =
+          slice(reshape(x.view + b.view, new_shape), axis, begin, end, step) * c.view;
       BOOST_TEST(difference(values(formula), wanted.values) == "");
       if (round == 2) check<T>(dice, formula, wanted);
     }
@@ -271,8 +275,31 @@ BOOST_AUTO_TEST_CASE(a_kept_plan_follows_the_strides_inside_a_reshape) {
     const auto wanted = tabulate(Shape{60 / rows, rows}, [&](auto at) {
       return static_cast<double>(at[1] * (60 / rows) + at[0] + 1);
     });
-    CHECK_VALUES(reshape(transpose(x.reshape(Shape{rows, 60 / rows})) + 1, Shape{60}), wanted.values);
+    CHECK_VALUES(reshape(transpose(x.reshape(Shape{rows, 60 / rows})) + 1, Shape{60}),
+                 wanted.values);
   }
+}
+
+BOOST_AUTO_TEST_CASE(complex_numbers_multiply_in_rows_of_any_length) {
+  for_seeds(80, [](Dice& dice) {
+    const index_t numbers = 1 + dice.below(dice.one_in(2) ? 10 : 1300);
+    const Shape shape{1 + dice.below(numbers < 20 ? 400 : 3), 2 * numbers};
+    const Operand<float, 2> a(dice, dice.indices(shape, 9));
+    const Operand<float, 2> b(dice, dice.indices(with(thinned(dice, shape), 1, shape[1]), 9));
+    const auto part_at = [&](Shape<2> at) {
+      const auto number = [&](const auto& x) {
+        return std::complex(x[with(at, 1, at[1] & -2)], x[with(at, 1, at[1] | 1)]);
+      };
+      const auto product = number(a) * (number(b) + std::complex(1.0, 1.0));
+      return at[1] % 2 == 0 ? product.real() : product.imag();
+    };
+    const auto product = complex_multiply(a.view, b.view + 1);
+    check<float>(dice, product, tabulate(shape, part_at));
+    const index_t begin = dice.below(2);
+    check<float>(dice, slice(product, 1, begin, shape[1]),
+                 tabulate(with(shape, 1, shape[1] - begin),
+                          [&](auto at) { return part_at(with(at, 1, at[1] + begin)); }));
+  });
 }
 
 BOOST_AUTO_TEST_CASE(pools_read_formulas_on_images_of_any_width) {

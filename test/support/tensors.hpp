@@ -171,9 +171,10 @@ class SmallThresholds {
 }  // namespace support
 
 /// Checks an expression's elements exactly, or within a relative and an absolute tolerance.
-#define CHECK_VALUES(expression, ...)                                                      \
-  ::support::check_no_difference(::support::difference(::support::values(expression), __VA_ARGS__), \
-                                 #expression, __FILE__, __LINE__)
+#define CHECK_VALUES(expression, ...)                                                           \
+  ::support::check_no_difference(                                                               \
+      ::support::difference(::support::values(expression), __VA_ARGS__), #expression, __FILE__, \
+      __LINE__)
 
 #define CHECK_ONE_LAUNCH(statement)                                  \
   do {                                                               \

@@ -76,7 +76,8 @@ class Filler {
                   1,
                   Child::slots,
                   {stages_.data(), Map::Formulas::stages},
-                  kSlotBytes<Child>.data(), &kPanelCopies<Map::element_sizes>},
+                  kSlotBytes<Child>.data(),
+                  &kPanelCopies<Map::element_sizes>},
                  panel);
     } else if constexpr (Child::kind == NodeKind::leaf) {
       copy_panel<kSizeOf<T>>(panel.walks[1], panel.walks[0], panel.rows, panel.lanes);

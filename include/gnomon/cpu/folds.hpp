@@ -124,10 +124,11 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
     const index_t first_end = lesser(kRun, in_blocks);
     P totals[kLanes];
     for (P& total : totals) total = identity;
+    typename Base::Walks row(given, first_task);
+    const index_t depth = this->panel.rows;
     const auto fold_task = [&](int task, const Known&... own) GNOMON_DETAIL_LAMBDA {
-      typename Base::Walks row(given, first_task + task);
       P total = identity;
-      index_t rows = this->panel.rows;
+      index_t rows = depth;
       do {
         index_t first = 0;
         for (index_t end = first_end; Unit::dense_loops && first_end != 0;
@@ -165,6 +166,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
         row.skip_rows(given, 1);
       } while (true);
       totals[task] = total;
+      if (__builtin_expect(depth > 1, 0)) row.skip_rows(given, 1 - depth);
+      row.next_task(given);
     };
     int task = 0;
     do {

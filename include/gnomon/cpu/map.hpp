@@ -112,7 +112,8 @@ struct MapPanel {
         } while (GNOMON_DETAIL_GOES_ON((at.first = at.second + kLanes) <= last));
       } while (at.first < lanes);
       if (--rows == 0) return;
-      for_each_slot<kWalks>([&](int k) GNOMON_DETAIL_LAMBDA { walks[k].offset += given[k].row_step; });
+      for_each_slot<kWalks>([&](int k)
+                                GNOMON_DETAIL_LAMBDA { walks[k].offset += given[k].row_step; });
     }
   }
 

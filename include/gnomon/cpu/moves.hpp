@@ -8,8 +8,10 @@
 namespace gnomon::detail {
 
 /// Rows of `length` bytes. A short one is two words that may overlap.
-__attribute__((noinline)) GNOMON_DETAIL_HOT inline void copy_adjacent_rows(LaneWalk from, LaneWalk to,
-                                                                  index_t rows, index_t length) {
+__attribute__((noinline)) GNOMON_DETAIL_HOT inline void copy_adjacent_rows(LaneWalk from,
+                                                                           LaneWalk to,
+                                                                           index_t rows,
+                                                                           index_t length) {
   const auto each_row = [&](const auto& copy) GNOMON_DETAIL_LAMBDA {
     for (index_t row = 0; row < rows; ++row) {
       keep_branches();
@@ -58,16 +60,22 @@ class PanelMove {
       const bool is_packed = to_.row == lanes_ * kBytes;
       if (is_packed && from_.row == 0 && rows_ > 1) return repeat_first_row();
       if (from_.lane == kBytes) {
-        return copy_adjacent_rows({from_.offset, from_.row}, {to_.offset, to_.row}, rows_, lanes_ * kBytes);
+        return copy_adjacent_rows({from_.offset, from_.row}, {to_.offset, to_.row}, rows_,
+                                  lanes_ * kBytes);
       }
       if (shuffle(is_packed)) return;
+      if constexpr (kBytes < 4) {
+        if (splits_records()) return split_records();
+        if (joins_records()) return join_records();
+      }
       if (from_.lane == 0 && lanes_ * kBytes >= 16) return spread();
       if (from_.row == -kBytes && rows_ > 1) {
         from_.reverse_rows(rows_);
         to_.reverse_rows(rows_);
       }
       if (from_.row == kBytes && lesser(rows_, lanes_) * kBytes >= 16) {
-        return vectorised_transposition<Word>()({from_.offset, from_.lane, to_.offset, to_.row, lanes_, rows_});
+        return vectorised_transposition<Word>()(
+            {from_.offset, from_.lane, to_.offset, to_.row, lanes_, rows_});
       }
       const index_t gap = magnitude(from_.row);
       if (gap > kBytes && gap <= index_t{4} * kBytes && gap < magnitude(from_.lane) &&
@@ -155,7 +163,73 @@ class PanelMove {
     }
     // Squares take fewer shuffles for long records.
     const bool has_squares = from_.row == kBytes && lesser(rows_, lanes_) * kBytes >= 16;
-    return vectorised_shuffle<(kBytes >= 4)>(job, has_squares ? 4 : 16);
+    return vectorised_shuffle<(kBytes >= 4)>(
+        job, has_squares || (kBytes < 4 && (splits_records() || joins_records())) ? 4 : 16);
+  }
+
+  // Records that are shorter than the side of a square go through squares all the same, with a tile
+  // on the side of the planes. What lies past a record is moved too, and so the last few stay out.
+
+  static constexpr index_t kSide = 16 / kBytes;
+  static constexpr index_t kRecordsInTile = 448 / kBytes;
+
+  bool splits_records() const {
+    return rows_ > 2 && lanes_ >= 4 * kSide && from_.row != 0 &&
+           (rows_ - 1) * magnitude(from_.row) < lesser<index_t>(from_.lane, 32) &&
+           from_.lane <= 64 && (rows_ < kSide || magnitude(from_.row) > kBytes);
+  }
+
+  bool joins_records() const {
+    return lanes_ > 2 && lanes_ < kSide && rows_ >= 4 * kSide && from_.row == kBytes &&
+           to_.row == lanes_ * kBytes;
+  }
+
+  /// Calls `body(first, count)` for runs of records that fit the tile. They may overlap.
+  template <class Body>
+  static void for_each_run(index_t records, const Body& body) {
+    for (index_t next = 0; next < records; next += kRecordsInTile) {
+      const index_t first = lesser(next, records - kSide);
+      body(first, lesser(kRecordsInTile, records - first));
+    }
+  }
+
+  __attribute__((noinline)) void split_records() {
+    alignas(64) char tile[2 * kSide][kRecordsInTile * kBytes];
+    if (from_.row < 0) {
+      from_.reverse_rows(rows_);
+      to_.reverse_rows(rows_);
+    }
+    const index_t gap = from_.row / kBytes;
+    const index_t records = lanes_ - divide_up(16, from_.lane);
+    for_each_run(records, [&](index_t first, index_t count) {
+      vectorised_transposition<Word>()({from_.offset + first * from_.lane, from_.lane,
+                                        address_of(tile), sizeof tile[0], count,
+                                        greater((rows_ - 1) * gap + 1, kSide)});
+      copy_adjacent_rows({address_of(tile), gap * kSizeOf<decltype(tile[0])>},
+                         {to_.offset + first * kBytes, to_.row}, rows_, count * kBytes);
+    });
+    skip_lanes(records);
+    copy_elements();
+  }
+
+  __attribute__((noinline)) void join_records() {
+    alignas(64) char tile[kSide][kRecordsInTile * kBytes] = {};
+    turn();
+    const index_t records = lanes_ - divide_up(16, to_.lane);
+    for_each_run(records, [&](index_t first, index_t count) {
+      copy_adjacent_rows({from_.offset + first * kBytes, from_.row},
+                         {address_of(tile), sizeof tile[0]}, rows_, count * kBytes);
+      vectorised_transposition<Word>()({address_of(tile), sizeof tile[0],
+                                        to_.offset + first * to_.lane, to_.lane, kSide, count});
+    });
+    skip_lanes(records);
+    copy_elements();
+  }
+
+  void skip_lanes(index_t count) {
+    from_.offset += count * from_.lane;
+    to_.offset += count * to_.lane;
+    lanes_ -= count;
   }
 
   /// A transposition whose source skips elements is two moves, through a tile.
@@ -169,10 +243,12 @@ class PanelMove {
         const index_t rows = lesser(height, rows_ - row);
         const index_t lanes = lesser(width, lanes_ - lane);
         const PanelWalk packed{address_of(tile), rows * kBytes, kBytes, 0};
-        copy_panel<kBytes>({from_.offset + lane * from_.lane + row * from_.row, from_.lane, from_.row, 0},
-                   packed, rows, lanes);
-        copy_panel<kBytes>(packed, {to_.offset + lane * to_.lane + row * to_.row, to_.lane, to_.row, 0},
-                   rows, lanes);
+        copy_panel<kBytes>(
+            {from_.offset + lane * from_.lane + row * from_.row, from_.lane, from_.row, 0}, packed,
+            rows, lanes);
+        copy_panel<kBytes>(packed,
+                           {to_.offset + lane * to_.lane + row * to_.row, to_.lane, to_.row, 0},
+                           rows, lanes);
       }
     }
   }

@@ -86,6 +86,13 @@ struct RowWalks {
       walks[k].address += rows * given[k].row_step;
     });
   }
+
+  GNOMON_DETAIL_INLINE void next_task(const PanelWalk* given) {
+    for_each_slot<kCount>([&](int k) GNOMON_DETAIL_LAMBDA {
+      walks[k].offset += given[k].task_step;
+      walks[k].address += given[k].task_step;
+    });
+  }
 };
 
 template <int kSlots>

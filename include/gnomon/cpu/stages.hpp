@@ -15,9 +15,9 @@
 //     stage.
 namespace gnomon::detail {
 
-/// Neighbouring packs. A pair is a map's, and may overlap; see `still_inputs.hpp` for what it reads.
-/// Any other block asks each tensor once whether it stands still. Unless it is dense, only lanes
-/// [begin, end) may reach a user's function. `kByRows` says that reductions stand still.
+/// Neighbouring packs. A pair is a map's, and may overlap; see `still_inputs.hpp` for what it
+/// reads. Any other block asks each tensor once whether it stands still. Unless it is dense, only
+/// lanes [begin, end) may reach a user's function. `kByRows` says that reductions stand still.
 template <class PackUnit, int kPacks, bool kDense = true, bool kByRows = false>
 struct PackBlock {
   using Unit = PackUnit;
@@ -152,7 +152,8 @@ struct Uncut {
   static constexpr int cost = Node::cost;
   static constexpr int lane_bytes = largest(4, kSizeOf<typename Node::Value>);
   /// A bit for each size of the elements that it and its stages read.
-  static constexpr unsigned element_sizes = Node::kind == NodeKind::leaf ? sizeof(MovedElement<Node>) : 0;
+  static constexpr unsigned element_sizes =
+      Node::kind == NodeKind::leaf ? sizeof(MovedElement<Node>) : 0;
   static constexpr bool calls_user = false;
   /// It is made of numbers and positions alone.
   static constexpr bool only_counts =

@@ -63,7 +63,8 @@ struct RepeatStillInputs {
       walks[k].row_step = greater<index_t>(whole.lanes, kernel.pack) * walks[k].task_step +
                           (changes == 0 ? 0 : pitch);
     }
-    CpuPanel panel{walks, 0, whole.lanes, nullptr, 1, whole.chosen, whole.access, whole.next_inputs};
+    CpuPanel panel{
+        walks, 0, whole.lanes, nullptr, 1, whole.chosen, whole.access, whole.next_inputs};
     panel.access.holds_back = true;
     for (index_t row = 0;;) {
       panel.rows = lesser(height, whole.rows - row);
@@ -79,7 +80,8 @@ struct RepeatStillInputs {
         keep_branches();
         if (walks[k].task_step == 0) walks[k].offset += height * walks[k].row_step;
       }
-      for (index_t& ahead : panel.next_inputs.items) ahead += ahead != 0 ? 4 * height * panel.lanes : 0;
+      for (index_t& ahead : panel.next_inputs.items)
+        ahead += ahead != 0 ? 4 * height * panel.lanes : 0;
     }
   }
 

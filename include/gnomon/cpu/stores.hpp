@@ -78,7 +78,8 @@ struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> 
   static constexpr int inputs = Formulas::inputs + (kAdds ? 1 : 0);
   static constexpr int output_bytes = Node::destination_bytes;
   static constexpr int lane_bytes = largest(Formulas::lane_bytes, output_bytes);
-  static constexpr unsigned element_sizes = (Formulas::element_sizes | ... | OneStore<Stores>::element_sizes);
+  static constexpr unsigned element_sizes =
+      (Formulas::element_sizes | ... | OneStore<Stores>::element_sizes);
   static constexpr bool inlines = kInlines;
   static constexpr bool calls_user = Formulas::calls_user;
   static constexpr bool may_stream = !kAdds;

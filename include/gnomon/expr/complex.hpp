@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/gather.hpp>
+#include <gnomon/runtime/thread_room.hpp>
 
 // Complex numbers as (re, im) pairs, interleaved along the last axis.
 namespace gnomon {
@@ -39,6 +40,31 @@ struct ComplexQuotient {
   }
 };
 
+/// A `CpuKernel` for rows of whole numbers that fill a pack. Its walks are the result and the two
+/// operands, all adjacent.
+template <class Op, class T>
+struct ComplexRows {
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static void run(const void* /*unused*/, const CpuPanel& panel) {
+    const auto lanes = Unit::iota();
+    const index_t last = panel.lanes - Unit::lanes;
+    RowWalks<3> row(panel.walks, 0);
+    for (index_t rows = panel.rows; rows > 0; --rows, row.skip_rows(panel.walks, 1)) {
+      for (index_t next = 0; next < last + Unit::lanes; next += Unit::lanes) {
+        keep_branches();
+        const index_t first = lesser(next, last);
+        const auto numbers = [&](int operand) GNOMON_DETAIL_LAMBDA {
+          const auto parts = Unit::template load_dense<T>(row.walks[operand], first);
+          return ComplexPacks<PackOf<Unit, T>>{permute(parts, lanes & -2),
+                                               permute(parts, lanes | 1)};
+        };
+        Unit::template store_dense<T>(row.walks[0], first,
+                                      Op::part((lanes & 1) == 0, numbers(1), numbers(2)), false);
+      }
+    }
+  }
+};
+
 /// Its slot is the row-major position, which is even at a real part. Each lane finds the other part
 /// of its number one step along the last axis.
 template <class Op, class A, class B>
@@ -50,24 +76,56 @@ struct ComplexNode : NodeOver<typename A::Value, 1, 12 + Op::cost, A, B> {
   StridesOf<A> a_strides;
   StridesOf<B> b_strides;
 
+  /// Hands back a panel that cuts a number in two. Short rows lie end to end in tiles.
+  bool fill(const CpuPanel& panel) const {
+    constexpr index_t kTile = 2048;
+    const PanelWalk& position = panel.walks[1];
+    if (position.lane_step != 1 || ((position.offset | position.row_step | panel.lanes) & 1) != 0) {
+      return false;
+    }
+    const ThreadRoom<ComplexProduct> room(3 * kTile * kSizeOf<T>);
+    const index_t pack = register_bytes() / kSizeOf<T>;
+    const index_t width = lesser(panel.lanes, kTile);
+    for (index_t row = 0; row < panel.rows; row += kTile / width) {
+      for (index_t lane = 0; lane < panel.lanes; lane += width) {
+        PanelWalk walks[1 + ComplexNode::slots];
+        const CpuPanel part = panel.part(walks, {row, row + kTile / width}, {lane, lane + width},
+                                         1 + ComplexNode::slots);
+        const bool is_flat = part.lanes < pack || walks[0].lane_step != kSizeOf<T>;
+        const auto tile = [&](index_t which) -> PanelWalk {
+          return {address_of(room.data()) + which * kTile * kSizeOf<T>, kSizeOf<T>,
+                  part.lanes * kSizeOf<T>, 0};
+        };
+        PanelWalk own[] = {is_flat ? tile(0) : walks[0], operand(a, part, 2, tile(1), is_flat),
+                           operand(b, part, 2 + A::slots, tile(2), is_flat)};
+        vectorised<CpuKernel, ComplexRows<Op, T>, kSizeOf<T>>()(
+            nullptr, {own, is_flat ? 1 : part.rows,
+                      is_flat ? greater(part.rows * part.lanes, pack) : part.lanes});
+        if (is_flat) copy_panel<kSizeOf<T>>(own[0], walks[0], part.rows, part.lanes);
+      }
+    }
+    return true;
+  }
+
+  /// A tensor as it lies, or else the values in the tile. The child's walks begin at `first`.
+  template <class Child>
+  static PanelWalk operand(const Child& child, const CpuPanel& part, int first,
+                           const PanelWalk& tile, bool needs_tile) {
+    if constexpr (std::is_same_v<Child, Leaf<T>>) {
+      if (!needs_tile && part.walks[first].lane_step == kSizeOf<T>) return part.walks[first];
+    }
+    PanelWalk own[1 + Child::slots] = {tile};
+    for (int slot = 0; slot < Child::slots; ++slot) own[1 + slot] = part.walks[first + slot];
+    Filler<Child, T>{child}({own, part.rows, part.lanes, part.faults});
+    return tile;
+  }
+
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     const LaneWalk position = at.located(0);
     const auto is_real = ((At::Unit::iota() * static_cast<std::int32_t>(position.step & 1) +
                            static_cast<std::int32_t>(position.offset & 1)) &
                           1) == 0;
-    if constexpr (At::on_cpu && At::Unit::lanes > 1) {
-      if (position.step == 1 && ((position.offset | at.begin | at.end) & 1) == 0) {
-        // The pack holds whole numbers, whose other parts are in its own lanes.
-        const auto lanes = At::Unit::iota();
-        const auto own_a = Probe<A, At>(at.after(1)).load(a, at.begin, at.end);
-        const auto own_b = Probe<B, At>(at.after(1 + A::slots)).load(b, at.begin, at.end);
-        using Numbers = ComplexPacks<PackOf<At, T>>;
-        return Op::part((lanes & 1) == 0,
-                        Numbers{permute(own_a, lanes & -2), permute(own_a, lanes | 1)},
-                        Numbers{permute(own_b, lanes & -2), permute(own_b, lanes | 1)});
-      }
-    }
     // From the first lane with such a part to the last, so that no neighbour lies past the tensor.
     const auto lanes_with = [&](index_t part) GNOMON_DETAIL_LAMBDA -> LaneRange {
       const bool first = (position.at(at.begin) & 1) == part;

@@ -95,7 +95,7 @@ decltype(auto) stored_expr(const E& source) {
 /// The slots' axes are the last of their result's. Not inlined, so that assignments share it.
 template <int M>
 GNOMON_DETAIL_FILLS void enter_slots(SlotPlan* plans, const Slot<M>* slots, int count,
-                                           int result_rank) {
+                                     int result_rank) {
   for (int slot = 0; slot < count; ++slot) {
     plans[slot].take(slots[slot].operand);
     for (int axis = 0; axis < M; ++axis) {

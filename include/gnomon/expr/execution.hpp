@@ -112,7 +112,7 @@ class Execution {
                         Map::inlines, Map::copies},
                        {stages.data(), Map::Formulas::stages},
                        Map::starts,
- &kPanelCopies<Map::element_sizes>,
+                       &kPanelCopies<Map::element_sizes>,
                        register_bytes()};
       run_statement<xpu, (kReductions > 0), (AnyProgram::results > 1)>(statement);
     } else {

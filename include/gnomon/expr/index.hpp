@@ -135,8 +135,9 @@ struct IndexValue : NodeOver<index_t, 0, 2, Index> {
         const CpuPanel part =
             panel.part(walks, {row, row + height}, {lane, lane + width}, 1 + Index::slots);
         index.write_positions(positions, walks + 1, part.rows, part.lanes, panel.faults);
-        copy_panel<kSizeOf<index_t>>({address_of(positions), kSizeOf<index_t>, part.lanes * kSizeOf<index_t>, 0},
-                   walks[0], part.rows, part.lanes);
+        copy_panel<kSizeOf<index_t>>(
+            {address_of(positions), kSizeOf<index_t>, part.lanes * kSizeOf<index_t>, 0}, walks[0],
+            part.rows, part.lanes);
       }
     }
   }

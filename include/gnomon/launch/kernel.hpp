@@ -274,7 +274,8 @@ class StaticShared {
   __attribute__((noinline)) void allow_more(const void* kernel, const LaunchRecord& launch) {
     const Call call{"Launch", launch.site.caller};
     const int fixed_bytes = bytes(kernel, launch.stream.device, call);
-    if (static_cast<std::size_t>(fixed_bytes) + launch.shared_bytes <= 48 * std::size_t{1024}) return;
+    if (static_cast<std::size_t>(fixed_bytes) + launch.shared_bytes <= 48 * std::size_t{1024})
+      return;
     const int most = GpuDevice::get(launch.stream.device, call).shared_bytes() - fixed_bytes;
     check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
                "cudaFuncSetAttribute", call);

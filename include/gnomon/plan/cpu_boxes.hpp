@@ -49,6 +49,9 @@ class BoxPlanner {
         hoists_ |= (axes & bit_of(needs_.main)) != 0;
       } else if (step.kind != CpuStep::move) {
         second_ |= step.loops.lanes;
+        // Stores across the rows that were reduced need many of those.
+        transposes_ |= step.kind == CpuStep::map && needs_.sweeps_back &&
+                       (step.loops.lanes & plan_.swept) == 0 && (step.varies & plan_.swept) != 0;
         if (step.kind == CpuStep::gather) {
           second_ |= bit_of(step.loops.row);
           turns_ |= step.looks_up && step.loops.row < first_of(step.loops.lanes);

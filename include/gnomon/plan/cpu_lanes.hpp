@@ -41,6 +41,7 @@ struct LaneChooser {
   Axes axes;
   Axes reduces;
   int pack;
+  int lane_bytes;
   /// Instructions for a pack, and to finish a row that is reduced along the lanes.
   int pack_cost;
   int join_cost;
@@ -88,7 +89,7 @@ struct LaneChooser {
       const Buffer& buffer = plan.buffers[id];
       const bool is_repeated =
           buffer.bytes != 0 && (buffer.varies & lanes) == 0 && buffer.producer < 0;
-      if (reduces == 0) row_cost += is_repeated ? 24 : 2;
+      if (reduces == 0) row_cost += is_repeated ? 10 : 2;
     }
     int packs = (length + pack - 1) >> __builtin_ctz(static_cast<unsigned>(pack));
     // A map computes pairs.
@@ -99,7 +100,9 @@ struct LaneChooser {
       int move = 0;
       if (!suits_lanes(plan, buffer, lanes)) {
         if (buffer.kind == Buffer::counter) return kTop<index_t>;
-        move = 16 * move_weight * move_cost(buffer, lanes);
+        // A pack of narrower elements is only a part of a register.
+        const int part = lesser(16 * greater(buffer.bytes, 2) / lane_bytes, 16);
+        move = part * move_weight * move_cost(buffer, lanes, length);
       } else if (length < pack && buffer.kind == Buffer::tensor && (buffer.varies & lanes) != 0) {
         move = 48 * pack / length;
       }
@@ -114,15 +117,83 @@ struct LaneChooser {
     return cost;
   }
 
-  int move_cost(const Buffer& buffer, Axes lanes) const {
+  int move_cost(const Buffer& buffer, Axes lanes, int length) const {
     if (without_first(lanes) != 0) {
       const bool in_order = buffer.kind != Buffer::tile || (buffer.varies & lanes) != lanes;
       return in_order ? 3 : 6;
     }
     if (buffer.kind == Buffer::tile) return 6;
     const index_t step = magnitude(buffer.stride[first_of(lanes)]);
-    if (step <= index_t{4} * buffer.bytes) return 1 + static_cast<int>(step) / buffer.bytes;
+    if (step <= index_t{4} * buffer.bytes) {
+      // A row that does not fill a register is not shuffled.
+      const int shuffled = lesser(pack * lane_bytes / buffer.bytes, 16);
+      if (length < shuffled) return 2 * shuffled;
+      return 1 + static_cast<int>(step) / buffer.bytes + 8 * shuffled / length;
+    }
     return magnitude(buffer.stride[closest_axis(buffer, axes)]) == buffer.bytes ? 8 : 20;
+  }
+};
+
+/// A gather takes any strides, but is fastest along its source. A move then does any transposition.
+struct GatherLanes {
+  const CpuPlan& plan;
+  /// Its operands, without those of an index.
+  Span<int> sources;
+  Axes axes;
+  /// Along these its index moves, what it looks up, and what it reads.
+  Axes indexed = 0;
+  Axes looked_up = 0;
+  Axes read = 0;
+
+  struct Choice {
+    int lane;
+    int row;
+  };
+
+  __attribute__((noinline)) Choice choose() const {
+    int lane = looked_up == 0 ? along_sources() : first_of(axes);
+    // Along a short axis that only chooses between sources, a move interleaves them faster.
+    const int next = first_of(without_first(axes));
+    if (((read | indexed | looked_up) & bit_of(lane)) == 0 &&
+        plan.extent[lane] < kShortestSharedLookup && plan.extent[next] >= kShortAxis) {
+      lane = next;
+    }
+    // Its lanes had best share what it looks up, unless it has only a value for each row.
+    for (Axes rest = axes & ~looked_up; (looked_up & 1U) != 0 && lane == 0 && rest != 0;
+         rest = without_first(rest)) {
+      if (plan.extent[first_of(rest)] >= kShortestSharedLookup) return {first_of(rest), lane};
+    }
+    return {lane, first_of(axes & ~bit_of(lane))};
+  }
+
+ private:
+  /// The result's closest axis, unless every source that is not broadcast prefers another.
+  int along_sources() const {
+    const int first = first_of(axes);
+    int lane = first;
+    for (const int id : sources) {
+      const Buffer& source = plan.buffers[id];
+      if (source.kind != Buffer::tensor || (source.varies | indexed) != axes) continue;
+      const int preferred = preferred_by(source);
+      if (preferred == first) return first;
+      if (lane == first && preferred != kNoAxis) lane = preferred;
+    }
+    return lane;
+  }
+
+  int preferred_by(const Buffer& source) const {
+    const int closest = closest_axis(source, axes);
+    if (closest == kNoAxis) return kNoAxis;
+    if (magnitude(source.stride[closest]) > index_t{4} * source.bytes) {
+      // Its elements are closest along the axis that is picked from, which has no stride here.
+      if (plan.extent[first_of(indexed)] >= kShortAxis) return first_of(indexed);
+      // A formula is computed on short records as on any others, after they are turned.
+      if (indexed == 0 || sources.size == 1) return kNoAxis;
+    }
+    // Even a short record is picked faster whole than field by field.
+    const index_t shortest = (indexed & bit_of(first_of(axes))) != 0 ? 3 : kShortAxis;
+    return plan.extent[closest] >= lesser(shortest, plan.extent[first_of(axes)]) ? closest
+                                                                                 : kNoAxis;
   }
 };
 

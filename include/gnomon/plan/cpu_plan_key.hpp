@@ -79,7 +79,8 @@ class PlanKey {
     for (const index_t* word = words_; word < words_ + size_; word += 4) {
       keep_branches();
       const auto at = [&](int k) { return static_cast<std::uint64_t>(word[k]); };
-      hash = (hash << 7 | hash >> 57) + (at(0) + 0x3B * at(1)) + (0x2A65 * at(2) + 0x1D8E4F * at(3));
+      hash =
+          (hash << 7 | hash >> 57) + (at(0) + 0x3B * at(1)) + (0x2A65 * at(2) + 0x1D8E4F * at(3));
     }
     return (hash ^ hash >> 32) * 0x9E3779B97F4A7C15U;
   }

@@ -207,10 +207,15 @@ class StepPlanner {
   __attribute__((noinline)) void choose_lanes(CpuStep& step, int lane_bytes, int cost, int passes) {
     step.pack = statement_.cpu.register_bytes / lane_bytes;
     const Axes axes = step.varies | step.reduces;
-    const Axes lanes = LaneChooser{plan_,       {plan_.operands_of(step), step.operands},
-                                   axes,        step.reduces,
-                                   step.pack,   cost,
-                                   24 * passes, passes > 0 && needs_.sweeps_back ? 2 : 1}
+    const Axes lanes = LaneChooser{plan_,
+                                   {plan_.operands_of(step), step.operands},
+                                   axes,
+                                   step.reduces,
+                                   step.pack,
+                                   lane_bytes,
+                                   cost,
+                                   24 * passes,
+                                   passes > 0 && needs_.sweeps_back ? 2 : 1}
                            .choose();
     set_lanes(step, lanes);
     for (int& id : list_.inputs_of(step)) {
@@ -248,51 +253,27 @@ class StepPlanner {
   __attribute__((noinline)) void add_gather(int* results, const Stage& stage) {
     const StageType& type = *stage.type;
     CpuStep step = list_.begin(CpuStep::gather, type.results, type.slots);
-    Axes looked_up = 0;
-    Axes counted = 0;
-    Axes indexed = 0;
-    Axes read = 0;
-    for (int k = 0; k < type.slots; ++k) {
-      const Axes varies = buffer(list_.inputs_of(step)[k] = tensor_at(stage.slot + k)).varies;
-      const Role role = statement_.slots[stage.slot + k].operand.role;
-      if (k < type.index_slots) indexed |= varies;
-      if (role == Role::lookup) looked_up |= varies;
-      if (role == Role::coordinate) counted |= varies;
-      if (statement_.slots[stage.slot + k].operand.is_input()) read |= varies;
-    }
+    for (int k = 0; k < type.slots; ++k) list_.inputs_of(step)[k] = tensor_at(stage.slot + k);
     follow_inputs(step, stage);
-    int lane = first_of(step.varies);
-    // It reads along its source, and a move does any transposition.
-    const int first_lane = lane;
-    for (int k = type.slots - 1; looked_up == 0 && k >= type.index_slots; --k) {
-      const Buffer& source = buffer(list_.inputs_of(step)[k]);
-      const int closest = closest_axis(source, step.varies);
-      if (source.kind != Buffer::tensor || closest == kNoAxis ||
-          (source.varies | indexed) != step.varies) {
-        continue;
-      }
-      if (magnitude(source.stride[closest]) > index_t{4} * source.bytes) {
-        // Its elements are closest along the axis that is picked from, which has no stride here.
-        if ((indexed & bit_of(first_lane)) == 0 || plan_.extent[first_lane] < kShortAxis) continue;
-        lane = first_lane;
-        break;
-      }
-      if (plan_.extent[closest] >= lesser(kShortAxis, plan_.extent[lane])) lane = closest;
+    Axes counted = 0;
+    GatherLanes chooser{plan_, list_.inputs_of(step).part(type.index_slots, type.slots),
+                        step.varies};
+    for (int k = 0; k < type.slots; ++k) {
+      const Operand& operand = statement_.slots[stage.slot + k].operand;
+      const Axes varies = buffer(list_.inputs_of(step)[k]).varies;
+      if (k < type.index_slots) chooser.indexed |= varies;
+      if (operand.role == Role::lookup) chooser.looked_up |= varies;
+      if (operand.role == Role::coordinate) counted |= varies;
+      if (operand.is_input()) chooser.read |= varies;
     }
-    // Along a short axis that only chooses between sources, a move interleaves them faster.
-    const int next = first_of(without_first(step.varies));
-    if (((read | indexed | looked_up) & bit_of(lane)) == 0 &&
-        plan_.extent[lane] < kShortestSharedLookup && plan_.extent[next] >= kShortAxis) {
-      lane = next;
+    const auto [lane, row] = chooser.choose();
+    step.loops.row = row;
+    // It can then compute a formula once for all the picks from it.
+    if ((chooser.indexed & bit_of(lane)) != 0 && chooser.sources.size > 1 &&
+        lane != first_of(step.varies) && plan_.extent[lane] <= kMostColumns) {
+      needs_.whole |= bit_of(lane);
     }
-    step.loops.row = first_of(step.varies & ~bit_of(lane));
-    // Its lanes had best share what it looks up, unless it has only a value for each row.
-    for (Axes rest = step.varies & ~looked_up; (looked_up & 1U) != 0 && lane == 0 && rest != 0;
-         rest = without_first(rest)) {
-      if (plan_.extent[first_of(rest)] < kShortestSharedLookup) continue;
-      step.loops.row = std::exchange(lane, first_of(rest));
-    }
-    step.looks_up = looked_up != 0;
+    step.looks_up = chooser.looked_up != 0;
     needs_.gathers_compute |= type.rounds;
     step.access.dense = true;
     for (int k = 0; k < type.slots; ++k) {

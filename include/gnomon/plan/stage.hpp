@@ -35,7 +35,9 @@ using PanelCopy = void (*)(const PanelWalk& from, const PanelWalk& to, index_t r
 struct PanelCopies {
   PanelCopy by_size[4];
 
-  const PanelCopy& of(int bytes) const { return by_size[__builtin_ctz(static_cast<unsigned>(bytes))]; }
+  const PanelCopy& of(int bytes) const {
+    return by_size[__builtin_ctz(static_cast<unsigned>(bytes))];
+  }
 };
 
 /// A reduction that has the plain sum of its input in its state, as `sum` and `var` do.

@@ -169,6 +169,7 @@ class Shuffler {
     const index_t whole_groups = job_.count >> __builtin_ctz(static_cast<unsigned>(group_));
     const bool has_rest = (job_.count & (group_ - 1)) != 0;
     const index_t field_step = job_.field_step;
+    [[maybe_unused]] const bool from_planes = from_planes_;
     index_t planes = planes_;
     for (bool is_rest = false;;) {
       index_t source = from.at(is_rest ? last_record : 0);
@@ -176,6 +177,12 @@ class Shuffler {
       index_t groups = is_rest ? 1 : whole_groups;
       do {
         keep_branches();
+        if constexpr (kCount == kVectors && sizeof(Words) >= 32) {
+          // The records are a tensor's, and its next page arrives while other steps work on tiles.
+          for (int line = 0; line < kVectors * kSizeOf<Words>; line += 64) {
+            __builtin_prefetch(pointer_at<char>((from_planes ? target : source) + 4096 + line));
+          }
+        }
         const Words a = load(source);
         const Words b = load(source + second);
         [[maybe_unused]] const Words c = kCount > 2 ? load(source + third) : a;

@@ -11,8 +11,11 @@ class Transposer {
     constexpr index_t kLines = kReadsWide ? kSide : kSide * kSquares;
     constexpr index_t kLength = kReadsWide ? kSide * kSquares : kSide;
     constexpr index_t kBytes = kSizeOf<Word>;
-    // Runs go along the source's lines, unless those are short.
-    const bool along = job.length >= 32 || job.length >= job.lines;
+    // Runs go along the source's lines, unless those are short, or the destination's lines would
+    // compete for a few sets of the cache.
+    const bool competes =
+        job.to_pitch % 2048 == 0 && job.from_pitch % 2048 != 0 && job.lines > kLines;
+    const bool along = !competes && (job.length >= 32 || job.length >= job.lines);
     const LaneWalk from{along ? job.from_pitch : kBytes, along ? kBytes : job.from_pitch};
     const LaneWalk to{along ? kBytes : job.to_pitch, along ? job.to_pitch : kBytes};
     const index_t width = along ? kLines : kLength;
@@ -39,38 +42,38 @@ class Transposer {
 
  private:
   static constexpr int kSide = 16 / kSizeOf<Word>;
+  /// Lines are joined and split as words of eight bytes, which takes few picks.
   template <int kParts>
-  using Line = typename Vector<Word, kSide * kParts>::type;
+  using Line = typename Vector<std::int64_t, 2 * kParts>::type;
+  using Words = typename Vector<Word, kSide * kSquares>::type;
 
-  /// The picks are spelled out, because nvcc drops a `...` among this builtin's arguments.
-  template <int... kPicks, class V>
-  GNOMON_DETAIL_TARGET static auto picked(V a, V b) {
-    constexpr int kAt[] = {kPicks...};
-    if constexpr (sizeof...(kPicks) == 2) {
-      return __builtin_shufflevector(a, b, kAt[0], kAt[1]);
-    } else if constexpr (sizeof...(kPicks) == 4) {
-      return __builtin_shufflevector(a, b, kAt[0], kAt[1], kAt[2], kAt[3]);
-    } else if constexpr (sizeof...(kPicks) == 8) {
-      return __builtin_shufflevector(a, b, kAt[0], kAt[1], kAt[2], kAt[3], kAt[4], kAt[5], kAt[6],
-                                     kAt[7]);
+  /// `kCount` words of `a` and then `b`. They are spelled out, because nvcc drops a `...` among
+  /// this builtin's arguments.
+  template <int kFirst, int kCount, class V>
+  GNOMON_DETAIL_TARGET static auto words_of(V a, V b) {
+    if constexpr (kCount == 2) {
+      return __builtin_shufflevector(a, b, kFirst, kFirst + 1);
+    } else if constexpr (kCount == 4) {
+      return __builtin_shufflevector(a, b, kFirst, kFirst + 1, kFirst + 2, kFirst + 3);
     } else {
-      static_assert(sizeof...(kPicks) == 16);
-      return __builtin_shufflevector(a, b, kAt[0], kAt[1], kAt[2], kAt[3], kAt[4], kAt[5], kAt[6],
-                                     kAt[7], kAt[8], kAt[9], kAt[10], kAt[11], kAt[12], kAt[13],
-                                     kAt[14], kAt[15]);
+      return __builtin_shufflevector(a, b, 0, 1, 2, 3, 4, 5, 6, 7);
     }
   }
 
-  template <int kFirst, class V, int... Ix>
-  GNOMON_DETAIL_TARGET static auto lanes_of(V a, V b, std::integer_sequence<int, Ix...> /*each*/) {
-    return picked<(kFirst + Ix)...>(a, b);
+  static constexpr int zip_pick(int half, int k) {
+    return k - k % kSide + half * kSide / 2 + k % kSide / 2 + k % 2 * kSide * kSquares;
   }
 
   /// In each part, one half of `a`'s words alternate with those of `b`.
-  template <int kHalf, class V, int... Ix>
-  GNOMON_DETAIL_TARGET static V zipped(V a, V b, std::integer_sequence<int, Ix...> /*each*/) {
-    return picked<(Ix - Ix % kSide + kHalf * kSide / 2 + Ix % kSide / 2 +
-                   Ix % 2 * kSide * kSquares)...>(a, b);
+  template <int kHalf, int... Ix>
+  GNOMON_DETAIL_TARGET static Words zipped(Words a, Words b,
+                                           std::integer_sequence<int, Ix...> /*each*/) {
+#if defined(__clang__)
+    return __builtin_shufflevector(a, b, zip_pick(kHalf, Ix)...);
+#else
+    constexpr Words kPicks{static_cast<Word>(zip_pick(kHalf, Ix))...};
+    return __builtin_shuffle(a, b, kPicks);
+#endif
   }
 
   template <int kParts>
@@ -80,32 +83,46 @@ class Transposer {
       __builtin_memcpy(&line, pointer_at<char>(address), sizeof line);
       return line;
     } else {
-      return lanes_of<0>(load<kParts / 2>(address, apart),
-                         load<kParts / 2>(address + kParts / 2 * apart, apart),
-                         Indices<kSide * kParts>{});
+      return words_of<0, 2 * kParts>(load<kParts / 2>(address, apart),
+                                     load<kParts / 2>(address + kParts / 2 * apart, apart));
     }
   }
 
-  template <int kParts>
-  GNOMON_DETAIL_TARGET static void store(index_t address, [[maybe_unused]] index_t apart,
-                                         Line<kParts> line) {
-    if constexpr (kParts == 1 || !kReadsWide) {
-      __builtin_memcpy(pointer_at<char>(address), &line, sizeof line);
-    } else {
-      constexpr int kHalf = kSide * kParts / 2;
-      store<kParts / 2>(address, apart, lanes_of<0>(line, line, Indices<kHalf>{}));
-      store<kParts / 2>(address + kParts / 2 * apart, apart,
-                        lanes_of<kHalf>(line, line, Indices<kHalf>{}));
+  /// Part `kPart` of a vector is a line of the destination.
+  template <int kPart>
+  GNOMON_DETAIL_TARGET static void store_part(index_t address, Words words) {
+    const auto whole = reinterpret_cast<Line<kSquares>>(words);
+    const auto line = words_of<2 * kPart, 2>(whole, whole);
+    __builtin_memcpy(pointer_at<char>(address), &line, sizeof line);
+  }
+
+  /// The lines go in rising order, so each may overwrite the start of the next.
+  template <int... kPart>
+  GNOMON_DETAIL_TARGET static void store(index_t to, index_t pitch, const Words* lines,
+                                         std::integer_sequence<int, kPart...> /*each*/) {
+    (store_square<kPart>(to + kPart * kSide * pitch, pitch, lines), ...);
+  }
+
+  template <int kPart>
+  GNOMON_DETAIL_TARGET static void store_square(index_t to, index_t pitch, const Words* lines) {
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < kSide; ++k) {
+      if constexpr (kReadsWide) {
+        store_part<kPart>(to + k * pitch, lines[k]);
+      } else {
+        __builtin_memcpy(pointer_at<char>(to + k * pitch), lines + k, sizeof(Words));
+      }
     }
   }
 
   GNOMON_DETAIL_TARGET static void block(index_t from, index_t from_pitch, index_t to,
                                          index_t to_pitch) {
     constexpr int kRounds = __builtin_ctz(kSide);
-    Line<kSquares> lines[2][kSide];
+    Words lines[2][kSide];
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int k = 0; k < kSide; ++k)
-      lines[0][k] = load<kSquares>(from + k * from_pitch, kSide * from_pitch);
+      lines[0][k] =
+          reinterpret_cast<Words>(load<kSquares>(from + k * from_pitch, kSide * from_pitch));
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int round = 0; round < kRounds; ++round) {
       GNOMON_DETAIL_UNROLL_SLOTS
@@ -116,17 +133,14 @@ class Transposer {
         lines[1 - round % 2][k + 1] = zipped<1>(a, b, Indices<kSide * kSquares>{});
       }
     }
-    GNOMON_DETAIL_UNROLL_SLOTS
-    for (int k = 0; k < kSide; ++k)
-      store<kSquares>(to + k * to_pitch, kSide * to_pitch, lines[kRounds % 2][k]);
+    store(to, to_pitch, lines[kRounds % 2], Indices<kReadsWide ? kSquares : 1>{});
   }
 };
 
-/// Bytes and 16-bit words take few shuffles for each element as it is, so only the others go wide.
 template <class Word>
 void transpose_words(const Transposition& job) {
   constexpr int kSquares = kRegisterBytes / 16;
-  if constexpr (sizeof(Word) >= 4 && kSquares > 1) {
+  if constexpr (kSquares > 1) {
     if (job.lines * kSizeOf<Word> >= kRegisterBytes)
       return Transposer<Word, kSquares, false>::run(job);
     if (job.length * kSizeOf<Word> >= kRegisterBytes)

@@ -247,7 +247,8 @@ class TakePanel {
       }
       PanelWalk to = part_[0];
       to.offset += first * to.row_step;
-      copy_panel<kSizeOf<T>>({address_of(room.data()) + lead, from.lane_step, pitch, 0}, to, rows, picks_.lanes);
+      copy_panel<kSizeOf<T>>({address_of(room.data()) + lead, from.lane_step, pitch, 0}, to, rows,
+                             picks_.lanes);
     }
     return true;
   }

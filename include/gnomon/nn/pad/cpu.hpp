@@ -28,9 +28,8 @@ __attribute__((noinline)) inline void copy_borders(const PaddedAxis& axis, PadMo
       length = lesser(run.length, border.end - position);
       for (index_t task = 0; task < inside.tasks; ++task) {
         const index_t first = to.offset + task * to.task_step;
-        copy(
-            {first + run.source * to.lane_step, run.source_step * to.lane_step, to.row_step, 0},
-            {first + position * to.lane_step, to.lane_step, to.row_step, 0}, inside.rows, length);
+        copy({first + run.source * to.lane_step, run.source_step * to.lane_step, to.row_step, 0},
+             {first + position * to.lane_step, to.lane_step, to.row_step, 0}, inside.rows, length);
       }
     }
   }

@@ -61,16 +61,27 @@ struct PoolRows {
       sizes[lane] =
           size_along(pooled, 2, pooled.starts[2].offset + steps * pooled.starts[2].lane_step);
     }
-    for (index_t first = 0; first < pooled.rows; first += band) {
-      const index_t end = lesser(first + band, pooled.rows);
-      for (index_t row = first; row < end; ++row) {
-        fold_down<Unit, Op>(pooled, row, inside, tile + (row - first) * pitch);
-      }
-      for (index_t row = first; row < end; ++row) {
-        fold_across<Unit, Op>(pooled, row, tile + (row - first) * pitch,
-                              averages ? sizes : nullptr);
-      }
+    for (Bounds rows{0, 0}; rows.end < pooled.rows;) {
+      rows = {rows.end, rows.end + rows_alike(pooled, rows.end, band)};
+      fold_down<Unit, Op>(pooled, rows, inside, tile, pitch);
+      fold_across<Unit, Op>(pooled, rows, tile, pitch, averages ? sizes : nullptr);
     }
+  }
+
+  /// How many rows from `row` on have windows that the image's edges cut alike.
+  GNOMON_DETAIL_INLINE static index_t rows_alike(const PooledRows& pooled, index_t row,
+                                                 index_t most) {
+    most = lesser(most, pooled.rows - row);
+    for (int axis = 0; axis < 2; ++axis) {
+      const index_t step = pooled.starts[axis].row_step;
+      if (step == 0) continue;
+      const index_t start = start_of(pooled, axis, row);
+      const index_t room =
+          pooled.windows.axes[axis].extent - pooled.windows.axes[axis].kernel - start;
+      if (start < 0 || room < 0) return 1;
+      most = lesser(most, quick_quotient(step > 0 ? room : start, magnitude(step)) + 1);
+    }
+    return most;
   }
 
   GNOMON_DETAIL_INLINE static index_t start_of(const PooledRows& pooled, int axis, index_t row) {
@@ -94,12 +105,12 @@ struct PoolRows {
   }
 
   template <class Unit, class Op>
-  GNOMON_DETAIL_INLINE static void fold_down(const PooledRows& pooled, index_t row, Bounds inside,
-                                             T* totals) {
-    const Bounds layers = pooled.windows.axes[0].inside(start_of(pooled, 0, row));
-    const Bounds walks = pooled.windows.axes[1].inside(start_of(pooled, 1, row));
-    const index_t top = pooled.from.offset + row * pooled.from.row_step +
-                        layers.begin * pooled.layer_stride + walks.begin * pooled.row_stride;
+  GNOMON_DETAIL_INLINE static void fold_down(const PooledRows& pooled, Bounds rows, Bounds inside,
+                                             T* totals, index_t pitch) {
+    const Bounds layers = pooled.windows.axes[0].inside(start_of(pooled, 0, rows.begin));
+    const Bounds walks = pooled.windows.axes[1].inside(start_of(pooled, 1, rows.begin));
+    index_t top = pooled.from.offset + rows.begin * pooled.from.row_step +
+                  layers.begin * pooled.layer_stride + walks.begin * pooled.row_stride;
     const index_t deep = layers.end - layers.begin;
     const index_t high = walks.end - walks.begin;
     const auto fold = [&](index_t height, const auto& read) GNOMON_DETAIL_LAMBDA {
@@ -114,21 +125,34 @@ struct PoolRows {
       }
       return total;
     };
-    if (const index_t count = inside.end - inside.begin; count < Unit::lanes) {
-      const auto total = fold(high, [&](index_t place) GNOMON_DETAIL_LAMBDA {
-        return Unit::template load<T>({place + inside.begin * kSizeOf<T>, kSizeOf<T>}, 0,
-                                      static_cast<int>(count));
+    const auto for_each_row = [&](const auto& body) GNOMON_DETAIL_LAMBDA {
+      index_t left = rows.end - rows.begin;
+      do {
+        keep_branches();
+        body();
+        top += pooled.from.row_step;
+        totals += pitch;
+      } while (--left > 0);
+    };
+    if (inside.end - inside.begin < Unit::lanes) {
+      const auto count = static_cast<int>(inside.end - inside.begin);
+      return for_each_row([&]() GNOMON_DETAIL_LAMBDA {
+        const auto total = fold(high, [&](index_t place) GNOMON_DETAIL_LAMBDA {
+          return Unit::template load<T>({place + inside.begin * kSizeOf<T>, kSizeOf<T>}, 0, count);
+        });
+        Unit::template store_block<T>(
+            totals + inside.begin,
+            choose(Unit::between(0, count), total, decltype(total)(Op::template identity<T>())));
       });
-      return Unit::template store_block<T>(totals + inside.begin,
-                                           choose(Unit::between(0, static_cast<int>(count)), total,
-                                                  decltype(total)(Op::template identity<T>())));
     }
     with_short_count(high, [&](index_t height) GNOMON_DETAIL_LAMBDA {
-      cover<Unit>(inside.begin, inside.end, [&](index_t i) GNOMON_DETAIL_LAMBDA {
-        Unit::template store_block<T>(totals + i,
-                                      fold(height, [&](index_t place) GNOMON_DETAIL_LAMBDA {
-                                        return Unit::template load_dense<T>({place, 0}, i);
-                                      }));
+      for_each_row([&]() GNOMON_DETAIL_LAMBDA {
+        cover<Unit>(inside.begin, inside.end, [&](index_t i) GNOMON_DETAIL_LAMBDA {
+          Unit::template store_block<T>(totals + i,
+                                        fold(height, [&](index_t place) GNOMON_DETAIL_LAMBDA {
+                                          return Unit::template load_dense<T>({place, 0}, i);
+                                        }));
+        });
       });
     });
   }
@@ -142,28 +166,36 @@ struct PoolRows {
   }
 
   template <class Unit, class Op>
-  GNOMON_DETAIL_INLINE static void fold_across(const PooledRows& pooled, index_t row,
-                                               const T* totals, const T* sizes) {
+  GNOMON_DETAIL_INLINE static void fold_across(const PooledRows& pooled, Bounds rows,
+                                               const T* totals, index_t pitch, const T* sizes) {
     using P = typename Unit::template Pack<T>;
-    T* const results = pointer_at<T>(pooled.to.offset + row * pooled.to.row_step);
     const index_t stride = pooled.starts[2].lane_step;
     const P area = sizes == nullptr ? T{1}
-                                    : size_along(pooled, 0, start_of(pooled, 0, row)) *
-                                          size_along(pooled, 1, start_of(pooled, 1, row));
+                                    : size_along(pooled, 0, start_of(pooled, 0, rows.begin)) *
+                                          size_along(pooled, 1, start_of(pooled, 1, rows.begin));
     // A short row may spill into the next ones, which are written later.
     const bool adjacent = pooled.to.row_step == pooled.lanes * kSizeOf<T>;
-    const bool has_room = pooled.lanes * (adjacent ? pooled.rows - row : 1) >= Unit::lanes;
+    const index_t roomy_rows =
+        pooled.lanes >= Unit::lanes
+            ? pooled.rows
+            : (adjacent ? pooled.rows - quick_quotient(Unit::lanes - 1, pooled.lanes) : 0);
     const auto block = [](const T* from)
                            GNOMON_DETAIL_LAMBDA { return Unit::template load_block<T>(from); };
     const auto for_each_pack = [&](const auto& total_at) GNOMON_DETAIL_LAMBDA {
-      cover<Unit>(0, pooled.lanes, [&](index_t lane) GNOMON_DETAIL_LAMBDA {
-        P total = total_at(totals + lane * stride);
-        if (sizes != nullptr) total = total / (area * block(sizes + lane));
-        if (__builtin_expect(has_room, 1))
-          return Unit::template store_block<T>(results + lane, total);
-        Unit::template store<T>({address_of(results), kSizeOf<T>}, 0,
-                                static_cast<int>(pooled.lanes), total);
-      });
+      index_t row = rows.begin;
+      do {
+        keep_branches();
+        T* const results = pointer_at<T>(pooled.to.offset + row * pooled.to.row_step);
+        cover<Unit>(0, pooled.lanes, [&](index_t lane) GNOMON_DETAIL_LAMBDA {
+          P total = total_at(totals + lane * stride);
+          if (sizes != nullptr) total = total / (area * block(sizes + lane));
+          if (__builtin_expect(row < roomy_rows, 1))
+            return Unit::template store_block<T>(results + lane, total);
+          Unit::template store<T>({address_of(results), kSizeOf<T>}, 0,
+                                  static_cast<int>(pooled.lanes), total);
+        });
+        totals += pitch;
+      } while (++row < rows.end);
     };
     const auto with_width = [&](index_t width) GNOMON_DETAIL_LAMBDA {
       if (stride == 2) {

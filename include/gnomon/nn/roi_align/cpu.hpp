@@ -218,7 +218,7 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
     for (index_t row = 0; row < height; ++row) {
       const auto [begin, end] = copied[row];
       copy_panel<kBytes>(cells_at(cells.offset + row * cells.row_step + begin * kLineBytes),
-                 pixels_at(task, row, begin), end - begin, task.channels);
+                         pixels_at(task, row, begin), end - begin, task.channels);
     }
   }
 
@@ -236,7 +236,8 @@ struct RoiAlignOnCpu : RoiAlignment<Real> {
         const index_t target = cells.offset + tap->index * cells.row_step + begin * kLineBytes;
         if (kGradient || task.channels < kGroup) clear(target, (end - begin) * kLineBytes);
         if (kGradient) return;
-        copy_panel<kBytes>(pixels_at(task, tap->index, begin), cells_at(target), end - begin, task.channels);
+        copy_panel<kBytes>(pixels_at(task, tap->index, begin), cells_at(target), end - begin,
+                           task.channels);
       };
       Bounds& present = copied[tap->index];
       if (present.end == 0) present = {wanted.begin, wanted.begin};
