@@ -243,7 +243,7 @@ class CpuDriver : public LimitsItsThreads {
 
   CpuPanel panel_of(const Loops& loops, PanelWalk* walks, const CpuStep& step) const {
     return {walks,
-            length_[loops.row] * step.fields,
+            length_[loops.row] * step.fields * product_over(loops.more_rows, length_),
             product_over(loops.lanes, length_),
             &plan_.faults,
             length_[loops.task],

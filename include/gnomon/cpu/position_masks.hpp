@@ -47,10 +47,10 @@ __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT inline bool write_position_
   const auto byte = [&](index_t which) {
     return static_cast<std::int8_t>(answers[static_cast<int>(which)]);
   };
-  const Runs runs(byte(1 - slope), byte(1), byte(1 + slope));
+  const Runs runs(panel.lanes, byte(1 - slope), byte(1), byte(1 + slope));
   const PanelWalk to = panel.walks[0];
-  for (index_t row = 0, rows = panel.rows, lanes = panel.lanes; row < rows; ++row) {
-    runs.write(pointer_at<char>(to.offset + row * to.row_step), lanes,
+  for (index_t row = 0, rows = panel.rows; row < rows; ++row) {
+    runs.write(pointer_at<char>(to.offset + row * to.row_step),
                -slope * (difference.first + row * row_step));
   }
   return true;

@@ -9,31 +9,28 @@ namespace gnomon::detail {
 
 class Runs {
  public:
-  GNOMON_DETAIL_HOT Runs(std::int8_t before, std::int8_t at, std::int8_t after) {
-    __builtin_memset(pattern_, before, kShort);
-    __builtin_memset(pattern_ + kShort, after, kShort + 1);
-    pattern_[kShort] = at;
+  /// For rows of `count` bytes.
+  GNOMON_DETAIL_HOT Runs(index_t count, std::int8_t before, std::int8_t at, std::int8_t after)
+      : count_(count), part_(lesser(count, kLongest)) {
+    __builtin_memset(pattern_, before, static_cast<std::size_t>(part_));
+    __builtin_memset(pattern_ + part_, after, static_cast<std::size_t>(part_ + 1));
+    pattern_[part_] = at;
   }
 
   /// `place` may lie outside the row.
-  GNOMON_DETAIL_HOT void write(char* row, index_t count, index_t place) const {
-    place = clamped<index_t>(place, -1, count);
-    if (count <= kShort) return copy_short(row, pattern_ + kShort - place, count);
-    for (index_t first = 0; first < count - kShort; first += kShort) {
-      keep_branches();
-      copy_part(row, first, place);
+  GNOMON_DETAIL_HOT void write(char* row, index_t place) const {
+    place = clamped<index_t>(place, -1, count_);
+    if (count_ <= kShort) return copy_short(row, pattern_ + part_ - place, count_);
+    for (index_t first = 0; first < count_; first += kLongest) {
+      __builtin_memcpy(row + first, pattern_ + part_ - clamped<index_t>(place - first, -1, part_),
+                       static_cast<std::size_t>(unrelated(lesser(kLongest, count_ - first))));
     }
-    copy_part(row, count - kShort, place);
   }
 
  private:
-  /// The most that one copy takes from the pattern.
+  /// The most that one copy takes from the pattern, and the most that is not worth a call.
+  static constexpr index_t kLongest = 1024;
   static constexpr index_t kShort = 128;
-
-  GNOMON_DETAIL_HOT void copy_part(char* row, index_t first, index_t place) const {
-    __builtin_memcpy(row + first, pattern_ + kShort - clamped<index_t>(place - first, -1, kShort),
-                     kShort);
-  }
 
   template <int kWord = kShort / 2>
   GNOMON_DETAIL_HOT static void copy_short(char* to, const std::int8_t* from, index_t count) {
@@ -44,7 +41,9 @@ class Runs {
     __builtin_memcpy(to + count - kWord, from + count - kWord, kWord);
   }
 
-  std::int8_t pattern_[2 * kShort + 1];
+  index_t count_;
+  index_t part_;
+  std::int8_t pattern_[2 * kLongest + 1];
 };
 
 inline constexpr std::int8_t kIgnoredSign = -128;
@@ -57,13 +56,13 @@ __attribute__((noinline, flatten)) GNOMON_DETAIL_HOT inline void write_signs(
   const PanelWalk position = panel.walks[1];
   const index_t count = panel.lanes;
   const bool in_order = count > 0 && to.lane_step == 1 && position.lane_step == 1;
-  const Runs runs(1, 0, -1);
+  const Runs runs(count, 1, 0, -1);
   for (index_t row = 0, rows = panel.rows; row < rows; ++row) {
     char* const signs = pointer_at<char>(to.offset + row * to.row_step);
     const index_t distance = indices[row] - position.offset - row * position.row_step;
     const bool is_ignored = indices[row] == kIgnoredIndex;
     if (in_order && !is_ignored) {
-      runs.write(signs, count, distance);
+      runs.write(signs, distance);
       continue;
     }
     for (index_t k = 0; k < count; ++k) {

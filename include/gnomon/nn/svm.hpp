@@ -33,7 +33,8 @@ struct Hinge {
       const P factor = choose(distance == 0, P(-weight), P(weight));
       if (linear)
         return choose(violation <= T{0}, P(0), choose(violation > T{0}, factor, violation));
-      return choose(violation <= T{0}, P(0), violation * factor);
+      // The sum turns -0 into 0.
+      return maximum_of(violation, P(0)) * factor + T{0};
     }
   }
 };

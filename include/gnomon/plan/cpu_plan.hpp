@@ -67,6 +67,8 @@ struct Loops {
   int row = kNoAxis;
   int task = kNoAxis;
   Axes outer = 0;
+  /// Axes that go on where the rows end.
+  Axes more_rows = 0;
 };
 
 struct CpuStep {

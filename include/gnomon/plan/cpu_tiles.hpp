@@ -44,6 +44,7 @@ class TilePlanner {
     }
     for (int index = 0; index < plan_.steps.size; ++index) {
       CpuStep& step = plan_.steps[index];
+      if (step.kind == CpuStep::map) lengthen_rows(step);
       if (step.kind != CpuStep::move) continue;
       choose_move_loops(step);
       if (plan_.steps.size > 2) join_fields(index);
@@ -83,6 +84,20 @@ class TilePlanner {
       loops.task = by_rows ? first_of(step.result_loops.lanes) : step.result_loops.task;
     }
     loops.outer = rest & ~bit_of(loops.row) & ~bit_of(loops.task);
+  }
+
+  /// Spares a map its calls along the axes that every operand crosses as it does the rows.
+  __attribute__((noinline)) void lengthen_rows(CpuStep& step) const {
+    Loops& loops = step.loops;
+    for (int inner = loops.row; loops.outer != 0 && (cut_ & bit_of(inner)) == 0;) {
+      const int axis = first_of(loops.outer);
+      for (const int id : Span<int>{plan_.operands_of(step), step.operands}) {
+        const AxisNumbers& stride = plan_.buffers[id].stride;
+        if (stride[axis] != stride[inner] * most_[inner]) return;
+      }
+      loops.more_rows |= bit_of(inner = axis);
+      loops.outer = without_first(loops.outer);
+    }
   }
 
   /// Kernels read and write whole packs, for which only a tile has room.
