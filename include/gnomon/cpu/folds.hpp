@@ -234,6 +234,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
     const P identity = Op::template identity<T>();
     const index_t lanes = this->panel.lanes;
     const index_t depth = this->panel.rows;
+    [[maybe_unused]] const bool prefetches = this->panel.access.prefetches;
     const index_t height = depth <= 16 || lanes <= 4 * kLanes ? kRunLength : 8;
     const auto total_at = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
       return Unit::template load_dense<T>({first_folds, 0}, lane);
@@ -252,6 +253,12 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
           index_t left = rows;
           do {
             keep_branches();
+            // The hardware does not follow several rows within one page.
+            for (int k = 1;
+                 k <= lesser(Base::Formula::inputs, 2) && __builtin_expect(prefetches, 0); ++k) {
+              prefetch_lines<(kPacks * kLanes + 15) / 16>(row.walks[k].at(lane) +
+                                                          rows * given[k].row_step);
+            }
             run = on_each_pack<kPacks>(
                 Op{}, run, this->template terms_at<Unit, kPacks, false>(row, lane, function));
             row.skip_rows(given, 1);

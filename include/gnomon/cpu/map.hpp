@@ -72,7 +72,8 @@ struct MapPanel {
     const unsigned chosen = panel.chosen;
     const bool streaming = Map::may_stream && panel.access.streaming;
     auto ahead = panel.next_inputs;
-    const bool is_beyond_cache = streaming || (kByRows && Map::may_stream && ahead[0] != 0);
+    constexpr bool kSweepsBack = Unit::dense_loops && Map::reduced_inputs != 0 && Map::may_stream;
+    const bool is_beyond_cache = streaming || (kSweepsBack && ahead[0] != 0);
     for (index_t rows = panel.rows;;) {
       const auto element = static_cast<std::size_t>(walks[0].offset) / Map::output_bytes;
       index_t skew = static_cast<index_t>(element) & skew_mask;
@@ -93,7 +94,7 @@ struct MapPanel {
           at.second = unrelated(at.first + gap);
           const auto results = Map::compute(node, at.after(Map::outputs), chosen);
           if (__builtin_expect(is_beyond_cache, 0)) {
-            if (kByRows && ahead[0] != 0) {
+            if (kSweepsBack && ahead[0] != 0) {
               prefetch_lines<(kLanes + 7) / 8>(ahead[0] += 8 * kLanes);
               prefetch_lines<(kLanes + 7) / 8>(ahead[1] += 8 * kLanes);
             }

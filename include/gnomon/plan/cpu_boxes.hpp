@@ -180,6 +180,11 @@ class BoxPlanner {
     sections = {count == 1 ? extent : length, is_absorbed ? length + rest : rest, count, 1, count};
   }
 
+  bool holds_all_results() const {
+    const Axes kept = plan_.all() & ~plan_.swept;
+    return product_over(kept, length_) == product_over(kept, plan_.extent);
+  }
+
   void group_in_tasks() {
     // A task goes through the boxes along the swept axes, and merges their states one by one.
     index_t boxes = 0;
@@ -189,6 +194,11 @@ class BoxPlanner {
       if (boxes == 0) {
         const index_t length = greater<index_t>(product_over(plan_.swept, length_), 1);
         boxes = clamped<index_t>(longest_part(plan_, by_rows_) / length, 1, 256);
+        // Where one box holds all the results, only parts can give the threads their tasks.
+        if (by_rows_ && !needs_.sweeps_back && holds_all_results()) {
+          const index_t elements = greater<index_t>(product_over(plan_.all(), length_), 1);
+          boxes = clamped<index_t>(2 * longest_part(plan_, true) / elements, 1, boxes);
+        }
       }
       sections.tasks = divide_up(sections.count, boxes);
       sections.in_task = divide_up(sections.count, sections.tasks);

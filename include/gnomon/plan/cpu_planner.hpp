@@ -49,9 +49,8 @@ class CpuPlanner {
     if (each_output_ != 0) steps.add_stores(each_output_, CpuStep::each_output);
     if ((each_element_ | each_output_) == 0)
       steps.add_earlier_reduction(statement_.reductions[end - 1]);
-    // A pack of bytes has four times the lanes.
-    const index_t work =
-        elements * statement_.traits.cost / (statement_.cpu.stores.lane_bytes == 1 ? 4 : 1);
+    // The narrower the lanes, the more of them an instruction takes.
+    const index_t work = elements * statement_.traits.cost * statement_.cpu.stores.lane_bytes / 8;
     const bool is_shared = work >= thresholds.parallel_work || plan_.choice.threads > 1;
     // A gather's loop depends on its panel's size, and with it which products are fused into sums.
     const int threads = needs.gathers_compute ? kThreadsOfFixedBoxes : cpu_threads();
@@ -152,14 +151,17 @@ class CpuPlanner {
     return can;
   }
 
+  /// The stores fetch straight through memory, and so a box must hold whole rows, or whole planes.
   void choose_fetched_ahead() {
+    const bool is_in_planes = plan_.digit_count > 0 && bit_of(plan_.digits[0]) > plan_.swept;
+    if ((plan_.swept & 1U) == 0 && !is_in_planes) return;
     int found = 0;
     for (const CpuStep& step : plan_.steps) {
       for (int k = step.outputs; k < step.operands && found < 2; ++k) {
         const int id = plan_.operands_of(step)[k];
         const Buffer& input = plan_.buffers[id];
         if (input.kind == Buffer::tensor && input.varies == plan_.all() && input.producer < 0 &&
-            (plan_.swept & 1U) != 0 && id != plan_.fetched_ahead[0]) {
+            id != plan_.fetched_ahead[0]) {
           plan_.fetched_ahead[1] = plan_.fetched_ahead[found++] = id;
         }
       }

@@ -10,7 +10,7 @@ namespace gnomon::detail {
 
 /// The sizes at which evaluators change their form. Tests lower them to reach every form.
 struct Thresholds {
-  /// CPU: elements times the cost of one, from which threads pay for their wake-up.
+  /// CPU: elements times the cost of one in `double`, from which threads pay for their wake-up.
   index_t parallel_work = index_t{1} << 17;
   /// CPU: elements in one piece of a map.
   index_t map_section = index_t{1} << 14;

@@ -22,6 +22,9 @@ class Transposer {
     const index_t step = along ? kLength : kLines;
     const index_t last_run = (along ? job.lines : job.length) - width;
     const index_t last = (along ? job.length : job.lines) - step;
+    // Short records are a tensor's, and the first run fetches its next page for the others.
+    const index_t record = along ? job.to_pitch : job.from_pitch;
+    const bool fetches = record > 0 && record < 64;
     for (index_t next = 0; next < last_run + width; next += width) {
       const index_t run = lesser(next, last_run);
       index_t source = job.from + run * from.offset;
@@ -31,6 +34,13 @@ class Transposer {
         if (__builtin_expect(left < 0, 0)) {
           source += left * from.step;
           target += left * to.step;
+        }
+        if (__builtin_expect(fetches && next == 0, 0)) {
+          const index_t ahead = (along ? target : source) + 4096;
+          for (index_t line = 0; line < step * record; line += 64) {
+            keep_branches();
+            __builtin_prefetch(pointer_at<char>(ahead + line));
+          }
         }
         block(source, job.from_pitch, target, job.to_pitch);
         if (left <= 0) break;
