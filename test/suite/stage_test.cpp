@@ -272,11 +272,11 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_reshape_of_a_broadcast_is_read_along_any_axes, T
 BOOST_AUTO_TEST_CASE(a_kept_plan_follows_the_strides_inside_a_reshape) {
   const auto x = counting_tensor<cpu>(Shape{60});
   for (const index_t rows : {4, 4, 4, 6, 6, 6, 4}) {
-    const auto wanted = tabulate(Shape{60 / rows, rows}, [&](auto at) {
-      return static_cast<double>(at[1] * (60 / rows) + at[0] + 1);
+    const index_t columns = 60 / rows;
+    const auto wanted = tabulate(Shape{columns, rows}, [&](auto at) {
+      return static_cast<double>(at[1] * columns + at[0] + 1);
     });
-    CHECK_VALUES(reshape(transpose(x.reshape(Shape{rows, 60 / rows})) + 1, Shape{60}),
-                 wanted.values);
+    CHECK_VALUES(reshape(transpose(x.reshape(Shape{rows, columns})) + 1, Shape{60}), wanted.values);
   }
 }
 

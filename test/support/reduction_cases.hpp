@@ -11,7 +11,8 @@ auto at_rank_4(const E& result) {
     return result;
   } else {
     gnomon::Shape<4> shape{1, 1, 1, 1};
-    for (int axis = 0; axis < E::rank; ++axis) shape[axis + 4 - E::rank] = result.size(axis);
+    const auto given = result.shape();
+    for (int axis = 0; axis < E::rank; ++axis) shape[axis + 4 - E::rank] = given[axis];
     return gnomon::broadcast_to(result, shape);
   }
 }

@@ -75,7 +75,8 @@ struct RepeatStillInputs {
                               changes == 0 ? 1 : panel.rows);
       }
       kernel.run(node, panel);
-      if ((row += height) >= whole.rows) return;
+      row += height;
+      if (row >= whole.rows) return;
       for (int k = 0; k < count; ++k) {
         keep_branches();
         if (walks[k].task_step == 0) walks[k].offset += height * walks[k].row_step;

@@ -148,7 +148,7 @@ class StepList {
     CpuStep step = begin(CpuStep::move, 1, 1);
     step.varies = varies;
     step.kernel = move_panel;
-    step.node = &plan_.copies->of(buffer(from).bytes);
+    step.node = static_cast<const void*>(&plan_.copies->of(buffer(from).bytes));
     inputs_of(step)[0] = from;
     return step;
   }

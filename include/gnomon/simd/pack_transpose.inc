@@ -110,7 +110,7 @@ class Transposer {
   template <int... kPart>
   GNOMON_DETAIL_TARGET static void store(index_t to, index_t pitch, const Words* lines,
                                          std::integer_sequence<int, kPart...> /*each*/) {
-    (store_square<kPart>(to + kPart * kSide * pitch, pitch, lines), ...);
+    (store_square<kPart>(to + pitch * kSide * kPart, pitch, lines), ...);
   }
 
   template <int kPart>
