@@ -21,20 +21,22 @@ auto at_rank_4(const E& result) {
 template <class xpu, class T, class Reduction>
 void check_real_case(const Case& one, const Reduction& reduction) {
   const auto x = one["x"].on<xpu, 4, T>();
-  const auto run = [&](const auto&... axes) {
+  const auto run = [&](std::size_t reduced, const auto&... axes) {
     if (one.number("keepdims", 0) != 0) {
       one.expect("y", reduction(one, x, axes..., gnomon::keepdims));
     } else {
-      one.expect("y", at_rank_4(reduction(one, x, axes...)));
+      const auto result = reduction(one, x, axes...);
+      BOOST_TEST(static_cast<std::size_t>(result.rank) == 4 - reduced);
+      one.expect("y", at_rank_4(result));
     }
   };
-  if (!one.options.contains("axes")) return run();
+  if (!one.options.contains("axes")) return run(4);
   const Values given = one.numbers("axes");
-  if (given.size() == 1) return run(one["x"].axis_in(4, given[0]));
+  if (given.size() == 1) return run(1, one["x"].axis_in(4, given[0]));
   with_rank<2, 3>(given.size(), [&](auto count) {
     int axes[decltype(count)::value];
     for (std::size_t k = 0; k < given.size(); ++k) axes[k] = one["x"].axis_in(4, given[k]);
-    run(axes);
+    run(given.size(), axes);
   });
 }
 
