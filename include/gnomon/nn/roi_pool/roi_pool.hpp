@@ -166,18 +166,24 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     const auto image = Probe<Input, At>(at.after(3 + Regions::slots))
                            .fixed_at(lane)
                            .moved(image_stride, bin.image);
-    Best best{kBottom<T>, bin.rows.begin * shape[3] + bin.columns.begin};
+    const index_t first = bin.rows.begin * shape[3] + bin.columns.begin;
+    // A bin lies within the limit of the coordinates, and a GPU counts faster in 32 bits.
+    const int height = static_cast<int>(bin.rows.end - bin.rows.begin);
+    const int width = static_cast<int>(bin.columns.end - bin.columns.begin);
+    Best best{kBottom<T>, first};
+    auto line = image.moved(row_stride, bin.rows.begin).moved(column_stride, bin.columns.begin);
     GNOMON_DETAIL_NO_UNROLL
-    for (index_t row = bin.rows.begin; row < bin.rows.end; ++row) {
-      const auto line = image.moved(row_stride, row);
+    for (int row = 0; row < height; ++row) {
+      auto pixel = line;
       GNOMON_DETAIL_NO_UNROLL
-      for (index_t column = bin.columns.begin; column < bin.columns.end; ++column) {
-        const T value = line.moved(column_stride, column).value(input);
-        const index_t position = row * shape[3] + column;
+      for (int column = 0; column < width; ++column, pixel = pixel.moved(column_stride, 1)) {
+        const T value = pixel.value(input);
+        const index_t position = first + row * shape[3] + column;
         if (__builtin_expect(is_nan(value), 0)) return {value, position};
         best.position = value > best.value ? position : best.position;
         best.value = value > best.value ? value : best.value;
       }
+      line = line.moved(row_stride, 1);
     }
     return best;
   }
