@@ -144,6 +144,14 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(work_that_could_not_be_undone_is_refused, xpu, Dev
                         mentions("other memory"));
 }
 
+BOOST_AUTO_TEST_CASE(a_reshape_that_becomes_a_view_has_the_key_that_release_0_1_stored) {
+  const TemporaryCache cache;
+  const auto x = counting_tensor<cpu>(Shape{30, 50});
+  const auto y = counting_tensor<cpu>(Shape{1500});
+  autotune([&] { y = reshape(transpose(x) + 1, Shape{1500}); }, {y}, patient(cache.path));
+  BOOST_TEST(contains(cache.text(), "(2^0, 2^0, 2^11)"));
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(maps_are_right_under_any_choice, xpu, Devices) {
   for_each_layout<xpu>([](const Matrix<xpu>& x, const auto& assign) {
     // An element that is visited twice would be doubled.

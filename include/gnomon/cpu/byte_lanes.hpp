@@ -165,6 +165,7 @@ struct ByteStores {
   static constexpr bool calls_user = false;
   static constexpr bool may_stream = !kAdds;
   static constexpr std::uint64_t reduced_inputs = 0;
+  static constexpr int sign_input = -1;
 
   GNOMON_DETAIL_INLINE static const Node& copy_of(const void* program) {
     return *static_cast<const Node*>(program);

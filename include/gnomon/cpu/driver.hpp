@@ -334,8 +334,8 @@ class CpuDriver : public LimitsItsThreads {
   Axes stepped_ = 0;
 };
 
-GNOMON_DETAIL_ENTRY void launch_on_cpu(const CpuPlan& plan, index_t work,
-                                       const Statement& statement) {
+__attribute__((noinline)) inline void launch_tasks(const CpuPlan& plan, index_t work,
+                                                   const Statement& statement) {
   const index_t tasks = CpuDriver::count_tasks(plan);
   const index_t worth = tasks == 1 ? 0 : 2 * work / thresholds.parallel_work;
   const index_t wanted = lesser(tasks, LaunchChoice::or_default(plan.choice.threads, worth));
@@ -343,6 +343,29 @@ GNOMON_DETAIL_ENTRY void launch_on_cpu(const CpuPlan& plan, index_t work,
   // An interrupt can stop a thread between two shares, so none may be long.
   if (worth > 512) shares *= clamped<index_t>(worth / shares / 256, 1, tasks / shares);
   Kernel<CpuDriver, cpu>::Launch({statement.stream, statement.call.caller}, shares, shares, plan);
+}
+
+/// A split reduction saves its parts in one launch, and later launches merge them.
+__attribute__((noinline)) inline void launch_in_parts(CpuPlan& plan, index_t work,
+                                                      const Statement& statement) {
+  index_t tasks = 1;
+  for (int axis = 0; axis < plan.rank; ++axis) tasks *= plan.sections[axis].tasks;
+  index_t bytes = 0;
+  for (CpuStep& step : plan.steps) {
+    step.parts = bytes;
+    if (step.kind == CpuStep::fused_fold) bytes += tasks * step.state_bytes;
+  }
+  const Memory parts = Runtime<cpu>::scratch(bytes, statement.stream, statement.call);
+  for (CpuStep& step : plan.steps) step.parts += address_of(parts.get());
+  for (plan.saved_level = 1; plan.saved_level <= plan.levels; ++plan.saved_level) {
+    launch_tasks(plan, work, statement);
+  }
+  plan.saved_level = 0;
+  launch_tasks(plan, plan.stores_each_element ? work : bytes / 4, statement);
+}
+
+GNOMON_DETAIL_ENTRY void launch_on_cpu(CpuPlan& plan, index_t work, const Statement& statement) {
+  plan.parts == 1 ? launch_tasks(plan, work, statement) : launch_in_parts(plan, work, statement);
 }
 
 }  // namespace gnomon::detail

@@ -84,9 +84,17 @@ struct CpuSweep {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggreg
   template <class Unit, int kCount, bool kKeeps, class Function, class... Known>
   GNOMON_DETAIL_INLINE auto terms_at(const Walks& row, index_t first, const Function& function,
                                      const Known&... known) const {
+    const RowWalk* inputs = row.walks + 1;
+    [[maybe_unused]] RowWalk only;
+    if constexpr (Formula::inputs == 1 && Formula::element_sizes != 0 && !Formula::calls_user) {
+      // The planner gives it a tile if it would stand still.
+      only = {*inputs, inputs->offset};
+      if (only.address < 0) __builtin_unreachable();
+      inputs = &only;
+    }
     auto terms = on_each_pack<kCount>(
         [&](const auto& value) GNOMON_DETAIL_LAMBDA { return function(value, known...); },
-        Formula::load(input, PackBlock<Unit, kCount>{row.walks + 1, first}));
+        Formula::load(input, PackBlock<Unit, kCount>{inputs, first}));
     if constexpr (kKeeps) {
       using T = typename Node::Value;
       if (row.walks[0].offset != 0) {
@@ -179,7 +187,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
   /// The hardware stops at the end of each page. A slow pass has time to fetch the next tasks.
   template <int kPacks>
   GNOMON_DETAIL_INLINE index_t distance_ahead(const PanelWalk* given) const {
-    if (kPacks > 1 || Base::Formula::inputs == 0) return 4096;
+    if (kPacks > 1 || Base::Formula::inputs == 0) return 8192;
     return greater<index_t>(tasks * given[1].task_step, 4096);
   }
 };
@@ -234,7 +242,6 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
     const P identity = Op::template identity<T>();
     const index_t lanes = this->panel.lanes;
     const index_t depth = this->panel.rows;
-    [[maybe_unused]] const bool prefetches = this->panel.access.prefetches;
     const index_t height = depth <= 16 || lanes <= 4 * kLanes ? kRunLength : 8;
     const auto total_at = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
       return Unit::template load_dense<T>({first_folds, 0}, lane);
@@ -253,12 +260,6 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
           index_t left = rows;
           do {
             keep_branches();
-            // The hardware does not follow several rows within one page.
-            for (int k = 1;
-                 k <= lesser(Base::Formula::inputs, 2) && __builtin_expect(prefetches, 0); ++k) {
-              prefetch_lines<(kPacks * kLanes + 15) / 16>(row.walks[k].at(lane) +
-                                                          rows * given[k].row_step);
-            }
             run = on_each_pack<kPacks>(
                 Op{}, run, this->template terms_at<Unit, kPacks, false>(row, lane, function));
             row.skip_rows(given, 1);

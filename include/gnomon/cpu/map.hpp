@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/cpu/signs.hpp>
 #include <gnomon/cpu/stages.hpp>
 #include <gnomon/cpu/still_inputs.hpp>
 #include <gnomon/simd/isa.hpp>
@@ -25,38 +26,54 @@ struct MapPanel {
         each_lane_once<Unit>(node, row, panel);
       }
     } else {
-      // Reductions that are broadcast back along their rows get a loop of their own.
-      constexpr bool kHasRowLoop =
-          Unit::dense_loops && Map::reduced_inputs != 0 && Map::inputs < 64;
-      bool by_rows = kHasRowLoop;
+      // Signs, and reductions that are broadcast back along their rows, get a loop of their own.
+      constexpr Steady kSteady = Map::sign_input >= 0 ? Steady::signs : Steady::reductions;
+      constexpr std::uint64_t kSteadyInputs =
+          kSteady == Steady::signs                ? std::uint64_t{1} << greater(Map::sign_input, 0)
+          : Unit::dense_loops && Map::inputs < 64 ? Map::reduced_inputs
+                                                  : 0;
+      bool is_steady = kSteadyInputs != 0;
       bool any_still = false;
-      bool any_reduced_still = false;
+      bool any_steady_still = false;
       for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
         const PanelWalk& walk = panel.walks[Map::outputs + input];
-        const bool is_scalar = kHasRowLoop && is_reduced(input);
-        by_rows &= !is_scalar || walk.lane_step == 0;
-        (is_scalar ? any_reduced_still : any_still) |= stands_still(walk);
+        const bool may_be_steady = kSteadyInputs != 0 && ((kSteadyInputs >> input) & 1U) != 0;
+        is_steady &= !may_be_steady ||
+                     (kSteady == Steady::signs ? panel.access.has_places || stands_still(walk)
+                                               : walk.lane_step == 0);
+        (may_be_steady ? any_steady_still : any_still) |= stands_still(walk);
       });
-      if (any_still || (any_reduced_still && !by_rows)) {
+      if (any_still || (any_steady_still && !is_steady)) {
         return Unit::template kernel<RepeatStillInputs::Loop, RepeatStillInputs, 4>(
             {Unit::template kernel<CpuKernel, MapPanel>, Unit::lanes, Map::outputs, kWalks,
-             by_rows ? Map::reduced_inputs : 0},
+             is_steady ? kSteadyInputs : 0},
             shared_node, panel);
       }
-      if constexpr (kHasRowLoop) {
-        if (by_rows) return in_pairs<Unit, true>(node, panel);
+      if constexpr (kSteadyInputs != 0) {
+        if (is_steady) return in_pairs<Unit, kSteady>(node, panel);
+      } else if constexpr (Unit::dense_loops && Map::outputs > 1 && Map::inputs < 64) {
+        if (computes_everything(panel)) return in_pairs<Unit, Steady::nothing, true>(node, panel);
       }
-      in_pairs<Unit, false>(node, panel);
+      in_pairs<Unit, Steady::nothing>(node, panel);
     }
   }
 
-  GNOMON_DETAIL_INLINE static constexpr bool is_reduced(int input) {
-    return ((Map::reduced_inputs >> input) & 1U) != 0;
+  GNOMON_DETAIL_INLINE static constexpr bool is_optional(int input) {
+    return ((Map::Formulas::optional_inputs >> input) & 1U) != 0;
+  }
+
+  /// As is usual, all results are stored, and no optional stage has a tile.
+  GNOMON_DETAIL_INLINE static bool computes_everything(const CpuPanel& panel) {
+    bool computes = (~panel.chosen << (32 - Node::results)) == 0;
+    for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
+      computes &= !is_optional(input) || panel.walks[Map::outputs + input].offset == 0;
+    });
+    return computes;
   }
 
   /// Both packs of a pair load before either is written, so they may overlap even in place. That
   /// aligns the stores of a long row, and ends any row at its last lane.
-  template <class Unit, bool kByRows>
+  template <class Unit, Steady kSteady, bool kComputesEverything = false>
   GNOMON_DETAIL_INLINE static void in_pairs(const Node& node, const CpuPanel& panel) {
     constexpr index_t kLanes = Unit::lanes;
     const PanelWalk* const given = panel.walks;
@@ -68,8 +85,8 @@ struct MapPanel {
     });
     const bool holds_back = panel.access.holds_back;
     const index_t lanes = greater(panel.lanes, kLanes);
-    const index_t skew_mask = lanes >= 12 * kLanes ? kLanes - 1 : 0;
-    const unsigned chosen = panel.chosen;
+    const index_t skew_mask = lanes >= greater<index_t>(12 * kLanes, 192) ? kLanes - 1 : 0;
+    const unsigned chosen = kComputesEverything ? ~0U : panel.chosen;
     const bool streaming = Map::may_stream && panel.access.streaming;
     auto ahead = panel.next_inputs;
     constexpr bool kSweepsBack = Unit::dense_loops && Map::reduced_inputs != 0 && Map::may_stream;
@@ -77,7 +94,12 @@ struct MapPanel {
     for (index_t rows = panel.rows;;) {
       const auto element = static_cast<std::size_t>(walks[0].offset) / Map::output_bytes;
       index_t skew = static_cast<index_t>(element) & skew_mask;
-      PackBlock<Unit, 2, true, kByRows> at{walks, 0};
+      if constexpr (kComputesEverything) {
+        for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
+          if (is_optional(input)) walks[Map::outputs + input].offset = 0;
+        });
+      }
+      PackBlock<Unit, 2, true, kSteady> at{walks, 0};
       do {
         // The pairs of one run have the same gap. None begins after lane `last`.
         const index_t left = lanes - at.first;
@@ -88,6 +110,13 @@ struct MapPanel {
         } else if (left >= 3 * kLanes) {
           gap = kLanes;
           last = lanes - ((left & (2 * kLanes - 1)) == 0 ? 2 : 3) * kLanes;
+        }
+        [[maybe_unused]] std::remove_cvref_t<decltype(*at.signs)> signs;
+        if constexpr (kSteady == Steady::signs) {
+          const SignRow row = SignRow::at(walks[Map::outputs + Map::sign_input]);
+          signs = row.pair_at<Unit>(at.first, gap);
+          at.signs = &signs;
+          if (row.place >= at.first) last = lesser(last, row.place - 2 * kLanes);
         }
         const index_t held = holds_back ? gap + kLanes : 0;
         do {
@@ -107,6 +136,9 @@ struct MapPanel {
           // For a few inputs this costs less than the branch.
           if (Map::inputs <= 3 || __builtin_expect(holds_back, 0)) {
             for_each_slot<Map::inputs>([&](int input) GNOMON_DETAIL_LAMBDA {
+              if constexpr (kComputesEverything) {
+                if (is_optional(input)) return;
+              }
               walks[Map::outputs + input].offset -= held * back_steps[Map::outputs + input];
             });
           }
@@ -169,6 +201,7 @@ struct StageMap {
   static constexpr bool calls_user = Formula::calls_user;
   static constexpr bool may_stream = false;
   static constexpr std::uint64_t reduced_inputs = Node::is_per_row ? 0 : Formula::reduced_inputs;
+  static constexpr int sign_input = -1;
 
   GNOMON_DETAIL_INLINE static const Node& copy_of(const void* node) {
     return *static_cast<const Node*>(node);

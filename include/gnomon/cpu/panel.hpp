@@ -120,7 +120,7 @@ template <int kLines>
 GNOMON_DETAIL_INLINE void prefetch_lines([[maybe_unused]] index_t address) {
 #if !defined(__CUDA_ARCH__)
   for (index_t line = 0; line < kLines; ++line) {
-    __builtin_prefetch(pointer_at<char>(address + 64 * line), 0, 2);
+    __builtin_prefetch(pointer_at<char>(address + 64 * line), 0, 3);
   }
 #endif
 }

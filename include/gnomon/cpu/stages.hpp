@@ -15,10 +15,14 @@
 //     stage.
 namespace gnomon::detail {
 
+/// What stays the same from one pair of a map's loop to the next, so that the compiler can hoist
+/// whatever is computed of it. See `signs.hpp` for the last.
+enum class Steady { nothing, reductions, signs };
+
 /// Neighbouring packs. A pair is a map's, and may overlap; see `still_inputs.hpp` for what it
 /// reads. Any other block asks each tensor once whether it stands still. Unless it is dense, only
-/// lanes [begin, end) may reach a user's function. `kByRows` says that reductions stand still.
-template <class PackUnit, int kPacks, bool kDense = true, bool kByRows = false>
+/// lanes [begin, end) may reach a user's function.
+template <class PackUnit, int kPacks, bool kDense = true, Steady kSteady = Steady::nothing>
 struct PackBlock {
   using Unit = PackUnit;
   static constexpr int packs = kPacks;
@@ -29,9 +33,10 @@ struct PackBlock {
   index_t second = 0;
   int begin = 0;
   int end = Unit::lanes;
+  const Array<typename Unit::template Pack<std::int32_t>, 2>* signs = nullptr;
 
   GNOMON_DETAIL_INLINE PackBlock after(int inputs) const {
-    return {walks + inputs, first, second, begin, end};
+    return {walks + inputs, first, second, begin, end, signs};
   }
 
   GNOMON_DETAIL_INLINE index_t start_of(int pack) const {
@@ -52,12 +57,20 @@ struct PackBlock {
   /// The tile of a reduction, or of a stage that is made of reductions alone.
   template <class T>
   GNOMON_DETAIL_INLINE auto read_reduced(int input) const {
-    if constexpr (kByRows) {
+    if constexpr (kSteady == Steady::reductions) {
       using P = typename Unit::template Pack<T>;
       const P value = *pointer_at<const T>(walks[input].offset);
       return Array<P, 2>{{value, value}};
     } else {
       return read<T>(input);
+    }
+  }
+
+  GNOMON_DETAIL_INLINE auto read_signs() const {
+    if constexpr (kSteady == Steady::signs) {
+      return *signs;
+    } else {
+      return read<std::int8_t>(0);
     }
   }
 };
@@ -143,9 +156,10 @@ struct Uncut {
   /// The walks that it reads, and of the first 64, those for the tile of an optional stage.
   static constexpr int inputs = Node::slots;
   static constexpr std::uint64_t optional_inputs = 0;
-  /// Likewise those for the tile of a reshape, and those that `read_reduced` reads.
+  /// Likewise those for the tile of a reshape, and those that `read_reduced` and `read_signs` read.
   static constexpr std::uint64_t reshaped_inputs = 0;
   static constexpr std::uint64_t reduced_inputs = 0;
+  static constexpr std::uint64_t sign_inputs = 0;
   /// All the stages under it, and whether any is neither optional nor a reshape.
   static constexpr int stages = 0;
   static constexpr bool needs_tiles = false;
@@ -257,6 +271,8 @@ struct SideBySide<std::integer_sequence<int, Ix...>, Each...> {
       (0 | ... | (Each::reshaped_inputs << lesser(first_input<Ix>, 63)));
   static constexpr std::uint64_t reduced_inputs =
       (0 | ... | (Each::reduced_inputs << lesser(first_input<Ix>, 63)));
+  static constexpr std::uint64_t sign_inputs =
+      (0 | ... | (Each::sign_inputs << lesser(first_input<Ix>, 63)));
 };
 
 template <class Node, bool kInlines, int... Ix, class... Child>
@@ -354,6 +370,8 @@ struct CutOff<Node, kInlines, kOptional,
   static constexpr std::uint64_t reduced_inputs =
       (Node::is_per_row ? (1U << sizeof...(Result)) - 1 : 0) |
       (kMayCompute ? Own::reduced_inputs << 1 : 0);
+  static constexpr std::uint64_t sign_inputs =
+      kMayCompute ? Own::sign_inputs << 1 : std::uint64_t{requires { Node::gives_signs; }};
   static constexpr int stages = 1 + Own::stages;
   static constexpr bool needs_tiles = !kMayCompute || Own::needs_tiles;
   static constexpr int cost = kMayCompute ? Own::cost : 1;
@@ -368,7 +386,9 @@ struct CutOff<Node, kInlines, kOptional,
       if (__builtin_expect(at.walks[0].is_unused(), 1))
         return Own::load(Own::of(node), at.after(1));
     }
-    if constexpr (Node::is_per_row && sizeof...(Result) == 1) {
+    if constexpr (requires { Node::gives_signs; }) {
+      return at.read_signs();
+    } else if constexpr (Node::is_per_row && sizeof...(Result) == 1) {
       return at.template read_reduced<Result...>(0);
     } else if constexpr (Node::is_per_row) {
       return on_each_pack<At::packs>(MakeTuple{}, at.template read_reduced<Result>(Ix)...);

@@ -86,6 +86,12 @@ struct StoresMap<kAdds, kInlines, std::integer_sequence<int, Ix...>, Stores...> 
   /// 0 unless they are broadcast over something else.
   static constexpr std::uint64_t reduced_inputs =
       (OneStore<Stores>::Node::is_per_row && ...) ? 0 : Formulas::reduced_inputs << (kAdds ? 1 : 0);
+  /// The one input of signs in a cheap loop, or -1.
+  static constexpr int sign_input = __builtin_popcountll(Formulas::sign_inputs) == 1 &&
+                                            inputs < 64 && Formulas::reduced_inputs == 0 &&
+                                            !calls_user
+                                        ? __builtin_ctzll(Formulas::sign_inputs) + (kAdds ? 1 : 0)
+                                        : -1;
   static constexpr bool copies = !kAdds && sizeof...(Ix) == 1 && (OneStore<Stores>::copies && ...);
   static constexpr ResultStart starts[] = {
       {Formulas::template first_input<Ix>, Formulas::template first_stage<Ix>}...};

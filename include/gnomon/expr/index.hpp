@@ -154,6 +154,7 @@ template <class Index>
 struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
   using Results = Tuple<std::int8_t>;
   static constexpr bool always_fills = true;
+  static constexpr bool gives_signs = true;
   static constexpr index_t kFar = index_t{1} << 30;
 
   Index index;
@@ -174,8 +175,8 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
       for (index_t row = 0; row < panel.rows; row += kMostPicks) {
         PanelWalk walks[kWalks];
         index_t indices[kMostPicks];
-        const CpuPanel part =
-            panel.part(walks, {row, row + kMostPicks}, {lane, lane + width}, kWalks);
+        CpuPanel part = panel.part(walks, {row, row + kMostPicks}, {lane, lane + width}, kWalks);
+        part.access = given.access;
         index.write_positions(indices, walks + 2, part.rows, 1, panel.faults);
         write_signs(indices, part);
       }

@@ -12,8 +12,8 @@ class BoxPlanner {
   BoxPlanner(CpuPlan& plan, const BoxNeeds& needs) : plan_(plan), needs_(needs) {}
 
   __attribute__((noinline)) void cut(int threads) {
-    survey();
     by_rows_ = (bit_of(needs_.main) & plan_.swept) != 0 || needs_.columns == 0;
+    survey();
     const index_t elements = product_over(plan_.all(), plan_.extent);
     most_elements_ = box_elements(elements, threads);
     if (transposes_ && by_rows_ && needs_.sweeps_back) {
@@ -21,11 +21,19 @@ class BoxPlanner {
       most_elements_ *= 4;
       most_bytes_ = kLargeTileBytes;
     }
+    if (sweeps_columns_back()) {
+      // Short pieces of rows are slow to come from memory. In the cache they fill whole blocks.
+      most_bytes_ = elements > kElementsInCache ? kLargeTileBytes : kTileBytes + kTileBytes / 4;
+      most_elements_ = lesser(
+          most_elements_,
+          greater(most_elements_ / 4, product_over(plan_.swept | needs_.columns, plan_.extent)));
+    }
     length_ = plan_.extent;
     bool fits = elements <= most_elements_ && bytes_along(kNoAxis).fixed <= most_bytes_;
     for (int axis = 0; axis < plan_.rank; ++axis) fits &= length_[axis] <= longest_section(axis);
     if (!fits) grow_from_least();
     for (int axis = 0; axis < plan_.rank; ++axis) set_sections(axis);
+    if (threads > 1 && plan_.choice.grain == 0) even_out(threads);
     group_in_tasks();
   }
 
@@ -50,7 +58,7 @@ class BoxPlanner {
       } else if (step.kind != CpuStep::move) {
         second_ |= step.loops.lanes;
         // Stores across the rows that were reduced need many of those.
-        transposes_ |= step.kind == CpuStep::map && needs_.sweeps_back &&
+        transposes_ |= step.kind == CpuStep::map && needs_.sweeps_back && !sweeps_columns_back() &&
                        (step.loops.lanes & plan_.swept) == 0 && (step.varies & plan_.swept) != 0;
         if (step.kind == CpuStep::gather) {
           second_ |= bit_of(step.loops.row);
@@ -69,16 +77,22 @@ class BoxPlanner {
     second_ &= ~bit_of(needs_.main);
   }
 
+  /// Along the axis that is adjacent in memory.
+  bool sweeps_columns_back() const {
+    return !by_rows_ && needs_.sweeps_back && (needs_.columns & 1U) != 0;
+  }
+
   index_t box_elements(index_t elements, int threads) const {
     if (plan_.levels == 0) {
       // Each box costs some calls, so a map takes large ones as long as all threads have several.
       const index_t usual = thresholds.map_section;
+      const index_t least = lesser(usual, divide_up(elements, threads));
       return LaunchChoice::or_default(
           plan_.choice.grain, threads == 1
                                   ? 16 * usual
-                                  : clamped(elements / (index_t{4} * threads), usual, 16 * usual));
+                                  : clamped(elements / (index_t{4} * threads), least, 16 * usual));
     }
-    const index_t section = LaunchChoice::or_default(plan_.choice.grain, thresholds.reduce_section);
+    const index_t section = reduce_section(plan_);
     if (!by_rows_) return rereads_ || needs_.sweeps_back ? section : 4 * section;
     if (!needs_.sweeps_back) return rereads_ ? section / 4 : section;
     return lesser(section, elements <= kElementsInCache ? kBatchInCache : kBatchBeyondCache);
@@ -180,9 +194,44 @@ class BoxPlanner {
     sections = {count == 1 ? extent : length, is_absorbed ? length + rest : rest, count, 1, count};
   }
 
-  bool holds_all_results() const {
+  /// Of a few boxes, one more for some threads would leave the others idle for long.
+  __attribute__((noinline)) void even_out(int threads) {
+    index_t others = 1;
+    int last = kNoAxis;
+    for (int axis = 0; axis < plan_.rank; ++axis) {
+      if (plan_.sections[axis].count == 1) continue;
+      // Those sections fix the order of a sum.
+      if (((plan_.swept | needs_.columns) & bit_of(axis)) != 0) return;
+      if (last != kNoAxis) others *= plan_.sections[last].count;
+      last = axis;
+    }
+    if (last == kNoAxis || others * plan_.sections[last].count > index_t{16} * threads) return;
+    const index_t extent = plan_.extent[last];
+    const index_t unit = last == needs_.main || transposes_ ? 16 : 1;
+    const auto busiest = [&](index_t length) {
+      const index_t boxes = divide_up(divide_up(extent, length) * others, threads);
+      return boxes * length;
+    };
+    const index_t first = round_up(plan_.sections[last].count, threads);
+    for (index_t count = first; count <= 2 * first; count += threads) {
+      const index_t length = round_up(divide_up(extent, count), unit);
+      if (length < length_[last] && 32 * busiest(length) < 31 * busiest(length_[last]))
+        length_[last] = length;
+    }
+    set_sections(last);
+  }
+
+  /// Where one box holds all the results, only parts can give the threads their tasks.
+  index_t boxes_in_part() const {
     const Axes kept = plan_.all() & ~plan_.swept;
-    return product_over(kept, length_) == product_over(kept, plan_.extent);
+    const bool is_one_task = by_rows_ && !needs_.sweeps_back &&
+                             product_over(kept, length_) == product_over(kept, plan_.extent);
+    // A part's states are saved and merged, which must stay a small share of its work.
+    const index_t part_of_one_task =
+        greater(reduce_section(plan_), 256 * product_over(kept, length_));
+    const index_t part = is_one_task ? part_of_one_task : longest_part(plan_, by_rows_);
+    const index_t box = product_over(is_one_task ? plan_.all() : plan_.swept, length_);
+    return clamped<index_t>(part / greater<index_t>(box, 1), 1, 256);
   }
 
   void group_in_tasks() {
@@ -192,13 +241,7 @@ class BoxPlanner {
       Sections& sections = plan_.sections[first_of(rest)];
       if (sections.count == 1) continue;
       if (boxes == 0) {
-        const index_t length = greater<index_t>(product_over(plan_.swept, length_), 1);
-        boxes = clamped<index_t>(longest_part(plan_, by_rows_) / length, 1, 256);
-        // Where one box holds all the results, only parts can give the threads their tasks.
-        if (by_rows_ && !needs_.sweeps_back && holds_all_results()) {
-          const index_t elements = greater<index_t>(product_over(plan_.all(), length_), 1);
-          boxes = clamped<index_t>(2 * longest_part(plan_, true) / elements, 1, boxes);
-        }
+        boxes = boxes_in_part();
       }
       sections.tasks = divide_up(sections.count, boxes);
       sections.in_task = divide_up(sections.count, sections.tasks);

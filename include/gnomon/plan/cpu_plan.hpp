@@ -197,16 +197,20 @@ struct CpuPlan {
   bool visits_parts() const { return saved_level != 0 || stores_each_element; }
 };
 
+inline index_t reduce_section(const CpuPlan& plan) {
+  return LaunchChoice::or_default(plan.choice.grain, thresholds.reduce_section);
+}
+
 /// The most elements that one task reduces to each result.
 inline index_t longest_part(const CpuPlan& plan, bool by_rows) {
-  const index_t section = LaunchChoice::or_default(plan.choice.grain, thresholds.reduce_section);
+  const index_t section = reduce_section(plan);
   const index_t results = product_over(plan.all() & ~plan.swept & ~plan.nested, plan.extent);
   if (by_rows) return results >= kRowsEnoughForThreads ? 16 * section : section;
   return greater<index_t>(section / lesser(results, kShortestLanes), 32);
 }
 
 /// Runs a plan, on as many threads as `work` is worth: its elements times the cost of one.
-void launch_on_cpu(const CpuPlan& plan, index_t work, const Statement& statement);
+void launch_on_cpu(CpuPlan& plan, index_t work, const Statement& statement);
 
 /// A `CpuKernel` that copies its second walk to its first. Its node is a `PanelCopy`.
 void move_panel(const void* copy, const CpuPanel& panel);

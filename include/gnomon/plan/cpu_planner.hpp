@@ -21,6 +21,12 @@ class CpuPlanner {
   /// For a statement with no reductions.
   void map() { reduce(0, 0); }
 
+  /// Asks the tuner about the space as it is now, and not when it is launched.
+  void choose_for_map() {
+    order_axes(0, 0);
+    ask_chooser(false);
+  }
+
   /// Computes the fused ones among reductions [first, end), then runs the stores. If there are
   /// none, the last of those reductions goes to its scratch memory.
   __attribute__((noinline)) void reduce(int first, int end) {
@@ -49,17 +55,16 @@ class CpuPlanner {
     if (each_output_ != 0) steps.add_stores(each_output_, CpuStep::each_output);
     if ((each_element_ | each_output_) == 0)
       steps.add_earlier_reduction(statement_.reductions[end - 1]);
-    // The narrower the lanes, the more of them an instruction takes.
-    const index_t work = elements * statement_.traits.cost * statement_.cpu.stores.lane_bytes / 8;
+    const index_t work = work_of(elements);
     const bool is_shared = work >= thresholds.parallel_work || plan_.choice.threads > 1;
     // A gather's loop depends on its panel's size, and with it which products are fused into sums.
     const int threads = needs.gathers_compute ? kThreadsOfFixedBoxes : cpu_threads();
     BoxPlanner(plan_, needs).cut(is_shared ? threads : 1);
-    TilePlanner(plan_, steps).lay_out(needs.copied_fold);
+    TilePlanner(plan_, steps).lay_out(needs.copied_fold, statement_.cpu.stores.sign_input);
     if (steps.access.prefetches && needs.sweeps_back) choose_fetched_ahead();
     if (statement_.cpu.key != nullptr && can_repeat())
       PlanCache().keep(*statement_.cpu.key, plan_, work);
-    plan_.parts == 1 ? launch_on_cpu(plan_, work, statement_) : launch_in_parts(work);
+    launch_on_cpu(plan_, work, statement_);
   }
 
  private:
@@ -93,6 +98,7 @@ class CpuPlanner {
   }
 
   __attribute__((noinline, cold)) void ask_chooser(bool reduces) {
+    if (std::exchange(has_asked_, true)) return;
     Axes axes = plan_.all() & ~plan_.nested;
     int lane = first_of(axes);
     int row = first_of(without_first(axes));
@@ -118,6 +124,17 @@ class CpuPlanner {
                                                 statement_.stream});
   }
 
+  /// The narrower the lanes, the more of them an instruction takes.
+  index_t work_of(index_t elements) const {
+    index_t work = elements * statement_.traits.cost * statement_.cpu.stores.lane_bytes;
+    for (const CpuStep& step : plan_.steps) {
+      if (step.kind != CpuStep::move) continue;
+      const int bytes = plan_.buffers[plan_.operands_of(step)[0]].bytes;
+      work += product_over(step.varies, plan_.extent) * kCostOfMove * bytes;
+    }
+    return work / 8;
+  }
+
   CpuAccess access_for(index_t elements) const {
     const index_t beyond_cache = streaming_threshold();
     CpuAccess access{.only_writes = !statement_.results[0].accumulate,
@@ -139,10 +156,10 @@ class CpuPlanner {
     return access;
   }
 
-  /// Whether this launch is the whole statement, with no scratch memory, and suits any alignment.
+  /// Whether this launch is the whole statement, stores no part of it in scratch memory, and suits
+  /// any alignment.
   __attribute__((noinline, cold)) bool can_repeat() const {
-    bool can = plan_.parts == 1 && !plan_.streams &&
-               plan_.equal_count <= CpuPlan::kMostEqualNodes &&
+    bool can = !plan_.streams && plan_.equal_count <= CpuPlan::kMostEqualNodes &&
                (each_element_ | each_output_) == ~0U >> (32 - statement_.results.size);
     for (const SlotPlan& slot : statement_.slots) can &= slot.scratch.get() == nullptr;
     for (int index = 0; index < statement_.reductions.size; ++index) {
@@ -168,30 +185,12 @@ class CpuPlanner {
     }
   }
 
-  /// A split reduction saves its parts in one launch, and later launches merge them.
-  __attribute__((noinline, cold)) void launch_in_parts(index_t work) {
-    index_t tasks = 1;
-    for (int axis = 0; axis < plan_.rank; ++axis) tasks *= plan_.sections[axis].tasks;
-    index_t bytes = 0;
-    for (CpuStep& step : plan_.steps) {
-      if (step.kind != CpuStep::fused_fold) continue;
-      step.parts = bytes;
-      bytes += tasks * step.state_bytes;
-    }
-    const Memory parts = Runtime<cpu>::scratch(bytes, statement_.stream, statement_.call);
-    for (CpuStep& step : plan_.steps) step.parts += address_of(parts.get());
-    for (plan_.saved_level = 1; plan_.saved_level <= plan_.levels; ++plan_.saved_level) {
-      launch_on_cpu(plan_, work, statement_);
-    }
-    plan_.saved_level = 0;
-    launch_on_cpu(plan_, plan_.stores_each_element ? work : bytes / 4, statement_);
-  }
-
   Statement& statement_;
   const Space& space_;
   unsigned each_element_;
   unsigned each_output_;
   int space_axis_[kMaxRank];
+  bool has_asked_ = false;
   CpuPlan plan_;
 };
 

@@ -219,7 +219,10 @@ class StepPlanner {
                            .choose();
     set_lanes(step, lanes);
     for (int& id : list_.inputs_of(step)) {
-      if (!suits_lanes(plan_, buffer(id), lanes)) id = list_.fetch(id, lanes);
+      // A fold does not ask its only input whether it stands still.
+      const bool must_move = passes > 0 && step.operands == step.outputs + 1 &&
+                             buffer(id).bytes != 0 && (buffer(id).varies & lanes) == 0;
+      if (must_move || !suits_lanes(plan_, buffer(id), lanes)) id = list_.fetch(id, lanes);
     }
   }
 
@@ -287,7 +290,10 @@ class StepPlanner {
       }
     }
     const Axes rest = step.varies & ~bit_of(lane) & ~bit_of(step.loops.row);
-    if (type.has_pads) step.loops.task = first_of(rest & ~counted);
+    // Beyond the cache, large panels are written faster in their order than as tasks out of it.
+    const bool keeps_order = access.prefetches && (counted & bit_of(first_of(rest))) != 0 &&
+                             product_over(step.varies & ~rest, plan_.extent) >= kLargePanel;
+    if (type.has_pads && !keeps_order) step.loops.task = first_of(rest & ~counted);
     set_lanes(step, bit_of(lane));
     const int* found = list_.find_twin(step);
     if (found == nullptr) {

@@ -19,7 +19,7 @@ class TilePlanner {
     }
   }
 
-  __attribute__((noinline)) void lay_out(int copied_fold) {
+  __attribute__((noinline)) void lay_out(int copied_fold, int sign_input) {
     if (plan_.parts == 1 && plan_.steps.size > 2) list_.share_totals();
     for (int index = 0, count = plan_.steps.size; index < count; ++index) {
       CpuStep& step = plan_.steps[index];
@@ -45,6 +45,8 @@ class TilePlanner {
     for (int index = 0; index < plan_.steps.size; ++index) {
       CpuStep& step = plan_.steps[index];
       if (step.kind == CpuStep::map) lengthen_rows(step);
+      if (sign_input >= 0 && step.kind == CpuStep::map && step.type == nullptr)
+        pass_places(step, list_.inputs_of(step)[sign_input]);
       if (step.kind != CpuStep::move) continue;
       choose_move_loops(step);
       if (plan_.steps.size > 2) join_fields(index);
@@ -98,6 +100,22 @@ class TilePlanner {
       loops.more_rows |= bit_of(inner = axis);
       loops.outer = without_first(loops.outer);
     }
+  }
+
+  /// Spares writing and reading each sign of a long row, if only these stores ask for them.
+  __attribute__((noinline, cold)) void pass_places(CpuStep& stores, int input) const {
+    const Buffer& signs = plan_.buffers[input];
+    const int lane = first_of(stores.loops.lanes);
+    if (signs.kind != Buffer::tile || least_[lane] < kShortestSignRuns * stores.pack) return;
+    CpuStep& producer = plan_.steps[signs.producer];
+    if (producer.kind != CpuStep::gather || signs.mentions > 1 ||
+        (producer.loops.lanes | stores.loops.lanes) != bit_of(lane)) {
+      return;
+    }
+    const Span<int> position_and_index = list_.inputs_of(producer);
+    stores.access.has_places = producer.access.has_places =
+        plan_.buffers[position_and_index[0]].stride[lane] == 1 &&
+        plan_.buffers[position_and_index[1]].stride[lane] == 0;
   }
 
   /// Kernels read and write whole packs, for which only a tile has room.

@@ -243,13 +243,14 @@ class Planner {
     if (extras_.with_reductions != nullptr) {
       (this->*extras_.with_reductions)(space, full, per_row, pending);
     } else {
-      if constexpr (std::is_same_v<xpu, cpu>) unravel_reshapes(space, full, main->slot);
+      LaunchPlanner<xpu> launch(statement_, space, full, 0);
+      if constexpr (std::is_same_v<xpu, cpu>) unravel_reshapes(space, full, main->slot, launch);
       avoid_hazards(space, full, 0, pending);
-      LaunchPlanner<xpu>(statement_, space, full, 0).map();
+      launch.map();
     }
   }
 
-  void unravel_reshapes(Space& space, unsigned results, int main_slot) {
+  void unravel_reshapes(Space& space, unsigned results, int main_slot, CpuPlanner& launch) {
     const Span<Stage> stages = statement_.cpu.stages;
     for (int index = 0; index < stages.size; ++index) {
       Stage& stage = stages[index];
@@ -257,6 +258,8 @@ class Planner {
           !has(results, statement_.slots[stage.slot].result)) {
         continue;
       }
+      // Keys in users' tuning caches are of the axes before they are split.
+      if (has_chooser()) launch.choose_for_map();
       stage.type->unravel(statement_, space, stage);
       space.simplify(&space.of_slot(main_slot));
       index += stage.type->stages - 1;

@@ -24,6 +24,8 @@ struct CpuAccess {
   bool prefetches = false;
   /// A map moves each input back by its `task_step` for each lane. See `cpu/still_inputs.hpp`.
   bool holds_back = false;
+  /// Each row of the tile of signs that it writes or reads is a `SignRow`. See `cpu/signs.hpp`.
+  bool has_places = false;
 };
 
 /// Every kernel works on one panel, whose walks are its outputs and then its inputs.
@@ -120,6 +122,8 @@ struct StoresKernel {
   bool inlines = false;
   /// It only copies a tensor, or the results of a stage.
   bool copies = false;
+  /// The input that it can read as `SignRow`s, or -1.
+  int sign_input = -1;
 };
 
 }  // namespace gnomon::detail

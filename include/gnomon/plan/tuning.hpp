@@ -35,6 +35,9 @@ inline constexpr index_t kLargeTileBytes = 256 << 10;
 /// An operation of so many instructions is worth a tile if it is repeated or broadcast.
 inline constexpr int kCostlyOperation = 8;
 
+/// Moving an element into or out of a tile counts as so many instructions.
+inline constexpr int kCostOfMove = 3;
+
 /// Arithmetic of so many instructions becomes a stage, and stores of more than the second number
 /// leave their costly operations to stages. Longer kernels spill registers, and compile slowly.
 inline constexpr int kLongestRun = 56;
@@ -55,6 +58,12 @@ inline constexpr index_t kShortRow = 24;
 
 /// An axis shorter than this would leave too much of a pack empty to be worth sharing a look-up.
 inline constexpr index_t kShortestSharedLookup = 8;
+
+/// The elements of a panel beside which it costs little to find where pads cut it.
+inline constexpr index_t kLargePanel = 2048;
+
+/// In a row of this many packs, going run by run costs less than reading a sign for each element.
+inline constexpr int kShortestSignRuns = 24;
 
 /// With this many rows the threads have enough to share, so that rows are split far less. Order.
 inline constexpr index_t kRowsEnoughForThreads = 32;
