@@ -102,7 +102,7 @@ struct BestInRows {
     do {
       keep_branches();
       if (Formula::inputs > 0 && __builtin_expect(prefetches, 0)) {
-        prefetch_lines<(kBlock + 15) / 16>(row.walks[0].at(first) + 8192);
+        prefetch_lines<(kBlock + 15) / 16, true>(row.walks[0].at(first) + kFetchDistance);
       }
       const auto x = Formula::load(input, PackBlock<Unit, kPacks>{row.walks, first});
       if constexpr (kFloating<T>) total = total + ((x[0] + x[1]) + (x[2] + x[3]));

@@ -145,7 +145,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
           do {
             keep_branches();
             if (Base::Formula::inputs > 0 && __builtin_expect(ahead != 0, 0)) {
-              prefetch_lines<(kPacks * kLanes + 15) / 16>(row.walks[1].at(first) + ahead);
+              prefetch_lines<(kPacks * kLanes + 15) / 16, (kPacks > 1)>(row.walks[1].at(first) + ahead);
             }
             run = on_each_pack<kPacks>(
                 Op{}, run,
@@ -187,7 +187,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
   /// The hardware stops at the end of each page. A slow pass has time to fetch the next tasks.
   template <int kPacks>
   GNOMON_DETAIL_INLINE index_t distance_ahead(const PanelWalk* given) const {
-    if (kPacks > 1 || Base::Formula::inputs == 0) return 8192;
+    if (kPacks > 1 || Base::Formula::inputs == 0) return kFetchDistance;
     return greater<index_t>(tasks * given[1].task_step, 4096);
   }
 };

@@ -116,11 +116,12 @@ template <unsigned kSizes>
 inline constexpr PanelCopies kPanelCopies{{copy_if_among<kSizes, 1>(), copy_if_among<kSizes, 2>(),
                                            copy_if_among<kSizes, 4>(), copy_if_among<kSizes, 8>()}};
 
-template <int kLines>
+/// Into L2, or with `kIntoL1` for a loop that would wait even for that.
+template <int kLines, bool kIntoL1 = false>
 GNOMON_DETAIL_INLINE void prefetch_lines([[maybe_unused]] index_t address) {
 #if !defined(__CUDA_ARCH__)
   for (index_t line = 0; line < kLines; ++line) {
-    __builtin_prefetch(pointer_at<char>(address + 64 * line), 0, 3);
+    __builtin_prefetch(pointer_at<char>(address + 64 * line), 0, kIntoL1 ? 3 : 2);
   }
 #endif
 }

@@ -133,11 +133,11 @@ GNOMON_DETAIL_ENTRY bool launch_narrow_map(CpuKernel kernel, const void* program
 }
 #endif
 
-/// False if the assignment needs a plan.
+/// False if the assignment needs a plan. Inlined, most of its questions are answered by the type.
 template <int N, class T>
-GNOMON_DETAIL_FILLS bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots,
-                                       const ShortMapType& type, ChosenStores stores,
-                                       const void* program, const SourceLocation& caller) {
+GNOMON_DETAIL_BUILDS bool run_short_map(const Tensor<cpu, N, T>& destination, const Slot<N>* slots,
+                                        const ShortMapType& type, ChosenStores stores,
+                                        const void* program, const SourceLocation& caller) {
   const Shape<N>& shape = TensorAccess::shape(destination);
   const index_t size = shape.size();
   const index_t low = address_of(destination.data());

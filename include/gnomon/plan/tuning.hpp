@@ -79,6 +79,9 @@ inline constexpr index_t kElementsInCache = index_t{1} << 21;
 inline constexpr index_t kBatchInCache = 6144;
 inline constexpr index_t kBatchBeyondCache = 4096;
 
+/// How many bytes ahead a fast pass through memory fetches.
+inline constexpr index_t kFetchDistance = 8192;
+
 /// Streaming stores pay where they fill whole lines. In a row of this many bytes most lines are
 /// whole, whatever its alignment.
 inline constexpr index_t kStreamingRowBytes = 2048;
