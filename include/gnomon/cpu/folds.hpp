@@ -1,7 +1,6 @@
 #pragma once
 
-#include <gnomon/cpu/stages.hpp>
-#include <gnomon/simd/isa.hpp>
+#include <gnomon/cpu/map.hpp>
 
 // The CPU's kernels for a reduction. Their walks are its results, the fields of its state, its
 // terms and then its inputs. A fold leaves a state for each output, which `MergeStates` makes
@@ -78,7 +77,8 @@ struct CpuSweep {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggreg
   /// Also writes each term, unless their walk is at 0.
   template <class Op, class Function, class P>
   GNOMON_DETAIL_INLINE auto fold_and_keep(const Function& function, const P& known) const {
-    return static_cast<const Form&>(*this).template run<Op, 1, true>(function, known);
+    return static_cast<const Form&>(*this).template run<Op, Form::kKeptPacks, true>(function,
+                                                                                    known);
   }
 
   template <class Unit, int kCount, bool kKeeps, class Function, class... Known>
@@ -98,7 +98,7 @@ struct CpuSweep {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggreg
     if constexpr (kKeeps) {
       using T = typename Node::Value;
       if (row.walks[0].offset != 0) {
-        Unit::template store_dense<T>(row.walks[0], first, terms.items[0], false);
+        write_block<T>(terms, PackBlock<Unit, kCount>{row.walks, first}, 0, false);
       }
     }
     return terms;
@@ -112,6 +112,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
   using Base = CpuSweep<RowSweep, Node>;
   static constexpr index_t kLanes = Unit::lanes;
 
+  static constexpr int kKeptPacks = Base::kPacks;
   index_t first_task;
   int tasks;
 
@@ -126,7 +127,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
     const P identity = Op::template identity<typename P::Value>();
     const index_t lanes = this->panel.lanes;
     const index_t in_blocks = Unit::dense_loops ? lanes & -(kPacks * kLanes) : 0;
-    const index_t ahead = this->panel.access.prefetches ? distance_ahead<kPacks>(given) : 0;
+    const index_t ahead =
+        this->panel.access.prefetches ? distance_ahead<(kKeeps ? 1 : kPacks)>(given) : 0;
     const LastPack<Unit> last(lanes & -kLanes, lanes);
     constexpr index_t kRun = kRunLength * kPacks * kLanes;
     const index_t first_end = lesser(kRun, in_blocks);
@@ -145,7 +147,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
           do {
             keep_branches();
             if (Base::Formula::inputs > 0 && __builtin_expect(ahead != 0, 0)) {
-              prefetch_lines<(kPacks * kLanes + 15) / 16, (kPacks > 1)>(row.walks[1].at(first) + ahead);
+              prefetch_lines<(kPacks * kLanes + 15) / 16, (kPacks > 1 && !kKeeps)>(
+                  row.walks[1].at(first) + ahead);
             }
             run = on_each_pack<kPacks>(
                 Op{}, run,
@@ -199,6 +202,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
   using Base = CpuSweep<ColumnSweep, Node>;
   static constexpr index_t kLanes = Unit::lanes;
 
+  static constexpr int kKeptPacks = 1;
   index_t task;
   index_t first;
   bool is_first_pack;

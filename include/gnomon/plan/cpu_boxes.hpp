@@ -33,7 +33,7 @@ class BoxPlanner {
     for (int axis = 0; axis < plan_.rank; ++axis) fits &= length_[axis] <= longest_section(axis);
     if (!fits) grow_from_least();
     for (int axis = 0; axis < plan_.rank; ++axis) set_sections(axis);
-    if (threads > 1 && plan_.choice.grain == 0) even_out(threads);
+    if (plan_.choice.grain == 0) even_out(threads);
     group_in_tasks();
   }
 
@@ -200,12 +200,17 @@ class BoxPlanner {
     int last = kNoAxis;
     for (int axis = 0; axis < plan_.rank; ++axis) {
       if (plan_.sections[axis].count == 1) continue;
-      // Those sections fix the order of a sum.
-      if (((plan_.swept | needs_.columns) & bit_of(axis)) != 0) return;
+      // Lanes that are reduced, or that each have a result, keep their sections.
+      if (((needs_.columns | (plan_.swept & bit_of(needs_.main))) & bit_of(axis)) != 0) return;
+      // The sections of a swept axis fix the order of a sum.
+      if ((plan_.swept & bit_of(axis)) != 0)
+        threads = needs_.sweeps_back ? 1 : kThreadsOfFixedBoxes;
       if (last != kNoAxis) others *= plan_.sections[last].count;
       last = axis;
     }
-    if (last == kNoAxis || others * plan_.sections[last].count > index_t{16} * threads) return;
+    if (threads == 1 || last == kNoAxis ||
+        others * plan_.sections[last].count > index_t{16} * threads)
+      return;
     const index_t extent = plan_.extent[last];
     const index_t unit = last == needs_.main || transposes_ ? 16 : 1;
     const auto busiest = [&](index_t length) {

@@ -22,6 +22,8 @@ struct PooledRows {
   PoolWindows<kMostSpatialAxes> windows;
   index_t layer_stride;
   index_t row_stride;
+  /// It reads straight from a tensor that is beyond the cache.
+  bool prefetches;
 
   /// The positions that the windows of one row cover.
   GNOMON_DETAIL_INLINE index_t width() const {
@@ -108,11 +110,11 @@ struct PoolRows {
   GNOMON_DETAIL_INLINE static void fold_down(const PooledRows& pooled, Bounds rows, Bounds inside,
                                              T* totals, index_t pitch) {
     const Bounds layers = pooled.windows.axes[0].inside(start_of(pooled, 0, rows.begin));
-    const Bounds walks = pooled.windows.axes[1].inside(start_of(pooled, 1, rows.begin));
+    const Bounds lines = pooled.windows.axes[1].inside(start_of(pooled, 1, rows.begin));
     index_t top = pooled.from.offset + rows.begin * pooled.from.row_step +
-                  layers.begin * pooled.layer_stride + walks.begin * pooled.row_stride;
+                  layers.begin * pooled.layer_stride + lines.begin * pooled.row_stride;
     const index_t deep = layers.end - layers.begin;
-    const index_t high = walks.end - walks.begin;
+    const index_t high = lines.end - lines.begin;
     const auto fold = [&](index_t height, const auto& read) GNOMON_DETAIL_LAMBDA {
       auto total = read(top);
       for (index_t line = 1; line < height; ++line) {
@@ -125,10 +127,16 @@ struct PoolRows {
       }
       return total;
     };
+    // Memory would otherwise stand idle during `fold_across`.
+    const index_t fetched =
+        pooled.prefetches && pooled.from.row_step <= kFetchDistance ? pooled.from.row_step : 0;
     const auto for_each_row = [&](const auto& body) GNOMON_DETAIL_LAMBDA {
       index_t left = rows.end - rows.begin;
       do {
         keep_branches();
+        for (index_t byte = 0; __builtin_expect(byte < fetched, 0); byte += 64) {
+          prefetch_lines<1>(top + byte + kFetchDistance);
+        }
         body();
         top += pooled.from.row_step;
         totals += pitch;
@@ -290,7 +298,8 @@ struct PoolPanel<Pool<Child, K, false>> {
                       panel.lanes,
                       {{}, node.windows.type, node.windows.counts_pad},
                       0,
-                      0};
+                      0,
+                      panel.access.prefetches && Child::kind == NodeKind::leaf};
     for (int k = 0; k < K; ++k) {
       pooled.starts[kMostSpatialAxes - K + k] = panel.walks[1 + k];
       pooled.windows.axes[kMostSpatialAxes - K + k] = node.windows.axes[k];
