@@ -111,8 +111,9 @@ template <class Unit, class Node>
 struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
   using Base = CpuSweep<RowSweep, Node>;
   static constexpr index_t kLanes = Unit::lanes;
-
+  /// The packs in flight in a fold that keeps its terms.
   static constexpr int kKeptPacks = Base::kPacks;
+
   index_t first_task;
   int tasks;
 
@@ -201,8 +202,8 @@ template <class Unit, class Node>
 struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
   using Base = CpuSweep<ColumnSweep, Node>;
   static constexpr index_t kLanes = Unit::lanes;
-
   static constexpr int kKeptPacks = 1;
+
   index_t task;
   index_t first;
   bool is_first_pack;

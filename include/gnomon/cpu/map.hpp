@@ -85,7 +85,8 @@ struct MapPanel {
     });
     const bool holds_back = panel.access.holds_back;
     const index_t lanes = greater(panel.lanes, kLanes);
-    const index_t skew_mask = lanes >= greater<index_t>(12 * kLanes, 192) ? kLanes - 1 : 0;
+    constexpr index_t kLongRow = greater(12 * kLanes, kAlignedRowBytes / Map::output_bytes);
+    const index_t skew_mask = lanes >= kLongRow ? kLanes - 1 : 0;
     const unsigned chosen = kComputesEverything ? ~0U : panel.chosen;
     const bool streaming = Map::may_stream && panel.access.streaming;
     auto ahead = panel.next_inputs;

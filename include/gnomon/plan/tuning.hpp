@@ -82,6 +82,9 @@ inline constexpr index_t kBatchBeyondCache = 4096;
 /// How many bytes ahead a fast pass through memory fetches.
 inline constexpr index_t kFetchDistance = 8192;
 
+/// In a shorter row, aligning the stores costs more than it saves.
+inline constexpr index_t kAlignedRowBytes = 768;
+
 /// Streaming stores pay where they fill whole lines. In a row of this many bytes most lines are
 /// whole, whatever its alignment.
 inline constexpr index_t kStreamingRowBytes = 2048;
