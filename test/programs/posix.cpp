@@ -91,7 +91,11 @@ int threads_of_a_long_launch() {
 void forks() {
   omp_set_num_threads(2);
 #if __has_include(<sys/single_threaded.h>) && !defined(__SANITIZE_THREAD__)
-  expect(succeeds(start_child([] { return threads_of_a_long_launch() == 2; })));
+  expect(succeeds(start_child([] {
+    // In a child, LLVM's OpenMP goes back to one thread for each core.
+    omp_set_num_threads(2);
+    return threads_of_a_long_launch() == 2;
+  })));
 #endif
   std::atomic<int> own_threads{0};
 #pragma omp parallel

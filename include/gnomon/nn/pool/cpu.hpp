@@ -31,16 +31,10 @@ struct PooledRows {
   }
 };
 
-template <class T>
+template <class T, class Op>
 struct PoolRows {
   template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const PooledRows& pooled) {
-    pooled.windows.type == PoolType::max ? in_bands<Unit, op::Maximum>(pooled)
-                                         : in_bands<Unit, Plus>(pooled);
-  }
-
-  template <class Unit, class Op>
-  GNOMON_DETAIL_INLINE static void in_bands(const PooledRows& shared) {
+  GNOMON_DETAIL_INLINE static void run(const PooledRows& shared) {
     using P = typename Unit::template Pack<T>;
     constexpr index_t kTile = PooledRows::kTileBytes / kSizeOf<T>;
     const PooledRows pooled = shared;
@@ -65,8 +59,8 @@ struct PoolRows {
     }
     for (Bounds rows{0, 0}; rows.end < pooled.rows;) {
       rows = {rows.end, rows.end + rows_alike(pooled, rows.end, band)};
-      fold_down<Unit, Op>(pooled, rows, inside, tile, pitch);
-      fold_across<Unit, Op>(pooled, rows, tile, pitch, averages ? sizes : nullptr);
+      fold_down<Unit>(pooled, rows, inside, tile, pitch);
+      fold_across<Unit>(pooled, rows, tile, pitch, averages ? sizes : nullptr);
     }
   }
 
@@ -106,7 +100,7 @@ struct PoolRows {
     body(greater(last, begin));
   }
 
-  template <class Unit, class Op>
+  template <class Unit>
   GNOMON_DETAIL_INLINE static void fold_down(const PooledRows& pooled, Bounds rows, Bounds inside,
                                              T* totals, index_t pitch) {
     const Bounds layers = pooled.windows.axes[0].inside(start_of(pooled, 0, rows.begin));
@@ -173,7 +167,7 @@ struct PoolRows {
     body(count);
   }
 
-  template <class Unit, class Op>
+  template <class Unit>
   GNOMON_DETAIL_INLINE static void fold_across(const PooledRows& pooled, Bounds rows,
                                                const T* totals, index_t pitch, const T* sizes) {
     using P = typename Unit::template Pack<T>;
@@ -331,7 +325,11 @@ struct PoolPanel<Pool<Child, K, false>> {
   }
 
   static void run(const PooledRows& pooled) {
-    vectorised<void (*)(const PooledRows&), PoolRows<T>, kSizeOf<T>>()(pooled);
+    using Loop = void (*)(const PooledRows&);
+    const Loop loop = pooled.windows.type == PoolType::max
+                          ? vectorised<Loop, PoolRows<T, op::Maximum>, kSizeOf<T>>()
+                          : vectorised<Loop, PoolRows<T, Plus>, kSizeOf<T>>();
+    loop(pooled);
   }
 
   static bool run_on_tensor([[maybe_unused]] const Node& node,
