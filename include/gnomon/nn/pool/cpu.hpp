@@ -33,13 +33,14 @@ struct PooledRows {
 
 template <class T, class Op>
 struct PoolRows {
+  /// `room` is for the windows' sizes along a row, and then for the tile.
   template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const PooledRows& shared) {
+  GNOMON_DETAIL_INLINE static void run(const PooledRows& shared, char* room) {
     using P = typename Unit::template Pack<T>;
     constexpr index_t kTile = PooledRows::kTileBytes / kSizeOf<T>;
     const PooledRows pooled = shared;
-    alignas(64) T tile[kTile + PooledRows::kSlack];
-    alignas(64) T sizes[kTile];
+    T* const sizes = reinterpret_cast<T*>(room);
+    T* const tile = sizes + kTile;
     const index_t pitch = round_up(pooled.width(), Unit::lanes);
     const index_t band = lesser(pooled.rows, kTile / pitch);
     const Bounds inside{
@@ -325,11 +326,12 @@ struct PoolPanel<Pool<Child, K, false>> {
   }
 
   static void run(const PooledRows& pooled) {
-    using Loop = void (*)(const PooledRows&);
+    using Loop = void (*)(const PooledRows&, char*);
     const Loop loop = pooled.windows.type == PoolType::max
                           ? vectorised<Loop, PoolRows<T, op::Maximum>, kSizeOf<T>>()
                           : vectorised<Loop, PoolRows<T, Plus>, kSizeOf<T>>();
-    loop(pooled);
+    const ThreadRoom<PooledRows> room(2 * PooledRows::kTileBytes + PooledRows::kSlack * kSizeOf<T>);
+    loop(pooled, room.data());
   }
 
   static bool run_on_tensor([[maybe_unused]] const Node& node,
