@@ -106,7 +106,9 @@ class TilePlanner {
   __attribute__((noinline, cold)) void pass_places(CpuStep& stores, int input) const {
     const Buffer& signs = plan_.buffers[input];
     const int lane = first_of(stores.loops.lanes);
-    if (signs.kind != Buffer::tile || least_[lane] < kShortestSignRuns * stores.pack) return;
+    if (signs.kind != Buffer::tile || least_[lane] < index_t{kShortestSignRuns} * stores.pack) {
+      return;
+    }
     CpuStep& producer = plan_.steps[signs.producer];
     if (producer.kind != CpuStep::gather || signs.mentions > 1 ||
         (producer.loops.lanes | stores.loops.lanes) != bit_of(lane)) {
