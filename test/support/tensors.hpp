@@ -161,6 +161,7 @@ class SmallThresholds {
                                   .streaming_bytes = 256,
                                   .map_launch = 500,
                                   .split_from = 128,
+                                  .short_columns = 8,
                                   .staged_bytes = 2048};
   }
   SmallThresholds(const SmallThresholds&) = delete;

@@ -16,7 +16,7 @@ struct IndexRule {
   index_t end;
   IndexMode mode = IndexMode::raise;
   bool ignores = false;
-  index_t ignored = 0;
+  index_t ignored = -1;
 
   bool operator==(const IndexRule&) const = default;
 };
@@ -44,8 +44,10 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
     const auto given = Probe<Child, At>(at.after(1)).fixed_at(lane).value(child);
     index_t index = 0;
     if (__builtin_expect(to_whole(given, index), 1)) {
+      const bool inside = static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(rule.end);
+      if (__builtin_expect(inside && index != rule.ignored, 1)) return index;
       if (rule.ignores && index == rule.ignored) return kIgnoredIndex;
-      if (__builtin_expect(index >= 0 && index < rule.end, 1)) return index;
+      if (inside) return index;
       if (rule.mode == IndexMode::clip && rule.end > 0) return index < 0 ? 0 : rule.end - 1;
       if (rule.mode == IndexMode::wrap && rule.end > 0) {
         return (index % rule.end + rule.end) % rule.end;
@@ -202,6 +204,9 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
 
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
+    if constexpr (At::dense && At::Unit::lanes == 1) {
+      return distances_of(at, index.get(at.after(1), 0), 0);
+    }
     const bool one_lookup =
         index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFar / 32;
     return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {

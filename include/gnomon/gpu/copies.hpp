@@ -71,6 +71,17 @@ GNOMON_DETAIL_DEVICE void move_words(const Places& places) {
   }
 }
 
+/// Shares `count` words among `threads` neighbours, in whole warps. A warp takes runs of adjacent
+/// words, so that a thread's are a constant apart: `body(its first, whether all kWords exist)`.
+template <int kWords, class Body>
+GNOMON_DETAIL_DEVICE void for_each_run(int count, int threads, const Body& body) {
+  const int own = static_cast<int>(threadIdx.x) & (threads - 1);
+  int first = (own & -kWarp) * kWords + (own & (kWarp - 1));
+  GNOMON_DETAIL_NO_UNROLL
+  for (; first < (count & -(kWords * kWarp)); first += threads * kWords) body(first, true);
+  if (first < count) body(first, false);
+}
+
 /// A team of 2^team_bits neighbouring threads copies its row of `count` words.
 template <Way kWay, class Word>
 __device__ __noinline__ void copy_row(LaneWalk from, LaneWalk to, int count, int team_bits) {
@@ -79,24 +90,19 @@ __device__ __noinline__ void copy_row(LaneWalk from, LaneWalk to, int count, int
   constexpr int kScatteredWords = kMovesAsync<kWay, Word> ? 1 : 2;
   if constexpr (kMovesAsync<kWay, Word>) address_within_spaces(from, to);
   const int team = 1 << team_bits;
-  int next = static_cast<int>(threadIdx.x) & (team - 1);
   if (team >= kWarp && from.step == kSizeOf<Word> && to.step == kSizeOf<Word>) {
-    // A warp takes adjacent runs, whose distances are then constants.
-    const int whole = count & -(kWords * kWarp);
-    GNOMON_DETAIL_NO_UNROLL
-    for (int first = (next & -kWarp) * kWords + next % kWarp; first < whole;
-         first += team * kWords) {
+    return for_each_run<kWords>(count, team, [&](int first, bool is_whole) GNOMON_DETAIL_LAMBDA {
       move_words<kMovesAsync<kWay, Word>, Word, kWords>(
           [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
             source = address_of(pointer_at<Word>(from.offset) + first + index_t{u} * kWarp);
             target = address_of(pointer_at<Word>(to.offset) + first + index_t{u} * kWarp);
-            return true;
+            return is_whole || u * kWarp < count - first;
           });
-    }
-    next += whole;
+    });
   }
   GNOMON_DETAIL_NO_UNROLL
-  for (; next < count; next += kScatteredWords * team) {
+  for (int next = static_cast<int>(threadIdx.x) & (team - 1); next < count;
+       next += kScatteredWords * team) {
     move_words<kMovesAsync<kWay, Word>, Word, kScatteredWords>(
         [&](int u, index_t& source, index_t& target) GNOMON_DETAIL_LAMBDA {
           source = from.at(next + u * team);
@@ -129,6 +135,51 @@ __device__ __noinline__ void copy_short_rows(LaneWalk from, LaneWalk to, int cou
           return column < __shfl_sync(kWholeWarp, count, owner) && word < words;
         });
   }
+}
+
+/// `a * b + c` in one instruction. Left to itself, nvcc multiplies in 64 bits.
+GNOMON_DETAIL_DEVICE index_t multiply_add(int a, int b, index_t c) {
+  index_t result = 0;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(result) : "r"(a), "r"(b), "l"(c));
+  return result;
+}
+
+/// `lines` of `length` words. They are adjacent along a line in global memory, and `step` bytes
+/// apart in shared memory.
+struct Rectangle {
+  index_t global;
+  index_t shared;
+  int global_pitch;
+  int shared_pitch;
+  int step;
+  int length;
+  int lines;
+};
+
+/// `threads` neighbours, in whole warps, copy a rectangle as one list of words.
+template <Way kWay, class Word>
+__device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
+  constexpr bool kAsync = kMovesAsync<kWay, Word>;
+  constexpr int kWords = sizeof(Word) <= 4 ? 8 : (kAsync ? 4 : 2);
+  LaneWalk global{area.global, kSizeOf<Word>};
+  LaneWalk shared{area.shared, area.step};
+  if constexpr (kAsync) address_within_spaces(global, shared);
+  const int words = area.length * area.lines;
+  const int global_gap = area.global_pitch - area.length * kSizeOf<Word>;
+  const int shared_gap = area.shared_pitch - area.length * area.step;
+  // Divides exactly while `words * length` is below 2^31, as it is for what fits on chip.
+  const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
+  for_each_run<kWords>(words, threads, [&](int first, bool is_whole) GNOMON_DETAIL_LAMBDA {
+    index_t in_shared = multiply_add(first, area.step, shared.offset);
+    move_words<kAsync, Word, kWords>([&](int u, index_t& from, index_t& to) GNOMON_DETAIL_LAMBDA {
+      const auto line = static_cast<int>(__umulhi(2 * (first + u * kWarp), reciprocal));
+      (kWay == Way::fetch ? from : to) =
+          multiply_add(line, global_gap, global.at(first)) + index_t{u} * kWarp * kSizeOf<Word>;
+      (kWay == Way::fetch ? to : from) = multiply_add(line, shared_gap, in_shared);
+      in_shared += kWarp * shared.step;
+      return is_whole || u * kWarp < words - first;
+    });
+  });
 }
 
 /// Copies each team's row of `lanes` elements. Every thread of a warp must make the call.

@@ -29,8 +29,10 @@ struct GpuMap : Polls<kCallsUser> {
     const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;
     if constexpr (W > 1) {
       if (own < grid.leftover) {
-        const Cursor<serial::Unit<gpu, 1>, true> at{panel.walks.data(), nullptr, 0, panel.faults,
-                                                    static_cast<int>(grid.first_leftover + own)};
+        const int lane = static_cast<int>(own) - schedule.head;
+        const Cursor<serial::Unit<gpu, 1>, true> at{
+            panel.walks.data(), nullptr, 0, panel.faults,
+            lane < 0 ? lane : lane + static_cast<int>(grid.packed)};
         program.run(at, schedule.each_element);
       }
     }
@@ -166,7 +168,7 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   constexpr int kBatch = kCost > 24 ? 1 : (kDoubles ? 8 : 4);
   // A thread pays once for finding its place and its pads' sources, so narrow packs come in
   // numbers.
-  constexpr int kBatches = AnyProgram::has_pads ? 32 / kBatch : (W > 1 ? 4 : 8) / kBatch;
+  constexpr int kBatches = (W > 1 ? 4 : 32) / kBatch;
   const Schedule& schedule = job.schedule;
   const PackGrid grid = pack_grid(schedule, span_of(job.walks), W, kBatch, kBatches);
   const index_t block =

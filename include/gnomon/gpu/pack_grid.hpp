@@ -36,27 +36,33 @@ struct PackGrid {
   int stepping = 0;
   int steps = 0;
   unsigned longer = 0;
-  /// The elements after the last full pack of a map with a single row.
+  /// The elements of a map with a single row that are in no pack: its head, and those after the
+  /// `packed` ones.
   unsigned leftover = 0;
-  index_t first_leftover = 0;
+  unsigned packed = 0;
 };
 
 /// The threads to lay along `extent` so that each takes at most `most` steps. They load `batch`
-/// at a time, so the count that leaves the fewest loads unused is best.
+/// at a time, used or not, and setting one up costs about as much as a batch.
 inline index_t threads_along(index_t extent, index_t batch, index_t most) {
-  index_t best = most;
+  const auto cost = [&](index_t threads) {
+    return threads * (1 + divide_up(divide_up(extent, threads), batch));
+  };
+  index_t best = divide_up(extent, most);
   for (index_t steps = most - batch; 2 * steps >= most && steps > 0; steps -= batch) {
-    if (round_up(extent, steps) < round_up(extent, best)) best = steps;
+    if (cost(divide_up(extent, steps)) < cost(best)) best = divide_up(extent, steps);
   }
-  return divide_up(extent, best);
+  return best;
 }
 
-/// Also makes each walk's `row_step` the distance between a thread's packs. `batches` is how
+/// Also starts each walk at the first pack, and makes its `row_step` the distance between a
+/// thread's packs. `batches` is how
 /// many a thread should take, if the card is full without them.
 __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Span<JobWalk> walks,
                                                     int pack_lanes, int batch, int batches) {
   PackGrid grid;
-  Array<index_t, kMaxRank + 1> extent{{schedule.lanes / pack_lanes}};
+  Array<index_t, kMaxRank + 1> extent{{(schedule.lanes - schedule.head) / pack_lanes}};
+  grid.packed = static_cast<unsigned>(extent[0] * pack_lanes);
   for (int digit = 0; digit < schedule.outer_rank; ++digit) {
     extent[digit + 1] = schedule.outer[digit];
   }
@@ -79,9 +85,9 @@ __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Sp
     grid.threads = static_cast<unsigned>(packs / whole * across);
     grid.steps = static_cast<int>(whole / across);
     grid.longer = static_cast<unsigned>(whole % across);
-    grid.leftover = static_cast<unsigned>(schedule.lanes % pack_lanes);
-    grid.first_leftover = schedule.lanes - grid.leftover;
+    grid.leftover = static_cast<unsigned>(schedule.lanes) - grid.packed;
     for (JobWalk& walk : walks) {
+      walk.offset += schedule.head * walk.lane_step;
       walk.row_step = across * (grid.stepping == 0 ? walk.lane_step * pack_lanes
                                                    : walk.outer[grid.stepping - 1]);
     }

@@ -21,30 +21,40 @@ struct GpuRows : Polls<kCallsUser> {
     const int team_in_block = thread >> team_bits;
     const index_t task = index_t{blockIdx.x} * (blockDim.x >> team_bits) + team_in_block;
     const int height = 1 << schedule.height_bits;
-    const std::conditional_t<kColumns, GpuColumnTeam<W>, GpuRowTeam<W>> team{
-        {thread & ((1 << schedule.width_bits) - 1), (thread >> schedule.width_bits) & (height - 1),
-         schedule.width_bits, height, schedule.interleaved, task < schedule.tasks}};
+    const int x = thread & ((1 << schedule.width_bits) - 1);
+    std::conditional_t<kColumns, GpuColumnTeam<W>, GpuRowTeam<W>> team{
+        {x, (thread >> schedule.width_bits) & (height - 1), schedule.width_bits, height,
+         schedule.interleaved, task < schedule.tasks, schedule.interleaved ? x : x * W}};
 
     Position<AnyProgram::slots> position;
     position.seek(job, task);
     auto panel = position.template panel<serial::Unit<gpu, W>>(job);
     if (!team.has_task) panel.rows = 0;
 
-    if (schedule.staged_bytes > 0) {
-      if constexpr (kColumns) {
-        fetch_columns(team, job, program, panel);
+    if constexpr (kColumns) {
+      if (schedule.staged_bytes > 0) {
+        exchange_columns<Way::fetch>(team, job, program, position, panel);
         finish_fetches();
-      } else {
-        exchange_rows<true>(job, program, position, panel);
+        if (schedule.exchanges) team.wait();
+      }
+      GNOMON_DETAIL_NO_UNROLL
+      for (auto left = static_cast<int>(schedule.lane_section); left > 0; left -= team.lane_stride()) {
+        run_task(team, program, job, position, panel);
+        team.first_lane += team.lane_stride();
+      }
+      if (!schedule.exchanges) return;
+      team.wait();
+      exchange_columns<Way::flush>(team, job, program, position, panel);
+    } else {
+      if (schedule.staged_bytes > 0) {
+        exchange_rows<Way::fetch>(job, program, position, task, panel);
         finish_fetches();
         team.wait();
       }
-    }
-    run_task(team, program, job, position, panel);
-    if constexpr (!kColumns) {
-      if (schedule.staged_bytes == 0) return;
+      run_task(team, program, job, position, panel);
+      if (schedule.staged_bytes == 0 || schedule.each_element == 0) return;
       team.wait();
-      exchange_rows<false>(job, program, position, panel);
+      exchange_rows<Way::flush>(job, program, position, task, panel);
     }
   }
 
@@ -53,56 +63,95 @@ struct GpuRows : Polls<kCallsUser> {
     return staging_memory() + index_t{team} * schedule.staged_bytes;
   }
 
-  /// Each thread copies the packs that it will read, so no barrier follows.
-  template <class Team, class AnyJob, class AnyProgram, class AnyPanel>
-  GNOMON_DETAIL_DEVICE static void fetch_columns(const Team& team, const AnyJob& job,
-                                                 const AnyProgram& program, AnyPanel& panel) {
-    const Schedule& schedule = job.schedule;
-    const int first = team.first_lane();
-    const int packs =
-        first < panel.lanes ? ((panel.rows - 1 - team.y) >> schedule.height_bits) + 1 : 0;
+  /// Calls `body(slot, bytes of an element)` for the tensors that could be copied in that way.
+  template <Way kWay, class AnyProgram, class Body>
+  GNOMON_DETAIL_DEVICE static void for_each_tensor(const AnyProgram& program, const Body& body) {
     program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
       using Node = std::remove_cvref_t<decltype(node)>;
-      if constexpr (Node::kind == NodeKind::leaf) {
-        constexpr int kSlot = decltype(place)::slot;
-        const Staging& staging = job.staging[kSlot];
-        if (staging.offset < 0) return;
-        const auto own_packs = [&] {
-          const index_t row_step = panel.row_steps[kSlot];
-          return LaneWalk{panel.walks[kSlot].at(first) + team.y * row_step, row_step * team.height};
-        };
-        const LaneWalk from = own_packs();
-        panel.walks[kSlot].offset = shared_memory_of_team(schedule) + staging.offset;
-        panel.row_steps[kSlot] = 16 << schedule.width_bits;
-        if (staging.fetches) copy_row<Way::fetch, uint4>(from, own_packs(), packs, 0);
+      if constexpr (Node::kind == NodeKind::destination ||
+                    (kWay == Way::fetch && Node::kind == NodeKind::leaf)) {
+        body(decltype(place)::slot, Constant<kSizeOf<typename Node::Element>>{});
       }
     });
   }
 
-  /// Fetches the staged rows and points the panel at the copies, or flushes the results.
-  template <bool kFetch, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
+  /// Fetches the staged columns and points the panel at the copies, or flushes the results.
+  template <Way kWay, class Team, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
+  GNOMON_DETAIL_DEVICE static void exchange_columns(const Team& team, const AnyJob& job,
+                                                    const AnyProgram& program,
+                                                    const AnyPosition& position, AnyPanel& panel) {
+    const Schedule& schedule = job.schedule;
+    const index_t staged = shared_memory_of_team(schedule);
+    for_each_tensor<kWay>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
+      constexpr int kBytes = decltype(bytes)::value;
+      const Staging& staging = job.staging[slot];
+      if (staging.offset < 0) return;
+      const index_t copy = staged + staging.offset;
+      const int pitch = schedule.staged_pitch * kBytes;
+      if (kWay == Way::fetch ? staging.fetches : staging.flushes) {
+        const JobWalk& walk = job.walks[slot];
+        const index_t origin = position.offsets[slot];
+        if (kWay == Way::fetch && staging.wide) {
+          const int packs = ((panel.rows - 1 - team.y) >> schedule.height_bits) + 1;
+          GNOMON_DETAIL_NO_UNROLL
+          for (int lane = team.x * W; lane < panel.lanes; lane += team.lane_stride()) {
+            copy_row<Way::fetch, uint4>(
+                {origin + lane * kBytes + team.y * walk.row_step, walk.row_step * team.height},
+                {copy + lane * kBytes + team.y * pitch, pitch * team.height}, packs, 0);
+          }
+        } else if (team.has_task) {
+          const auto row_step = static_cast<int>(walk.row_step);
+          const auto lane_step = static_cast<int>(walk.lane_step);
+          copy_rectangle<kWay, SignedOfSize<kBytes>>(
+              walk.lane_step == kBytes
+                  ? Rectangle{origin, copy, row_step, pitch, kBytes, panel.lanes, panel.rows}
+                  : Rectangle{origin, copy, lane_step, kBytes, pitch, panel.rows, panel.lanes},
+              team.threads());
+        }
+      }
+      panel.walks[slot] = {copy, kBytes};
+      panel.row_steps[slot] = pitch;
+    });
+  }
+
+  /// Likewise for rows.
+  template <Way kWay, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void exchange_rows(const AnyJob& job, const AnyProgram& program,
-                                                 const AnyPosition& position, AnyPanel& panel) {
+                                                 const AnyPosition& position, index_t task,
+                                                 AnyPanel& panel) {
+    constexpr bool kFetch = kWay == Way::fetch;
     const Schedule& schedule = job.schedule;
     const int team_bits = schedule.width_bits;
     const index_t staged = shared_memory_of_team(schedule);
     const int lanes = panel.rows > 0 ? panel.lanes : 0;
     const auto longest = static_cast<int>(lesser(schedule.lanes, schedule.lane_section));
-    program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
-      using Node = std::remove_cvref_t<decltype(node)>;
-      if constexpr (Node::kind == NodeKind::destination ||
-                    (kFetch && Node::kind == NodeKind::leaf)) {
-        constexpr int kSlot = decltype(place)::slot;
-        constexpr int kBytes = kSizeOf<typename Node::Element>;
-        const Staging& staging = job.staging[kSlot];
-        const LaneWalk row{position.offsets[kSlot], job.walks[kSlot].lane_step};
-        const LaneWalk copy{staged + staging.offset, kBytes};
-        if (kFetch ? staging.fetches : staging.flushes) {
-          copy_rows<kFetch ? Way::fetch : Way::flush, kBytes>(
-              kFetch ? row : copy, kFetch ? copy : row, lanes, longest, team_bits, staging.wide);
-        }
-        if (staging.offset >= 0) panel.walks[kSlot] = copy;
+    const int earlier = static_cast<int>(threadIdx.x % kWarp) >> team_bits;
+    const auto rows =
+        static_cast<int>(clamped<index_t>(schedule.tasks - task + earlier, 0, kWarp >> team_bits));
+    for_each_tensor<kWay>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
+      constexpr int kBytes = decltype(bytes)::value;
+      const Staging& staging = job.staging[slot];
+      if (staging.offset < 0) return;
+      const LaneWalk row{position.offsets[slot], job.walks[slot].lane_step};
+      const LaneWalk copy{staged + staging.offset, kBytes};
+      panel.walks[slot] = copy;
+      if (kFetch ? !staging.fetches : !staging.flushes) return;
+      if (!staging.is_rectangle) {
+        return copy_rows<kWay, kBytes>(kFetch ? row : copy, kFetch ? copy : row, lanes, longest,
+                                       team_bits, staging.wide);
       }
+      const auto pitch = static_cast<int>(job.walks[slot].task_step);
+      Rectangle of_warp{row.offset - index_t{earlier} * pitch,
+                        copy.offset - earlier * schedule.staged_bytes,
+                        pitch,
+                        schedule.staged_bytes,
+                        kBytes,
+                        longest,
+                        rows};
+      if (!staging.wide) return copy_rectangle<kWay, SignedOfSize<kBytes>>(of_warp, kWarp);
+      of_warp.step = 16;
+      of_warp.length = longest / (16 / kBytes);
+      copy_rectangle<kWay, uint4>(of_warp, kWarp);
     });
   }
 };
@@ -126,7 +175,7 @@ template <int W, bool kColumns, class AnyProgram, class AnyJob>
 void launch_rows(const AnyProgram& program, const AnyJob& job, StreamRef stream, const Call& call) {
   const Schedule& schedule = job.schedule;
   const int team = 1 << (schedule.width_bits + schedule.height_bits);
-  const int block = kColumns ? kColumnBlock : (team > kWarp ? team : small_teams_block(schedule));
+  const int block = schedule.block;
   const LaunchConfig config{divide_up(schedule.tasks, block / team), block,
                             static_cast<std::size_t>(block / team * schedule.staged_bytes)};
   Kernel<GpuRowsFor<W, kColumns, AnyProgram>, gpu>::Launch({stream, call.caller}, config, job,

@@ -23,19 +23,25 @@ struct Position {
     }
   }
 
+  /// The slowest digit takes all that is left of the number, so most jobs divide nothing.
   template <class AnyJob>
   GNOMON_DETAIL_INLINE void seek(const AnyJob& job, index_t task) {
+    auto rest = static_cast<std::uint64_t>(task);
+    const auto take_digit = [&](int digit) GNOMON_DETAIL_LAMBDA {
+      const std::uint64_t whole = rest;
+      if (digit + 1 >= job.schedule.outer_rank) return static_cast<index_t>(whole);
+      const auto extent = static_cast<std::uint64_t>(job.schedule.outer[digit]);
+      rest /= extent;
+      return static_cast<index_t>(whole - rest * extent);
+    };
+    const index_t fastest = take_digit(0);
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int slot = 0; slot < kSlots + kCounters; ++slot) {
-      offsets[slot] = job.walks[slot].offset;
+      offsets[slot] = job.walks[slot].offset + fastest * job.walks[slot].task_step;
     }
-    auto rest = static_cast<std::uint64_t>(task);
     GNOMON_DETAIL_NO_UNROLL
-    for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
-      const auto extent = static_cast<std::uint64_t>(job.schedule.outer[digit]);
-      const std::uint64_t slower = rest < extent ? 0 : rest / extent;
-      advance(job, digit, static_cast<index_t>(rest - slower * extent));
-      rest = slower;
+    for (int digit = 1; digit < job.schedule.outer_rank; ++digit) {
+      advance(job, digit, take_digit(digit));
     }
   }
 

@@ -18,10 +18,11 @@ struct TeamMember {
   bool interleaved;
   /// False in the teams that only fill the last block. They still join in each exchange.
   bool has_task;
+  /// The lane at which its first pack begins.
+  int first_lane;
 
   GNOMON_DETAIL_DEVICE int threads() const { return height << width_bits; }
   GNOMON_DETAIL_DEVICE void wait() const { threads() > kWarp ? __syncthreads() : __syncwarp(); }
-  GNOMON_DETAIL_DEVICE int first_lane() const { return interleaved ? x : x * W; }
   GNOMON_DETAIL_DEVICE int lane_stride() const { return W << width_bits; }
 
   /// The pack that begins at lane `first`, which must exist.
@@ -69,7 +70,7 @@ struct GpuRowTeam : TeamMember<W> {
     GNOMON_DETAIL_NO_UNROLL
     for (int row = this->y; row < panel.rows; row += this->height) {
       const auto walks = panel.row(row);
-      int first = this->first_lane();
+      int first = this->first_lane;
       int stride = this->lane_stride();
       // Opaque, or it is worked out again for each pack.
       asm volatile("" : "+r"(stride));
@@ -113,7 +114,7 @@ struct GpuColumnTeam : TeamMember<W> {
 
   template <int kUnroll = 1, class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void each(const AnyPanel& panel, const Body& body) const {
-    const int first = this->first_lane();
+    const int first = this->first_lane;
     if (first >= panel.lanes) return;
     int row = this->y;
     if constexpr (kUnroll > 0) {
@@ -124,6 +125,10 @@ struct GpuColumnTeam : TeamMember<W> {
         for (int u = 0; u < kUnroll; ++u) {
           body(panel.full(panel.row(row + u * this->height), first));
         }
+      }
+      if constexpr (kUnroll > 1) {
+        GNOMON_DETAIL_NO_UNROLL
+        for (; row < dense_rows; row += this->height) body(panel.full(panel.row(row), first));
       }
     }
     GNOMON_DETAIL_NO_UNROLL
@@ -144,7 +149,7 @@ struct GpuColumnTeam : TeamMember<W> {
 
   template <class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void once(const AnyPanel& panel, const Body& body) const {
-    const int first = this->first_lane();
+    const int first = this->first_lane;
     if (this->has_task && this->y == 0 && first < panel.lanes) {
       body(this->ragged(panel, panel.walks, first));
     }

@@ -11,7 +11,7 @@ namespace gnomon::detail {
 enum class Fit { aligned, misplaced, uneven };
 
 /// `misplaced` is the fault of the pointer alone, so it must not change the order of a sum.
-inline Fit fit_of(const Statement& statement, int slot, int access_bytes) {
+inline Fit fit_of(const Statement& statement, int slot, int access_bytes, int head = 0) {
   const JobWalk& walk = statement.job.walks[slot];
   index_t strides = walk.row_step;
   for (int digit = 0; digit < statement.job.schedule->outer_rank; ++digit) {
@@ -21,29 +21,39 @@ inline Fit fit_of(const Statement& statement, int slot, int access_bytes) {
       (strides & (access_bytes - 1)) != 0) {
     return Fit::uneven;
   }
-  return (walk.offset & (access_bytes - 1)) == 0 ? Fit::aligned : Fit::misplaced;
+  return ((walk.offset + head * walk.lane_step) & (access_bytes - 1)) == 0 ? Fit::aligned : Fit::misplaced;
+}
+
+inline int access_bytes_of(const Statement& statement, int slot) {
+  return lesser(statement.slots[slot].operand.element_bytes * statement.traits.pack_lanes, 16);
 }
 
 inline Fit fit_of(const Statement& statement, int slot) {
-  const int pack_bytes = statement.slots[slot].operand.element_bytes * statement.traits.pack_lanes;
-  return fit_of(statement, slot, lesser(pack_bytes, 16));
+  return fit_of(statement, slot, access_bytes_of(statement, slot));
 }
 
 /// The worst among the tensors that the job sweeps in global memory.
-inline Fit worst_unstaged_fit(const Statement& statement, const Space& space) {
+inline Fit worst_unstaged_fit(const Statement& statement, const Space& space, int head = 0) {
   Fit worst = Fit::aligned;
   for (int slot = space.first_slot; space.holds(slot); ++slot) {
     if (statement.sweeps_of(slot) == 0 || statement.job.staging[slot].offset >= 0) continue;
     const Role role = statement.slots[slot].operand.role;
     const bool moves = statement.job.walks[slot].lane_step != 0;
     if (role == Role::destination || (role == Role::direct && moves)) {
-      worst = greater(worst, fit_of(statement, slot));
+      worst = greater(worst, fit_of(statement, slot, access_bytes_of(statement, slot), head));
     }
   }
   return worst;
 }
 
 inline constexpr auto kIfReread = [](int /*slot*/, bool reread) { return reread; };
+
+inline constexpr auto kAlways = [](int /*slot*/, bool /*reread*/) { return true; };
+
+/// Whether `copy_rectangle` can take lines of adjacent elements that begin `pitch` bytes apart.
+inline bool is_rectangle(index_t step, index_t pitch, int element_bytes) {
+  return step == element_bytes && magnitude(pitch) < index_t{1} << 30;
+}
 
 inline bool can_stage(const Statement& statement, const Space& space) {
   return space.reduced == 1 && statement.job.schedule->lanes * statement.job.schedule->rows > 0;
@@ -65,7 +75,7 @@ index_t place_own_rows(const Statement& statement, const Space& space, index_t e
 inline void stage_rows(const Statement& statement, const Space& space, index_t shared_bytes) {
   Schedule& schedule = *statement.job.schedule;
   const int team = 1 << (schedule.width_bits + schedule.height_bits);
-  const index_t teams = greater(small_teams_block(schedule) / team, 1);
+  const index_t teams = schedule.block / team;
   const index_t lanes = lesser(schedule.lanes, schedule.lane_section);
   const auto fits_with = [&](const auto& wanted) {
     index_t bytes = place_own_rows(statement, space, lanes, wanted);
@@ -74,20 +84,20 @@ inline void stage_rows(const Statement& statement, const Space& space, index_t s
     schedule.staged_bytes = static_cast<int>(bytes);
     return bytes * teams <= shared_bytes;
   };
-  // A long row that is swept once is better left to threads that interleave.
-  const bool straightens = team < 32 || schedule.each_element != 0;
   const auto from = [&](Fit worst) {
-    return [&, worst](int slot, bool reread) {
-      return reread || (straightens && fit_of(statement, slot) >= worst);
-    };
+    return [&, worst](int slot, bool reread) { return reread || fit_of(statement, slot) >= worst; };
   };
   const bool narrow = index_t{team} * statement.traits.pack_lanes < schedule.lanes && team < 8;
   if ((narrow && fits_with(from(Fit::aligned))) || fits_with(from(Fit::misplaced)) ||
       fits_with(from(Fit::uneven)) || fits_with(kIfReread)) {
+    const bool evenly_spaced = lanes == schedule.lanes && team < kWarp &&
+                               (schedule.outer_rank <= 1 || schedule.outer[0] * team % kWarp == 0);
     for (int slot = space.first_slot; space.holds(slot); ++slot) {
-      statement.job.staging[slot].wide =
-          fit_of(statement, slot, 16) == Fit::aligned &&
-          schedule.lanes * statement.slots[slot].operand.element_bytes % 16 == 0;
+      const JobWalk& walk = statement.job.walks[slot];
+      const int bytes = statement.slots[slot].operand.element_bytes;
+      Staging& staging = statement.job.staging[slot];
+      staging.wide = fit_of(statement, slot, 16) == Fit::aligned && schedule.lanes * bytes % 16 == 0;
+      staging.is_rectangle = evenly_spaced && is_rectangle(walk.lane_step, walk.task_step, bytes);
     }
     return;
   }
@@ -95,20 +105,44 @@ inline void stage_rows(const Statement& statement, const Space& space, index_t s
   schedule.staged_bytes = 0;
 }
 
-/// Stages the columns that are read more than once, if they move in whole wide words and fit.
+/// Stages the columns that are read more than once, and those that cannot move in packs, if they
+/// fit.
 inline void stage_columns(const Statement& statement, const Space& space, index_t shared_bytes) {
   Schedule& schedule = *statement.job.schedule;
   const int pack_lanes = statement.traits.pack_lanes;
-  if (schedule.lanes % pack_lanes != 0) return;
-  if (worst_unstaged_fit(statement, space) == Fit::uneven) return;
-  const index_t elements = schedule.lane_section * schedule.row_section;
-  const index_t bytes = place_own_rows(statement, space, elements, [&](int slot, bool reread) {
-    return reread && fit_of(statement, slot) == Fit::aligned &&
-           statement.slots[slot].operand.element_bytes * pack_lanes == 16;
-  });
-  const index_t teams = kColumnBlock >> (schedule.width_bits + schedule.height_bits);
-  if (bytes * teams > shared_bytes) return stage_nothing(statement);
-  schedule.staged_bytes = static_cast<int>(bytes);
+  const int team = 1 << (schedule.width_bits + schedule.height_bits);
+  const auto bytes_of = [&](int slot) { return statement.slots[slot].operand.element_bytes; };
+  const auto is_wide = [&](int slot) {
+    return fit_of(statement, slot) == Fit::aligned && bytes_of(slot) * pack_lanes == 16 &&
+           schedule.lanes % pack_lanes == 0;
+  };
+  const auto can_exchange = [&](int slot) {
+    const JobWalk& walk = statement.job.walks[slot];
+    return team >= kWarp && walk.lane_step != 0 &&
+           (is_rectangle(walk.lane_step, walk.row_step, bytes_of(slot)) ||
+            is_rectangle(walk.row_step, walk.lane_step, bytes_of(slot)));
+  };
+  const auto fits_with = [&](bool straightens) {
+    const index_t elements = schedule.staged_pitch * schedule.row_section;
+    const index_t bytes = place_own_rows(statement, space, elements, [&](int slot, bool reread) {
+      if (is_wide(slot)) return reread;
+      return can_exchange(slot) &&
+             (reread || (straightens && fit_of(statement, slot) != Fit::aligned));
+    });
+    schedule.staged_bytes = static_cast<int>(bytes);
+    return bytes * (schedule.block / team) <= shared_bytes;
+  };
+  if (!fits_with(true) && !fits_with(false)) {
+    schedule.staged_bytes = 0;
+    return stage_nothing(statement);
+  }
+  // Threads that interleave do not read the packs that they copy.
+  schedule.exchanges = worst_unstaged_fit(statement, space) == Fit::uneven;
+  for (int slot = space.first_slot; space.holds(slot); ++slot) {
+    Staging& staging = statement.job.staging[slot];
+    staging.wide = is_wide(slot);
+    schedule.exchanges |= staging.offset >= 0 && !staging.wide;
+  }
 }
 
 /// A tile is kept with a lane after a lane, and a spare word after each row against bank conflicts.
@@ -132,6 +166,23 @@ inline void stage_tiles(const Statement& statement) {
   }
 }
 
+/// The elements after which every tensor of a map with a single row is aligned, or 0 if there is no
+/// such place.
+inline int common_head(const Statement& statement, const Space& space) {
+  const Schedule& schedule = *statement.job.schedule;
+  const int pack_lanes = statement.traits.pack_lanes;
+  if (statement.reductions.size > 0 || statement.traits.has_pads || schedule.outer_rank > 0 ||
+      schedule.tiled || schedule.lanes < 3 * index_t{pack_lanes}) {
+    return 0;
+  }
+  for (int head = 1; head < pack_lanes; ++head) {
+    if (worst_unstaged_fit(statement, space, head) != Fit::aligned) continue;
+    // One more pack, if the first destination then begins a sector.
+    return fit_of(statement, 0, 32, head) == Fit::aligned ? head : head + pack_lanes;
+  }
+  return 0;
+}
+
 inline void choose_gpu_access(const Statement& statement, const Space& space,
                               index_t shared_bytes) {
   Schedule& schedule = *statement.job.schedule;
@@ -143,7 +194,8 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
   }
   const Fit worst = worst_unstaged_fit(statement, space);
   schedule.interleaved = worst == Fit::uneven;
-  schedule.dense = worst == Fit::aligned;
+  schedule.head = worst == Fit::misplaced ? common_head(statement, space) : 0;
+  schedule.dense = worst == Fit::aligned || schedule.head > 0;
   for (int slot = space.first_slot; space.holds(slot); ++slot) {
     if (statement.slots[slot].placement != Placement::on_chip && statement.sweeps_of(slot) > 0) {
       schedule.dense = false;

@@ -39,6 +39,7 @@ class GpuPlanner {
     if (has_chooser()) ask_chooser(columns_ ? TunableLaunch::columns : TunableLaunch::rows);
     set_steps(first, end, [](int) { return Step::finish; });
     schedule_.each_element = each_element_;
+    turn_short_rows(first, end);
     int tallest = 0;
     for (int index = first; index < end; ++index) {
       if (statement_.reductions[index].fused) tallest = greater(tallest, height(index));
@@ -85,8 +86,7 @@ class GpuPlanner {
     advance(-half);
   }
 
-  /// Lanes follow the axis along which the main input is closest in memory.
-  void choose_form(int first, int end) {
+  const Extents* main_input(int first, int end) const {
     const Extents* key = nullptr;
     for (int index = first; index < end && key == nullptr; ++index) {
       const ReductionPlan& reduction = statement_.reductions[index];
@@ -94,6 +94,12 @@ class GpuPlanner {
         key = statement_.leading_input(space_.part(reduction.input_slot, reduction.slot_end));
       }
     }
+    return key;
+  }
+
+  /// Lanes follow the axis along which the main input is closest in memory.
+  void choose_form(int first, int end) {
+    const Extents* key = main_input(first, end);
     const auto distance = [&](int axis) {
       return Space::distance(key != nullptr ? (*key)[axis] : 0);
     };
@@ -108,9 +114,38 @@ class GpuPlanner {
     }
   }
 
+  /// Makes columns of many short rows. A thread then has whole rows, joins nothing, and shares its
+  /// set-up among them. The tuner still knows them as rows.
+  void turn_short_rows(int first, int end) {
+    const Extents* key = main_input(first, end);
+    if (columns_ || key == nullptr || space_.kept() == 0 || !can_stage(statement_, space_)) return;
+    int across = 0;
+    for (int axis = 1; axis < space_.kept(); ++axis) {
+      if (Space::distance((*key)[axis]) <= Space::distance((*key)[across])) across = axis;
+    }
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      // Gathers and labels are cheapest where the lanes of a pack share a look-up.
+      const Role role = statement_.slots[slot].operand.role;
+      const bool looks_up = role == Role::lookup || role == Role::indirect || role == Role::padded;
+      if (looks_up && statement_.sweeps_of(slot) > 0) return;
+    }
+    const index_t pack_bytes = index_t{own_bytes()} * statement_.traits.pack_lanes;
+    if (!are_short_columns(schedule_.choice, count_panels(), space_.extent[across], schedule_.lanes,
+                           pack_bytes)) {
+      return;
+    }
+    columns_ = true;
+    row_axis_ = std::exchange(lane_axis_, across);
+    measure_panel();
+  }
+
   void measure() {
     schedule_ = {};
     schedule_.faults = statement_.faults;
+    measure_panel();
+  }
+
+  void measure_panel() {
     schedule_.columns = columns_;
     schedule_.lanes = schedule_.lane_section = lane_axis_ >= 0 ? space_.extent[lane_axis_] : 1;
     schedule_.rows = schedule_.row_section = row_axis_ >= 0 ? space_.extent[row_axis_] : 1;
@@ -137,6 +172,10 @@ class GpuPlanner {
     schedule_.choice = this_thread.chooser->choose(asked);
   }
 
+  int own_bytes() const {
+    return static_cast<int>(place_own_rows(statement_, space_, 16, kAlways) / 16);
+  }
+
   Workload workload(bool sweeps_back) {
     Workload work{.panels = count_panels(),
                   .sweeps_back = sweeps_back,
@@ -154,6 +193,7 @@ class GpuPlanner {
     if (work.can_stage) {
       const index_t bytes = place_own_rows(statement_, space_, 16, kIfReread);
       work.reread_bytes = static_cast<int>(bytes / 16);
+      work.own_bytes = own_bytes();
     }
     return work;
   }

@@ -62,14 +62,22 @@ struct Schedule {
   LaunchChoice choice;
   /// Each task of a map is a tile that is transposed on chip.
   bool tiled = false;
+  /// The elements of a map before its first aligned pack.
+  int head = 0;
   /// The shared memory of a team.
   int staged_bytes = 0;
+  /// Columns: the elements from row to row of a staged panel, and whether a thread meets elements
+  /// there that another one copies.
+  int staged_pitch = 0;
+  bool exchanges = false;
 
   /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
   bool interleaved = false;
   /// A team has 2^width_bits threads along the lanes, and 2^height_bits along the rows.
   int width_bits = 0;
   int height_bits = 0;
+  /// The threads of a block of teams.
+  int block = 0;
 };
 
 /// What a launch does for one reduction.
@@ -90,6 +98,8 @@ struct alignas(8) Staging {
   bool flushes = false;
   /// It can move 16 bytes at a time.
   bool wide = false;
+  /// It is a rectangle in memory, for `copy_rectangle`. Of rows: together with those of its warp.
+  bool is_rectangle = false;
 };
 
 template <int kSlots, int kReductions>

@@ -13,8 +13,10 @@ struct Workload {
   index_t panels = 1;
   /// Reductions are broadcast back over their rows, for the stores or for another reduction.
   bool sweeps_back = false;
-  /// Bytes for each element of the inputs that are read more than once.
+  /// Bytes for each element of the inputs that are read more than once, and of all that could be
+  /// staged.
   int reread_bytes = 0;
+  int own_bytes = 0;
   bool can_stage = false;
   int pack_lanes = 1;
   int largest_team = 1;
@@ -52,8 +54,39 @@ inline index_t chosen_parts(const Schedule& schedule, index_t elements, index_t 
                  divide_up(elements, kLongestGpuPart));
 }
 
+/// Whether there are enough columns, `lanes` of them side by side, and short enough for a thread to
+/// take whole ones. `pack_bytes` is what one row of a pack would stage. A tuned team rules that out.
+inline bool are_short_columns(const LaunchChoice& choice, index_t columns, index_t lanes,
+                              index_t rows, index_t pack_bytes) {
+  return choice.team == 0 && choice.parts == 0 && columns >= thresholds.short_columns &&
+         lanes * kWarp >= thresholds.short_columns && pack_bytes > 0 &&
+         rows * pack_bytes <= kMostShortColumnBytes;
+}
+
+/// A team is a warp, and each of its threads takes a few packs of whole columns, one after another.
+inline void tile_short_columns(Schedule& schedule, const Workload& work) {
+  const index_t warp_lanes = index_t{kWarp} * work.pack_lanes;
+  const index_t threads = work.panels * schedule.lanes / work.pack_lanes;
+  const index_t packs = clamped(threads / (index_t{work.multiprocessors} * kSmallTeamsBlock),
+                                index_t{1}, divide_up(kShortColumnPacks, schedule.rows));
+  schedule.width_bits = bits_for(kWarp);
+  schedule.lane_section = lesser(packs, divide_up(schedule.lanes, warp_lanes)) * warp_lanes;
+  // The spare packs spread the elements that a warp copies together over the banks.
+  schedule.staged_pitch =
+      static_cast<int>(schedule.lane_section + divide_up(8, schedule.rows) * work.pack_lanes);
+  const index_t team_bytes = schedule.staged_pitch * schedule.rows * work.own_bytes;
+  const int most = lesser(small_teams_block(schedule), kColumnBlock);
+  schedule.block =
+      static_cast<int>(clamped<index_t>(work.shared_bytes / team_bytes * kWarp, kWarp, most));
+}
+
 inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
+  if (are_short_columns(schedule.choice, work.panels * schedule.lanes, schedule.lanes,
+                        schedule.rows, index_t{work.own_bytes} * work.pack_lanes)) {
+    return tile_short_columns(schedule, work);
+  }
   constexpr int kBlockBits = 8;
+  schedule.block = kColumnBlock;
   schedule.width_bits = lesser(bits_for(divide_up(schedule.lanes, work.pack_lanes)), 5);
   // Narrower columns let several blocks keep theirs in shared memory.
   const index_t pack_column_bytes = schedule.rows * work.pack_lanes * work.reread_bytes;
@@ -69,6 +102,7 @@ inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
         clamped(bits_for(schedule.choice.team) - schedule.width_bits, 0, most_bits);
   }
   schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
+  schedule.staged_pitch = static_cast<int>(schedule.lane_section);
   const index_t tasks = work.panels * divide_up(schedule.lanes, schedule.lane_section);
   const index_t elements = schedule.rows * schedule.lane_section;
   const index_t parts =
@@ -89,11 +123,13 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
   const index_t tasks = work.panels * divide_up(lanes, schedule.lane_section) *
                         divide_up(schedule.rows, greater<index_t>(schedule.row_section, 1));
   // Eight threads side by side use whole cache lines. Fewer need their rows in shared memory.
-  const bool staged = work.can_stage && (work.sweeps_back || lanes % work.pack_lanes != 0);
+  const bool staged = work.can_stage && (work.sweeps_back || lanes % work.pack_lanes != 0 ||
+                                         packs < kShortestUnstagedPacks);
   const int least_bits = staged ? 0 : lesser(bits_for(packs), 3);
   const int most_bits = all_packs >= 4096 ? bits_for(work.largest_team) : 8;
   // With two rows in shared memory, longer shares would leave room for too few threads.
-  const index_t packs_for_each = staged && work.reread_bytes * work.pack_lanes != 16 ? 8 : 16;
+  const int staged_bytes = work.sweeps_back ? work.reread_bytes : work.own_bytes;
+  const index_t packs_for_each = staged && staged_bytes * work.pack_lanes > 16 ? 8 : 16;
   int team_bits = clamped(bits_for(divide_up(all_packs, packs_for_each)), least_bits, most_bits);
   while (divide_up(tasks << team_bits, kSmallTeamsBlock) < work.multiprocessors &&
          all_packs >> team_bits > 2 && team_bits < most_bits) {
@@ -111,6 +147,7 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
     schedule.width_bits = lesser(schedule.width_bits, greater(bits_for(packs) - 2, 5));
   }
   schedule.height_bits = team_bits - schedule.width_bits;
+  schedule.block = 1 << team_bits > kWarp ? 1 << team_bits : small_teams_block(schedule);
 }
 
 inline void tile_rows(Schedule& schedule, const Workload& work) {

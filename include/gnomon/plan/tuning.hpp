@@ -106,6 +106,17 @@ inline constexpr int kMostGpuTileBytes = 32 << 10;
 inline constexpr int kMapBlock = 128;
 inline constexpr int kSmallTeamsBlock = 128;
 
+/// A thread takes whole columns while a pack of them needs at most this much shared memory. Longer
+/// ones would leave room for too few warps. Order.
+inline constexpr index_t kMostShortColumnBytes = 512;
+
+/// It takes further columns until it has about so many packs, to pay for its set-up.
+inline constexpr index_t kShortColumnPacks = 16;
+
+/// A row of fewer packs than this is staged even if it is read once: eight threads side by side
+/// would each have too little of it. Order.
+inline constexpr index_t kShortestUnstagedPacks = 64;
+
 /// A map's threads take several packs each only once there are this many of them.
 inline constexpr index_t kThreadsToFill = 1 << 15;
 

@@ -22,6 +22,8 @@ struct Thresholds {
   index_t map_launch = index_t{1} << 30;
   /// GPU: elements of one result from which several blocks may share it.
   index_t split_from = index_t{1} << 14;
+  /// GPU: the number of short reductions from which each is left to one thread.
+  index_t short_columns = index_t{1} << 12;
   /// GPU: the most shared memory that a block's rows may take, below the card's own limit.
   index_t staged_bytes = index_t{1} << 20;
 };
