@@ -47,6 +47,14 @@ std::vector<double> median_seconds(const std::vector<Run>& runs) {
 
 }  // namespace
 
+const char* const cost_unit = "picoseconds";
+
+std::vector<double> costs_of(const std::vector<Run>& runs) {
+  std::vector<double> costs = median_seconds(runs);
+  for (double& cost : costs) cost *= 1e12;
+  return costs;
+}
+
 void print_introduction() {
   cudaDeviceProp card{};
   check(cudaGetDeviceProperties(&card, 0));

@@ -13,13 +13,12 @@ namespace bench {
 namespace {
 
 std::vector<Size> sizes() {
-#if defined(GNOMON_BENCH_ON_SIMULATOR)
-  return {{"2^20 elements", 1 << 20, false, 32}, {"odd and misaligned", 1 << 20, true, 31}};
-#else
+  if (kOnSimulator) {
+    return {{"2^20 elements", 1 << 20, false, 32}, {"odd and misaligned", 1 << 20, true, 31}};
+  }
   return {{"2^20 elements", 1 << 20, false, 0},
           {"2^26 elements", 1 << 26, false, 512},
           {"odd and misaligned", 1 << 26, true, 511}};
-#endif
 }
 
 template <class T>

@@ -1,12 +1,22 @@
 // Measures jobs and prints Markdown: times in gpu_meter.cu, counts in simulator_meter.cu.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
+#include <cstdio>
 #include <string>
+#include <vector>
 
 #include "job.hpp"
 
 namespace bench {
+
+#if defined(GNOMON_BENCH_ON_SIMULATOR)
+inline constexpr bool kOnSimulator = true;
+#else
+inline constexpr bool kOnSimulator = false;
+#endif
 
 struct Row {
   Job job;
@@ -15,6 +25,17 @@ struct Row {
   Run ours;
   Contenders peers;
 };
+
+/// What each of the runs costs, in `cost_unit`.
+std::vector<double> costs_of(const std::vector<Run>& runs);
+extern const char* const cost_unit;
+
+inline void print_mean_and_worst(const std::vector<double>& figures) {
+  double logs = 0;
+  for (const double figure : figures) logs += std::log(figure);
+  std::printf("\nGeometric mean %.3f, and worst %.2f.\n",
+              std::exp(logs / static_cast<double>(figures.size())), std::ranges::max(figures));
+}
 
 void print_introduction();
 void print_table_head();

@@ -28,6 +28,19 @@ void print_counts(const Row& row, const Run& run) {
 
 }  // namespace
 
+const char* const cost_unit = "warp instructions";
+
+std::vector<double> costs_of(const std::vector<Run>& runs) {
+  std::vector<double> costs;
+  for (const Run& run : runs) {
+    gnomon_sim::reset_launches();
+    run();
+    check(cudaDeviceSynchronize());
+    costs.push_back(static_cast<double>(gnomon_sim::total_counts().warp_instructions));
+  }
+  return costs;
+}
+
 void print_introduction() {
   std::printf(
       "These are counts from the simulator, not times, and there is no cache model.\n"
