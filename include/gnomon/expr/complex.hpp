@@ -120,12 +120,31 @@ struct ComplexNode : NodeOver<typename A::Value, 1, 12 + Op::cost, A, B> {
     return tile;
   }
 
+  /// For a GPU's pack that has both parts of each of its numbers.
+  template <class Child, class At>
+  GNOMON_DETAIL_INLINE static auto whole_numbers(const Child& child, const At& at) {
+    const PackOf<At, T> parts = Probe<Child, At>(at).load(child, 0, At::Unit::lanes);
+    ComplexPacks<PackOf<At, T>> numbers;
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < At::Unit::lanes; ++k) {
+      numbers.re.set(k, parts[k & -2]);
+      numbers.im.set(k, parts[k | 1]);
+    }
+    return numbers;
+  }
+
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     const LaneWalk position = at.located(0);
     const auto is_real = ((At::Unit::iota() * static_cast<std::int32_t>(position.step & 1) +
                            static_cast<std::int32_t>(position.offset & 1)) &
                           1) == 0;
+    if constexpr (At::dense && !At::on_cpu && At::Unit::lanes > 1) {
+      if (position.step == 1 && (position.offset & 1) == 0) {
+        return Op::part((At::Unit::iota() & 1) == 0, whole_numbers(a, at.after(1)),
+                        whole_numbers(b, at.after(1 + A::slots)));
+      }
+    }
     // From the first lane with such a part to the last, so that no neighbour lies past the tensor.
     const auto lanes_with = [&](index_t part) GNOMON_DETAIL_LAMBDA -> LaneRange {
       const bool first = (position.at(at.begin) & 1) == part;

@@ -2,6 +2,7 @@
 
 #include <gnomon/gpu/copies.hpp>
 #include <gnomon/gpu/pack_grid.hpp>
+#include <gnomon/gpu/repeats.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/node/pieces.hpp>
 
@@ -17,7 +18,7 @@ struct GpuMap : Polls<kCallsUser> {
 
   template <class AnyProgram, class AnyJob>
   GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const PackGrid& grid,
-                                       const AnyProgram& program) {
+                                       const AnyProgram& program, const Repeats<AnyProgram>& repeats) {
     constexpr int kSlots = AnyProgram::slots;
     const Schedule& schedule = job.schedule;
     Panel<Unit, kSlots> panel{{}, {}, 0, W, true, nullptr, &schedule.faults};
@@ -33,7 +34,9 @@ struct GpuMap : Polls<kCallsUser> {
         const Cursor<serial::Unit<gpu, 1>, true> at{
             panel.walks.data(), nullptr, 0, panel.faults,
             lane < 0 ? lane : lane + static_cast<int>(grid.packed)};
-        program.run(at, schedule.each_element);
+        auto value = repeats.load(program, at, schedule.each_element);
+        if (program.accumulates()) program.add_old(at, value);
+        program.write(at, schedule.each_element, value, false);
       }
     }
     if (W == 1 && !AnyProgram::has_pads && schedule.tiled) {
@@ -43,12 +46,12 @@ struct GpuMap : Polls<kCallsUser> {
       find_packs(job, grid, own, panel);
     }
     for_each_piece(program, panel, [&](const auto& piece) GNOMON_DETAIL_LAMBDA {
-      run_rows(program, schedule.each_element, piece);
+      run_rows(program, repeats, schedule.each_element, piece);
     });
   }
 
   template <class AnyProgram, class AnyPanel>
-  GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program, unsigned chosen,
+  GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program, const Repeats<AnyProgram>& repeats, unsigned chosen,
                                             const AnyPanel& panel) {
     using At = Cursor<Unit, true, Mode::prepared>;
     const auto at = [&](const auto& walks)
@@ -69,7 +72,7 @@ struct GpuMap : Polls<kCallsUser> {
       for (int u = 0; u < kBatch; ++u) {
         // Past the end it loads the last pack again, so that no load needs a branch.
         if (u > 0) step(u - 1, u, u < left);
-        values[u] = program.load(at(walks[u]), chosen);
+        values[u] = repeats.load(program, at(walks[u]), chosen);
       }
       if (program.accumulates()) {
         GNOMON_DETAIL_UNROLL
@@ -176,7 +179,7 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
                             static_cast<std::size_t>(schedule.staged_bytes)};
   Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch({stream, call.caller}, config, job,
-                                                                 grid, program);
+                                                                 grid, program, Repeats<AnyProgram>(program, job));
 }
 
 }  // namespace gnomon::detail

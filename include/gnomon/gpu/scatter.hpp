@@ -6,6 +6,33 @@
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
+/// The order of a sum of integers does not matter, so each value has a thread and nothing is sorted.
+template <class T, class V>
+struct AddAtomically {
+  static constexpr const char* name = "gnomon's scatter";
+  using Word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+
+  GNOMON_DETAIL_DEVICE static void Map(index_t number, const ScatterJob& job) {
+    const auto take_digit = [&](index_t extent) GNOMON_DETAIL_LAMBDA {
+      const index_t whole = number;
+      number = whole < extent ? 0 : whole / extent;
+      return whole - number * extent;
+    };
+    ScatterPlace place = job.origin;
+    if (job.lanes > 1) place = place.moved(job.lane_step, take_digit(job.lanes));
+    place = job.picks.moved(place, take_digit(job.picks.size));
+    if (number > 0) {
+      place = job.groups.moved(place, take_digit(job.groups.size));
+      place = job.rest.moved(place, number);
+    }
+    const index_t position = *pointer_at<const index_t>(place.index);
+    if (position < 0) return;
+    const auto value = static_cast<Word>(*pointer_at<const V>(place.from));
+    atomicAdd(pointer_at<Word>(place.to + position * job.position_step),
+              value * static_cast<Word>(static_cast<T>(job.scale)));
+  }
+};
+
 /// Once the picks are sorted, those that meet in an element are a run. A thread has one pick and 16
 /// bytes of its lanes. The first of a run adds up all of it, or else the last writes its own value.
 template <class T, class V>
@@ -16,14 +43,22 @@ struct Scatter<gpu, T, V> {
   static constexpr int kBatch = 4;
   using Unit = serial::Unit<gpu, kLanes>;
   using Sum = NumericLane<T>;
+  static constexpr bool kHasAtomics = kOneOf<T, std::int32_t, std::int64_t>;
 
   static PickSort<gpu> sort_of(const ScatterJob& job) {
     return {job.groups.size * job.picks.size, job.picks.size, job.positions};
   }
 
-  static index_t scratch_bytes(const ScatterJob& job) { return sort_of(job).scratch_bytes(); }
+  static index_t scratch_bytes(const ScatterJob& job) {
+    return kHasAtomics && job.adds ? 0 : sort_of(job).scratch_bytes();
+  }
 
   static void launch(const ScatterJob& job, void* scratch, StreamRef stream, const Call& call) {
+    if constexpr (kHasAtomics) {
+      if (job.adds) {
+        return Kernel<AddAtomically<T, V>, gpu>::Launch({stream, call.caller}, job.values(), job);
+      }
+    }
     const auto sort = sort_of(job);
     const index_t bytes = std::exchange(this_thread.coming_bytes, 0);
     const Pick* const sorted =

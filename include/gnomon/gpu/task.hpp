@@ -84,7 +84,15 @@ GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, cons
                                         const Panel<Unit, kSlots>& panel,
                                         const Position<kSlots>& position, const Schedule& schedule,
                                         typename Unit::Cell* cells) {
-  if (step.action == Step::skip) return;
+  if (step.action == Step::skip || step.action == Step::read_stored) {
+    if (step.action == Step::skip || !team.has_task) return;
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int slot = kSlot; slot < kSlot + Node::outputs; ++slot) {
+      using T = typename Node::Value;
+      cells[slot] = Unit::template to_cell<T>(*pointer_at<const T>(position.offsets[slot]));
+    }
+    return;
+  }
   using Saved = StatesOf<Unit, decltype(node.reducer)>;
   const auto parts_from = [&](index_t first) GNOMON_DETAIL_LAMBDA {
     return Saved::template panel<Team::columns>(

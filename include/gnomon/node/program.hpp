@@ -23,7 +23,11 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
 
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
-    auto loaded = child.load(at.after(outputs));
+    return to_store(child.load(at.after(outputs)));
+  }
+
+  template <class Loaded>
+  GNOMON_DETAIL_INLINE static auto to_store(const Loaded& loaded) {
     if constexpr (outputs == 1) {
       // The type in which the old value would be added.
       return tuple_of(convert<NumericLane<Promoted<Lane<T>, typename Child::Value>>...>(loaded));

@@ -196,8 +196,15 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
   schedule.interleaved = worst == Fit::uneven;
   schedule.head = worst == Fit::misplaced ? common_head(statement, space) : 0;
   schedule.dense = worst == Fit::aligned || schedule.head > 0;
-  for (int slot = space.first_slot; space.holds(slot); ++slot) {
-    if (statement.slots[slot].placement != Placement::on_chip && statement.sweeps_of(slot) > 0) {
+  // A dense cursor finds each reduction in a cell.
+  for (int index = 0; index < statement.reductions.size; ++index) {
+    const int slot = statement.reductions[index].slot;
+    if (!space.holds(slot) || statement.sweeps_of(slot) == 0) continue;
+    const Placement placement = statement.slots[slot].placement;
+    const JobWalk& walk = statement.job.walks[slot];
+    if (placement == Placement::in_memory && walk.lane_step == 0 && walk.row_step == 0) {
+      statement.job.steps[index].action = Step::read_stored;
+    } else if (placement != Placement::on_chip) {
       schedule.dense = false;
     }
   }

@@ -38,13 +38,15 @@ class GpuPlanner {
     measure();
     if (has_chooser()) ask_chooser(columns_ ? TunableLaunch::columns : TunableLaunch::rows);
     set_steps(first, end, [](int) { return Step::finish; });
-    schedule_.each_element = each_element_;
-    turn_short_rows(first, end);
     int tallest = 0;
     for (int index = first; index < end; ++index) {
       if (statement_.reductions[index].fused) tallest = greater(tallest, height(index));
     }
-    tile_rows(schedule_, workload(space_.reduced > 0 && (each_element_ != 0 || tallest > 1)));
+    const bool sweeps_back = space_.reduced > 0 && (each_element_ != 0 || tallest > 1);
+    if (tallest == 0) store_along_rows();
+    schedule_.each_element = each_element_;
+    turn_short_rows(first, end);
+    tile_rows(schedule_, workload(sweeps_back));
     const index_t parts = count_parts();
     if (parts == 1) return launch(each_element_, each_output_, true);
 
@@ -112,6 +114,16 @@ class GpuPlanner {
       if (axis == lane_axis_) continue;
       if (row_axis_ < 0 || space_.extent[axis] > space_.extent[row_axis_]) row_axis_ = axis;
     }
+  }
+
+  /// With every reduction stored already, as in `x - mean(x)`, only a map is left. A row's team has
+  /// the loop for that, where each pack would be a column of its own.
+  void store_along_rows() {
+    if (space_.reduced > 0 || space_.rank == 0 || is_tuned(schedule_.choice)) return;
+    space_.reduced = 1;
+    each_element_ = std::exchange(each_output_, 0);
+    columns_ = false;
+    measure_panel();
   }
 
   /// Makes columns of many short rows. A thread then has whole rows, joins nothing, and shares its

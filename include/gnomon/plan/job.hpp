@@ -30,6 +30,15 @@ struct JobWalk : PanelWalk {
   Extents outer;
 };
 
+inline bool same_walks(const JobWalk* a, const JobWalk* b, int count) {
+  bool same = true;
+  for (; count > 0; --count, ++a, ++b) {
+    same &= a->offset == b->offset && a->lane_step == b->lane_step && a->row_step == b->row_step;
+    for (int digit = 0; digit < kMaxRank; ++digit) same &= a->outer[digit] == b->outer[digit];
+  }
+  return same;
+}
+
 /// Walks after the slots', by which a task learns its own place.
 enum Counter { kFirstLane, kFirstRow, kOutput, kPart, kCounters };
 
@@ -82,7 +91,8 @@ struct Schedule {
 
 /// What a launch does for one reduction.
 struct Step {
-  enum Action : int { skip, finish, save_part, merge_parts, copy_twin };
+  /// `read_stored`: an earlier launch has left the results in memory, and a task needs one.
+  enum Action : int { skip, finish, save_part, merge_parts, copy_twin, read_stored };
 
   Action action = skip;
   /// The reduction whose results it copies.

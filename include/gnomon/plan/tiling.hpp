@@ -54,11 +54,14 @@ inline index_t chosen_parts(const Schedule& schedule, index_t elements, index_t 
                  divide_up(elements, kLongestGpuPart));
 }
 
+/// A tuned team or split is for the form that the tuner was asked about, so the planner keeps that.
+inline bool is_tuned(const LaunchChoice& choice) { return choice.team > 0 || choice.parts > 0; }
+
 /// Whether there are enough columns, `lanes` of them side by side, and short enough for a thread to
-/// take whole ones. `pack_bytes` is what one row of a pack would stage. A tuned team rules that out.
+/// take whole ones. `pack_bytes` is what one row of a pack would stage.
 inline bool are_short_columns(const LaunchChoice& choice, index_t columns, index_t lanes,
                               index_t rows, index_t pack_bytes) {
-  return choice.team == 0 && choice.parts == 0 && columns >= thresholds.short_columns &&
+  return !is_tuned(choice) && columns >= thresholds.short_columns &&
          lanes * kWarp >= thresholds.short_columns && pack_bytes > 0 &&
          rows * pack_bytes <= kMostShortColumnBytes;
 }
