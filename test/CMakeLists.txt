@@ -68,11 +68,11 @@ function(join_sources result name)
 endfunction()
 
 # The files of a group use many of the same kernels.
-set(rows_group reduce fusion)
+set(rows_group reduce fusion width)
 set(core_group sum_cases moment_cases extreme_cases loss gather roi map promotion layout dot tensor launch
   npy checkpoint atomic_save)
 set(operators_group window roi_align ctc replay scatter solve order random porting)
-set(suites sum_cases moment_cases extreme_cases reductions fusions losses gathers regions
+set(suites sum_cases moment_cases extreme_cases reductions fusions widths losses gathers regions
   maps promotions layouts products tensors launches npy_files checkpoints atomic_saves
   windows aligned_regions alignments replays scatters solves orders randoms porting)
 

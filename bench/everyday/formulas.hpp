@@ -233,8 +233,8 @@ void floyd_step(index_t k, const auto& d) { d = minimum(d, d.slice(1, k, k + 1) 
 
 template <class X>
 void fir(const X& x, const X& h, const X& y) {
-  const Tensor<typename X::device_type, 2, const float> windows(
-      x.data(), Shape{y.size(), h.size()}, {1, 1});
+  const Tensor<typename X::device_type, 2, const float> windows(x.data(), Shape{y.size(), h.size()},
+                                                                {1, 1});
   y = sum(windows * h, 1);
 }
 

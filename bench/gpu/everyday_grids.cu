@@ -12,8 +12,9 @@ void jacobi_2d(int n) {
     const int k = (i + 1) * n + j + 1;
     b[k] = 0.2 * (a[k] + a[k - 1] + a[k + 1] + a[k + n] + a[k - n]);
   };
-  race("jacobi_2d", [&] { formula::jacobi_2d(in, got); }, [&] { threads(n - 2, n - 2, cell); },
-       {same(got, want)});
+  race(
+      "jacobi_2d", [&] { formula::jacobi_2d(in, got); }, [&] { threads(n - 2, n - 2, cell); },
+      {same(got, want)});
 }
 
 void heat_3d(int n) {
@@ -26,8 +27,9 @@ void heat_3d(int n) {
            0.125 * (a[k + n] - 2 * a[k] + a[k - n]) + 0.125 * (a[k + 1] - 2 * a[k] + a[k - 1]) +
            a[k];
   };
-  race("heat_3d", [&] { formula::heat_3d(in, got); },
-       [&] { threads((n - 2) * (n - 2), n - 2, cell); }, {same(got, want)});
+  race(
+      "heat_3d", [&] { formula::heat_3d(in, got); },
+      [&] { threads((n - 2) * (n - 2), n - 2, cell); }, {same(got, want)});
 }
 
 void fdtd_2d(int n) {
@@ -35,7 +37,9 @@ void fdtd_2d(int n) {
   const Dev<2> x = device_noise(Shape{n, m}), y = device_noise(x.shape()),
                z = device_noise(x.shape()), x2 = x, y2 = y, z2 = z;
   double *ex = x2.data(), *ey = y2.data(), *hz = z2.data();
-  const auto down = [=] __device__(int k) { ey[k] = k < m ? 1 : ey[k] - 0.5 * (hz[k] - hz[k - m]); };
+  const auto down = [=] __device__(int k) {
+    ey[k] = k < m ? 1 : ey[k] - 0.5 * (hz[k] - hz[k - m]);
+  };
   const auto across = [=] __device__(int i, int j) {
     const int k = i * m + j + 1;
     ex[k] -= 0.5 * (hz[k] - hz[k - 1]);
@@ -122,11 +126,12 @@ void periodic_laplace(int n) {
   const double* a = in.data();
   double* b = want.data();
   const auto cell = [=] __device__(int i, int j) {
-    b[i * n + j] = a[(i + n - 1) % n * n + j] + a[(i + 1) % n * n + j] + a[i * n + (j + n - 1) % n] +
-                   a[i * n + (j + 1) % n] - 4 * a[i * n + j];
+    b[i * n + j] = a[(i + n - 1) % n * n + j] + a[(i + 1) % n * n + j] +
+                   a[i * n + (j + n - 1) % n] + a[i * n + (j + 1) % n] - 4 * a[i * n + j];
   };
-  race("periodic_laplace", [&] { formula::periodic_laplace(in, got); },
-       [&] { threads(n, n, cell); }, {same(got, want)});
+  race(
+      "periodic_laplace", [&] { formula::periodic_laplace(in, got); }, [&] { threads(n, n, cell); },
+      {same(got, want)});
 }
 
 void black_scholes(int n) {
@@ -143,8 +148,9 @@ void black_scholes(int n) {
               strike * (0.5 + 0.5 * std::erf((d - spread) * root_half));
     put[i] = call[i] - s[i] + strike;
   };
-  race("black_scholes", [&] { formula::black_scholes(prices, strikes, times, calls, puts); },
-       [&] { threads(n, option); }, {same(calls, calls2), same(puts, puts2)});
+  race(
+      "black_scholes", [&] { formula::black_scholes(prices, strikes, times, calls, puts); },
+      [&] { threads(n, option); }, {same(calls, calls2), same(puts, puts2)});
 }
 
 void arc_distance(int n) {
@@ -157,9 +163,10 @@ void arc_distance(int n) {
     const double h = a * a + std::cos(t1[i]) * std::cos(t2[i]) * (b * b);
     y[i] = 2 * std::atan2(std::sqrt(h), std::sqrt(1 - h));
   };
-  race("arc_distance",
-       [&] { formula::arc_distance(angles[0], angles[1], angles[2], angles[3], got); },
-       [&] { threads(n, arc); }, {same(got, want)});
+  race(
+      "arc_distance",
+      [&] { formula::arc_distance(angles[0], angles[1], angles[2], angles[3], got); },
+      [&] { threads(n, arc); }, {same(got, want)});
 }
 
 void mandelbrot(int n) {
@@ -218,8 +225,9 @@ void vectors(int n) {
   race("residual_norm", [&] { norm = formula::residual_norm(first, second); }, naive,
        {same(norm, norm2)});
   const auto polynomial = [=] __device__(int i) { y[i] = 3 * std::pow(a[i], 2) + a[i]; };
-  race("pow_polynomial", [&] { formula::pow_polynomial(first, got); },
-       [&] { threads(n, polynomial); }, {same(got, want)});
+  race(
+      "pow_polynomial", [&] { formula::pow_polynomial(first, got); },
+      [&] { threads(n, polynomial); }, {same(got, want)});
 }
 
 void covariance(int n) {

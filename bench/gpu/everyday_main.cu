@@ -29,7 +29,8 @@ void race(const std::string& job, const Run& formula, const Run& naive,
 
 int main(int argc, char** argv) try {
   if (argc > 2) throw std::invalid_argument("the only argument is a word of a group's name");
-  std::printf("| Job | gnomon, %s | Naive | Ours over its |\n|---|--:|--:|--:|\n", bench::cost_unit);
+  std::printf("| Job | gnomon, %s | Naive | Ours over its |\n|---|--:|--:|--:|\n",
+              bench::cost_unit);
   for (const auto& groups : {bench::grid_groups(), bench::record_groups()}) {
     for (const bench::Group& group : groups) {
       if (argc > 1 && std::string(group.name).find(argv[1]) == std::string::npos) continue;

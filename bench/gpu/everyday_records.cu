@@ -36,38 +36,43 @@ void points(int n) {
   const auto move = [=] __device__(int i) {
     for (int c = 0; c < 3; ++c) y[3 * i + c] = p[3 * i + c] * 2 + t[c];
   };
-  race("points_translate", [&] { formula::points_translate(first, shift, got); },
-       [&] { threads(n, move); }, {same(got, want, 1e-6)});
+  race(
+      "points_translate", [&] { formula::points_translate(first, shift, got); },
+      [&] { threads(n, move); }, {same(got, want, 1e-6)});
   const auto unit = [=] __device__(int i) {
     const int k = 3 * i;
     const float scale = rsqrtf(p[k] * p[k] + p[k + 1] * p[k + 1] + p[k + 2] * p[k + 2]);
     for (int c = 0; c < 3; ++c) y[k + c] = p[k + c] * scale;
   };
-  race("points_normalise", [&] { formula::points_normalise(first, got); },
-       [&] { threads(n, unit); }, {same(got, want, 1e-6)});
+  race(
+      "points_normalise", [&] { formula::points_normalise(first, got); }, [&] { threads(n, unit); },
+      {same(got, want, 1e-6)});
   const auto turn = [=] __device__(int i) {
     const int k = 3 * i;
     for (int c = 0, row = 0; c < 3; ++c, row += 3) {
       y[k + c] = m[row] * p[k] + m[row + 1] * p[k + 1] + m[row + 2] * p[k + 2];
     }
   };
-  race("points_rotate", [&] { formula::points_rotate(first, matrix, got); },
-       [&] { threads(n, turn); }, {same(got, want, 1e-6)});
+  race(
+      "points_rotate", [&] { formula::points_rotate(first, matrix, got); },
+      [&] { threads(n, turn); }, {same(got, want, 1e-6)});
   const auto cross = [=] __device__(int i) {
     const int k = 3 * i;
     y[k] = p[k + 1] * q[k + 2] - p[k + 2] * q[k + 1];
     y[k + 1] = p[k + 2] * q[k] - p[k] * q[k + 2];
     y[k + 2] = p[k] * q[k + 1] - p[k + 1] * q[k];
   };
-  race("points_cross", [&] { formula::points_cross(first, second, got); },
-       [&] { threads(n, cross); }, {same(got, want, 1e-6)});
+  race(
+      "points_cross", [&] { formula::points_cross(first, second, got); },
+      [&] { threads(n, cross); }, {same(got, want, 1e-6)});
   // Positive floats are in the order of their bits.
   int* top = reinterpret_cast<int*>(box2.data());
   const auto widen = [=] __device__(int i) {
     for (int c = 0; c < 3; ++c) atomicMax(top + c, __float_as_int(p[3 * i + c]));
   };
-  race("points_max", [&] { formula::points_max(first, box); }, [&] { threads(n, widen); },
-       {same(box, box2, 0)});
+  race(
+      "points_max", [&] { formula::points_max(first, box); }, [&] { threads(n, widen); },
+      {same(box, box2, 0)});
 }
 
 void pairwise(int n) {
@@ -86,8 +91,9 @@ void pairwise(int n) {
       }
       y[i * rows + j] = std::sqrt(total);
     };
-    race("pairwise_" + std::to_string(d), [&] { formula::pairwise(first, second, got); },
-         [&] { threads(rows, rows, distance); }, {same(got, want, 1e-5)});
+    race(
+        "pairwise_" + std::to_string(d), [&] { formula::pairwise(first, second, got); },
+        [&] { threads(rows, rows, distance); }, {same(got, want, 1e-5)});
   }
 }
 
@@ -112,26 +118,31 @@ void images(int side) {
     for (int c = 0; c < 3; ++c) total += static_cast<float>(a[3 * i + c]) * w[c];
     light[i] = static_cast<u8>(total);
   };
-  race("rgb_to_gray", [&] { formula::rgb_to_gray(first, weights, gray); },
-       [&] { threads(n, to_gray); }, {same(gray, gray2, 0)});
+  race(
+      "rgb_to_gray", [&] { formula::rgb_to_gray(first, weights, gray); },
+      [&] { threads(n, to_gray); }, {same(gray, gray2, 0)});
   gray = 0;
-  race("rgb_to_gray_alt", [&] { formula::rgb_to_gray_alt(first, on_host, gray); },
-       [&] { threads(n, to_gray); }, {same(gray, gray2, 0)});
+  race(
+      "rgb_to_gray_alt", [&] { formula::rgb_to_gray_alt(first, on_host, gray); },
+      [&] { threads(n, to_gray); }, {same(gray, gray2, 0)});
   const auto to_chw = [=] __device__(int i) {
     for (int c = 0; c < 3; ++c) {
       planes[c * n + i] = (static_cast<float>(a[3 * i + c]) - centre[c]) * scale[c];
     }
   };
-  race("hwc_to_chw", [&] { formula::hwc_to_chw(first, centres, scales, chw); },
-       [&] { threads(n, to_chw); }, {same(chw, chw2, 1e-6)});
+  race(
+      "hwc_to_chw", [&] { formula::hwc_to_chw(first, centres, scales, chw); },
+      [&] { threads(n, to_chw); }, {same(chw, chw2, 1e-6)});
   const auto swap_ends = [=] __device__(int i) {
     for (int c = 0; c < 3; ++c) y[3 * i + c] = a[3 * i + 2 - c];
   };
-  race("rgb_to_bgr", [&] { formula::rgb_to_bgr(first, mix); }, [&] { threads(n, swap_ends); },
-       {same(mix, mix2, 0)});
+  race(
+      "rgb_to_bgr", [&] { formula::rgb_to_bgr(first, mix); }, [&] { threads(n, swap_ends); },
+      {same(mix, mix2, 0)});
   const auto difference = [=] __device__(int i) { y[i] = static_cast<u8>(::abs(a[i] - b[i])); };
-  race("u8_absdiff", [&] { formula::u8_absdiff(first, second, mix); },
-       [&] { threads(3 * n, difference); }, {same(mix, mix2, 0)});
+  race(
+      "u8_absdiff", [&] { formula::u8_absdiff(first, second, mix); },
+      [&] { threads(3 * n, difference); }, {same(mix, mix2, 0)});
   const Dev<1, i32> counts(Shape{256}, 0), counts2 = counts;
   i32* bins = counts2.data();
   const auto count = [=] __device__(int i) { atomicAdd(bins + a[i], 1); };
@@ -152,15 +163,17 @@ void integers(int n) {
   const auto compute = [=] __device__(int i) {
     y[i] = ::min(::max(a[i], i64{2}), i64{10}) * 4 + b[i] * 3 + 9;
   };
-  race("i64_compute", [&] { formula::i64_compute(first, second, got); },
-       [&] { threads(n, compute); }, {same(got, want, 0)});
+  race(
+      "i64_compute", [&] { formula::i64_compute(first, second, got); },
+      [&] { threads(n, compute); }, {same(got, want, 0)});
   const Dev<1, i32> times = device_noise<i32>(Shape{2 * n}, 0, 1e9), hours(times.shape(), 0),
                     hours2 = hours;
   const i32* k = times.data();
   i32* z = hours2.data();
   const auto digits = [=] __device__(int i) { z[i] = k[i] / 60 % 24; };
-  race("i32_div_mod", [&] { formula::i32_div_mod(times, hours); }, [&] { threads(2 * n, digits); },
-       {same(hours, hours2, 0)});
+  race(
+      "i32_div_mod", [&] { formula::i32_div_mod(times, hours); }, [&] { threads(2 * n, digits); },
+      {same(hours, hours2, 0)});
   auto* total = reinterpret_cast<unsigned long long*>(found2.data());
   const auto count = [=] __device__(int i) {
     if (k[i] > 500000000) atomicAdd(total, 1);
@@ -179,8 +192,9 @@ void floyd_step(int n) {
   const auto relax = [=] __device__(int i, int j) {
     d[i * n + j] = ::min(d[i * n + j], d[i * n + k] + d[k * n + j]);
   };
-  race("floyd_step", [&] { formula::floyd_step(k, got); }, [&] { threads(n, n, relax); },
-       {same(got, want, 0)});
+  race(
+      "floyd_step", [&] { formula::floyd_step(k, got); }, [&] { threads(n, n, relax); },
+      {same(got, want, 0)});
 }
 
 void signals(int n) {
@@ -196,30 +210,35 @@ void signals(int n) {
     for (int k = 0; k < taps; ++k) total += x[i + k] * h[k];
     y[i] = total;
   };
-  race("fir_16", [&] { formula::fir(first, filter, got); }, [&] { threads(n, fir); },
-       {same(got, want, 1e-5)});
+  race(
+      "fir_16", [&] { formula::fir(first, filter, got); }, [&] { threads(n, fir); },
+      {same(got, want, 1e-5)});
   const auto mixer = [=] __device__(int i) {
     const int k = 2 * i;
     z[k] = x[k] * w[k] - x[k + 1] * w[k + 1];
     z[k + 1] = x[k] * w[k + 1] + x[k + 1] * w[k];
   };
-  race("complex_multiply", [&] { formula::complex_product(first, second, pairs); },
-       [&] { threads(n, mixer); }, {same(pairs, pairs2, 1e-6)});
+  race(
+      "complex_multiply", [&] { formula::complex_product(first, second, pairs); },
+      [&] { threads(n, mixer); }, {same(pairs, pairs2, 1e-6)});
   const auto power = [=] __device__(int i) {
     const int k = 2 * i;
     y[i] = x[k] * x[k] + x[k + 1] * x[k + 1];
   };
-  race("complex_power", [&] { formula::complex_power(first, got); }, [&] { threads(n, power); },
-       {same(got, want, 1e-6)});
+  race(
+      "complex_power", [&] { formula::complex_power(first, got); }, [&] { threads(n, power); },
+      {same(got, want, 1e-6)});
   const auto halve = [=] __device__(int i) {
     const int k = 2 * i;
     y[i] = 0.5F * (x[k] + x[k + 1]);
   };
-  race("decimate_2", [&] { formula::decimate_2(first, got); }, [&] { threads(n, halve); },
-       {same(got, want, 1e-6)});
+  race(
+      "decimate_2", [&] { formula::decimate_2(first, got); }, [&] { threads(n, halve); },
+      {same(got, want, 1e-6)});
   const auto tone = [=] __device__(int i) { y[i] = std::sin(3 * x[i]); };
-  race("sine", [&] { formula::sine(first, got); }, [&] { threads(n, tone); },
-       {same(got, want, 1e-6)});
+  race(
+      "sine", [&] { formula::sine(first, got); }, [&] { threads(n, tone); },
+      {same(got, want, 1e-6)});
 }
 
 std::vector<Group> record_groups() {

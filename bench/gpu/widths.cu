@@ -1,5 +1,6 @@
-// gpu_widths looks for cliffs: it crosses maps, masks, row sums and softmax with the widths of their
-// rows, two types and two alignments. A figure is the cost for each byte of the least traffic.
+// gpu_widths looks for cliffs: it crosses maps, masks, row sums and softmax with the widths of
+// their rows, two types and two alignments. A figure is the cost for each byte of the least
+// traffic.
 #include <cstdio>
 #include <utility>
 
@@ -10,13 +11,15 @@ namespace bench {
 namespace {
 
 constexpr int kElements = kOnSimulator ? 1 << 20 : 1 << 26;
-constexpr int kWidths[] = {2,  3,  4,   5,   8,   10,  16,   17,   31,   32,   33,  48,
+constexpr int kWidths[] = {2,  3,  4,   5,   8,   10,  16,   17,   31,   32,   33,   48,
                            64, 65, 100, 128, 129, 257, 1000, 1023, 1024, 4097, 50257};
-const std::pair<const char*, Kind> kKinds[] = {
-    {"axpy", Kind::axpy},         {"bias + relu", Kind::bias_relu},
-    {"bias + GELU", Kind::bias_gelu}, {"sequence mask", Kind::sequence_mask},
-    {"SVM gradient", Kind::svm_grad}, {"row sums", Kind::row_sums},
-    {"softmax", Kind::softmax}};
+const std::pair<const char*, Kind> kKinds[] = {{"axpy", Kind::axpy},
+                                               {"bias + relu", Kind::bias_relu},
+                                               {"bias + GELU", Kind::bias_gelu},
+                                               {"sequence mask", Kind::sequence_mask},
+                                               {"SVM gradient", Kind::svm_grad},
+                                               {"row sums", Kind::row_sums},
+                                               {"softmax", Kind::softmax}};
 
 template <class T>
 void print_row(const char* name, Kind kind, bool misaligned, std::vector<double>& all) {
@@ -46,8 +49,10 @@ int main() try {
   std::printf("\n");
   std::vector<double> all;
   for (const auto& [name, kind] : bench::kKinds) {
-    for (const bool misaligned : {false, true}) bench::print_row<float>(name, kind, misaligned, all);
-    for (const bool misaligned : {false, true}) bench::print_row<__half>(name, kind, misaligned, all);
+    for (const bool misaligned : {false, true})
+      bench::print_row<float>(name, kind, misaligned, all);
+    for (const bool misaligned : {false, true})
+      bench::print_row<__half>(name, kind, misaligned, all);
   }
   bench::print_mean_and_worst(all);
 } catch (const std::exception& error) {

@@ -82,6 +82,37 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(accumulating_a_converted_counter_keeps_the_old_val
   CHECK_VALUES(y, counting(100, 1));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(costly_parts_share_a_value_only_if_they_are_equal, xpu, Devices) {
+  for_seeds(60, [](Dice& dice) {
+    const index_t side = 1 + dice.below(24);
+    const Plain<2> contents[] = {dice.plain(Shape{side, side}), dice.plain(Shape{side, side})};
+    const Strided<xpu, 2, float> tensors[] = {dice.strided<xpu>(contents[0]),
+                                              dice.strided<xpu>(contents[1])};
+    // Each of three mentions may differ from the usual in its tensor, its strides or its number.
+    const index_t changes[] = {dice.below(7), dice.below(7), dice.below(7)};
+    const auto part = [&](index_t change) {
+      const auto x = tensors[change == 0].view.transpose({change == 1, change != 1});
+      return tanh(exp(x * (change == 2 ? 0.5F : 0.25F)));
+    };
+    const auto wanted = [&](index_t change, Shape<2> at) {
+      const double x = contents[change == 0][change == 1 ? Shape{at[1], at[0]} : at];
+      return std::tanh(std::exp(x * (change == 2 ? 0.5 : 0.25)));
+    };
+    // A result of another shape has a launch of its own, in which the first is not computed.
+    const index_t rows = dice.one_in(3) ? 1 : side;
+    const TensorContainer<xpu, 2> y(Shape{side, side});
+    const TensorContainer<xpu, 2> z(Shape{rows, side});
+    tie(y, z) = std::tuple(part(changes[0]) - 2 * part(changes[1]),
+                           slice(part(changes[2]), {{0, rows}, {0, side}}));
+    const auto first = tabulate(y.shape(), [&](Shape<2> at) {
+      return wanted(changes[0], at) - 2 * wanted(changes[1], at);
+    });
+    CHECK_VALUES(y, first.values, 1e-5, 1e-6);
+    CHECK_VALUES(z, tabulate(z.shape(), [&](Shape<2> at) { return wanted(changes[2], at); }).values,
+                 1e-5);
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_formula_is_one_launch, xpu, Devices) {
   const auto x = counting_tensor<xpu>(Shape{2, 3});
   const auto bias = vector_of<xpu>({-7, 0, 1});

@@ -222,6 +222,32 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_count_labels_exactly, xpu, Devices) {
   BOOST_TEST((values<index_t>(counts) == std::vector<index_t>{0, (index_t{1} << 60) + 2, 1}));
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(integers_add_up_along_any_axis_of_any_layout, xpu, Devices) {
+  for_seeds(40, [](Dice& dice) {
+    const Shape<3> shape = dice.shape<3>(1200);
+    const int axis = dice.axis(3);
+    Shape<3> sums_shape = shape;
+    Shape<3> index_shape = shape;
+    for (int other = 0; other < 3; ++other) {
+      if (other != axis && dice.one_in(2)) index_shape[other] = 1;
+    }
+    sums_shape[axis] = 1 + dice.below(5);
+    const auto picks = dice.indices(index_shape, sums_shape[axis]);
+    const auto terms = dice.indices(shape, 1000);
+    auto wanted = dice.indices(sums_shape, 1000);
+    const auto sums = dice.strided<xpu, std::int32_t>(wanted);
+    const auto indices = dice.strided<xpu, double>(picks);
+    const auto given = dice.strided<xpu, std::int32_t>(terms);
+    take_along(sums.view, indices.view, {.axis = axis}) -= given.view;
+    for_each_position(shape, [&](const Shape<3>& at) {
+      Shape<3> to = at;
+      to[axis] = static_cast<index_t>(picks[at]);
+      wanted[to] -= terms[at];
+    });
+    BOOST_TEST(difference(sums.read(), wanted.values) == "");
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_long_gather_applies_its_mode_to_each_index) {
   const auto x = counting_tensor<cpu>(Shape{50}, 100);
   Dice dice(2);

@@ -12,6 +12,8 @@ namespace traffic_meter {
 
 constexpr index_t kElements = index_t{1} << 20;
 constexpr unsigned kMultiprocessors = 132;
+/// The warp instructions for each byte beyond which an H200 cannot keep its memory busy.
+constexpr double kBudget = 0.25;
 
 struct Limits {
   std::size_t launches = 1;
@@ -76,6 +78,9 @@ BOOST_AUTO_TEST_CASE(maps_move_each_element_once) {
   const auto y = meter.y(shape);
   const auto labels = tensor_of<gpu, std::int32_t>(Shape{1024}, counting(1024));
   Meter::check("axpy", n, 3 * n, {.instructions = 0.319}, [&] { y = 2 * x + y; });
+  const auto shifted = [](const auto& all) { return all.slice(0, 1, 1 + kElements); };
+  Meter::check("misaligned axpy", n, 3 * n, {.instructions = 0.319},
+               [&] { shifted(meter.results) = 2 * shifted(meter.first) + shifted(meter.results); });
   // The bias is requested for each row.
   Meter::check("bias and relu", n, 3 * n, {.instructions = 0.517}, [&] { y = relu(x + x[0]); });
   Meter::check("transpose", n, 2 * n, {.instructions = 1.925}, [&] { y = transpose(x); });
@@ -83,6 +88,17 @@ BOOST_AUTO_TEST_CASE(maps_move_each_element_once) {
   const Shape steps{1024, 4, 256};
   Meter::check("mask", n, 2 * n, {},
                [&] { meter.y(steps) = sequence_mask(meter.x(steps), labels.slice(0, 500, 504)); });
+}
+
+BOOST_AUTO_TEST_CASE(a_costly_part_is_computed_once_for_all_its_mentions) {
+  const Meter meter;
+  const Shape shape{1 << 16};
+  const auto instructions_with = [&](Tensor<gpu, 1> other) {
+    gnomon_sim::reset_launches();
+    meter.y(shape) = erf(meter.x(shape)) * erf(other) + erf(other);
+    return gnomon_sim::total_counts().warp_instructions;
+  };
+  BOOST_TEST(instructions_with(meter.x(shape)) < instructions_with(meter.z(shape)));
 }
 
 BOOST_AUTO_TEST_CASE(pads_are_coalesced_on_both_sides) {
@@ -116,9 +132,14 @@ BOOST_AUTO_TEST_CASE(sums_of_every_form_fill_the_card) {
   check_sum("rows", {1024, 1024}, 1, {.instructions = 1.089});
   check_sum("columns", {1024, 1024}, 0, {.launches = 2, .instructions = 0.77});
   check_sum("few long rows", {4, n / 4}, 1, {.launches = 2});
-  check_sum("many short rows", {n / 16, 16}, 1, {});
+  check_sum("many short rows", {n / 16, 16}, 1,
+            {.instructions = 4 * kBudget, .conflict_free = false});
   check_sum("odd rows", {1047, 1001}, 1, {.sectors = 1.3});
-  check_sum("short odd rows", {n / 10, 10}, 1, {.conflict_free = false});
+  check_sum("short odd rows", {n / 10, 10}, 1,
+            {.instructions = 4 * kBudget, .conflict_free = false});
+  const Tensor<gpu, 1> misaligned(meter.first.data() + 1, Shape{n});
+  Meter::check("misaligned", n, n, {.launches = 2, .sectors = 1.3, .instructions = 4 * kBudget},
+               [&] { meter.y(Shape{1}) = sum(misaligned); });
 }
 
 BOOST_AUTO_TEST_CASE(softmax_reads_a_row_once_while_it_fits_and_twice_beyond) {
@@ -127,13 +148,14 @@ BOOST_AUTO_TEST_CASE(softmax_reads_a_row_once_while_it_fits_and_twice_beyond) {
     Meter::check(to_string(shape), shape.size(), 2 * shape.size(), limits,
                  [&] { meter.y(shape) = softmax(meter.x(shape), {.axis = 1}); });
   };
-  check_softmax({kElements / 10, 10, 1}, {.instructions = 48, .conflict_free = false});
+  check_softmax({kElements / 10, 10, 1}, {.instructions = 8 * kBudget, .conflict_free = false});
   check_softmax({8192, 128, 1}, {});
   check_softmax({1024, 1024, 1}, {.instructions = 1.325});
   check_softmax({256, 4096, 1}, {});
   check_softmax({20, 50257, 1}, {.sectors = 1.3, .instructions = 0.96, .least_blocks = 20});
   check_softmax({4, kElements / 4, 1}, {.launches = 2, .sectors = 1.5 * 1.05});
   check_softmax({32, 64, 1024}, {});
+  check_softmax({17, 63, 1023}, {.sectors = 1.3, .conflict_free = false});
 }
 
 BOOST_AUTO_TEST_CASE(norms_and_their_gradients_read_each_input_once) {

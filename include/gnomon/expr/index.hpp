@@ -16,6 +16,7 @@ struct IndexRule {
   index_t end;
   IndexMode mode = IndexMode::raise;
   bool ignores = false;
+  /// Unless it `ignores`, no valid value, so that all of those take the short way through `get`.
   index_t ignored = -1;
 
   bool operator==(const IndexRule&) const = default;

@@ -160,7 +160,8 @@ struct Rectangle {
 template <Way kWay, class Word>
 __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
   constexpr bool kAsync = kMovesAsync<kWay, Word>;
-  constexpr int kWords = sizeof(Word) <= 4 ? 8 : (kAsync ? 4 : 2);
+  // Twice as many would cost every kernel that calls this a dozen registers.
+  constexpr int kWords = sizeof(Word) > 4 ? 2 : 4;
   LaneWalk global{area.global, kSizeOf<Word>};
   LaneWalk shared{area.shared, area.step};
   if constexpr (kAsync) address_within_spaces(global, shared);

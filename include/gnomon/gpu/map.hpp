@@ -18,7 +18,8 @@ struct GpuMap : Polls<kCallsUser> {
 
   template <class AnyProgram, class AnyJob>
   GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const PackGrid& grid,
-                                       const AnyProgram& program, const Repeats<AnyProgram>& repeats) {
+                                       const AnyProgram& program,
+                                       const Repeats<AnyProgram>& repeats) {
     constexpr int kSlots = AnyProgram::slots;
     const Schedule& schedule = job.schedule;
     Panel<Unit, kSlots> panel{{}, {}, 0, W, true, nullptr, &schedule.faults};
@@ -51,7 +52,8 @@ struct GpuMap : Polls<kCallsUser> {
   }
 
   template <class AnyProgram, class AnyPanel>
-  GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program, const Repeats<AnyProgram>& repeats, unsigned chosen,
+  GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program,
+                                            const Repeats<AnyProgram>& repeats, unsigned chosen,
                                             const AnyPanel& panel) {
     using At = Cursor<Unit, true, Mode::prepared>;
     const auto at = [&](const auto& walks)
@@ -178,8 +180,8 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
       schedule.tiled ? kMapBlock : LaunchChoice::or_default(schedule.choice.block, kMapBlock);
   const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
                             static_cast<std::size_t>(schedule.staged_bytes)};
-  Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch({stream, call.caller}, config, job,
-                                                                 grid, program, Repeats<AnyProgram>(program, job));
+  Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch(
+      {stream, call.caller}, config, job, grid, program, Repeats<AnyProgram>(program, job));
 }
 
 }  // namespace gnomon::detail

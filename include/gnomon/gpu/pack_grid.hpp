@@ -43,10 +43,10 @@ struct PackGrid {
 };
 
 /// The threads to lay along `extent` so that each takes at most `most` steps. They load `batch`
-/// at a time, used or not, and setting one up costs about as much as a batch.
+/// at a time, used or not, and setting one up costs at least as much as a load.
 inline index_t threads_along(index_t extent, index_t batch, index_t most) {
   const auto cost = [&](index_t threads) {
-    return threads * (1 + divide_up(divide_up(extent, threads), batch));
+    return threads * (1 + round_up(divide_up(extent, threads), batch));
   };
   index_t best = divide_up(extent, most);
   for (index_t steps = most - batch; 2 * steps >= most && steps > 0; steps -= batch) {

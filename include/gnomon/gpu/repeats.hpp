@@ -5,8 +5,9 @@
 #include <gnomon/plan/job.hpp>
 
 // Lets a GPU map compute a costly operation once, though the formula mentions it several times.
-// Only nodes of one type can be equal, so a thread keeps the latest value of each such type. Whether
-// a node is equal to that one depends on its tensors, so the launch says, with a bit for each.
+// Only nodes of one type can be equal, so a thread keeps the latest value of each such type.
+// Whether a node is equal to that one depends on its tensors, so the launch says, with a bit for
+// each.
 namespace gnomon::detail {
 
 /// The costly operations of a formula that are under no gather, each before its operands.

@@ -38,7 +38,8 @@ struct GpuRows : Polls<kCallsUser> {
         if (schedule.exchanges) team.wait();
       }
       GNOMON_DETAIL_NO_UNROLL
-      for (auto left = static_cast<int>(schedule.lane_section); left > 0; left -= team.lane_stride()) {
+      for (auto left = static_cast<int>(schedule.lane_section); left > 0;
+           left -= team.lane_stride()) {
         run_task(team, program, job, position, panel);
         team.first_lane += team.lane_stride();
       }

@@ -6,7 +6,8 @@
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
-/// The order of a sum of integers does not matter, so each value has a thread and nothing is sorted.
+/// The order of a sum of integers does not matter, so each value has a thread and nothing is
+/// sorted.
 template <class T, class V>
 struct AddAtomically {
   static constexpr const char* name = "gnomon's scatter";

@@ -169,6 +169,7 @@ template <Expression E, Expression Lengths>
   // A length is the index of the last step, if the steps count from 1 and 0 picks none.
   detail::advance_origin(steps, batch.time_axis, -1);
   batch.lengths.node.rule.ignores = true;
+  batch.lengths.node.rule.ignored = 0;
 
   const auto shape = detail::without_axis(steps.extents, batch.time_axis);
   detail::AxisMap<kRank> length_axes{};

@@ -21,7 +21,8 @@ inline Fit fit_of(const Statement& statement, int slot, int access_bytes, int he
       (strides & (access_bytes - 1)) != 0) {
     return Fit::uneven;
   }
-  return ((walk.offset + head * walk.lane_step) & (access_bytes - 1)) == 0 ? Fit::aligned : Fit::misplaced;
+  return ((walk.offset + head * walk.lane_step) & (access_bytes - 1)) == 0 ? Fit::aligned
+                                                                           : Fit::misplaced;
 }
 
 inline int access_bytes_of(const Statement& statement, int slot) {
@@ -96,7 +97,8 @@ inline void stage_rows(const Statement& statement, const Space& space, index_t s
       const JobWalk& walk = statement.job.walks[slot];
       const int bytes = statement.slots[slot].operand.element_bytes;
       Staging& staging = statement.job.staging[slot];
-      staging.wide = fit_of(statement, slot, 16) == Fit::aligned && schedule.lanes * bytes % 16 == 0;
+      staging.wide =
+          fit_of(statement, slot, 16) == Fit::aligned && schedule.lanes * bytes % 16 == 0;
       staging.is_rectangle = evenly_spaced && is_rectangle(walk.lane_step, walk.task_step, bytes);
     }
     return;

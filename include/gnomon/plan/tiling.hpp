@@ -79,8 +79,9 @@ inline void tile_short_columns(Schedule& schedule, const Workload& work) {
       static_cast<int>(schedule.lane_section + divide_up(8, schedule.rows) * work.pack_lanes);
   const index_t team_bytes = schedule.staged_pitch * schedule.rows * work.own_bytes;
   const int most = lesser(small_teams_block(schedule), kColumnBlock);
-  schedule.block =
-      static_cast<int>(clamped<index_t>(work.shared_bytes / team_bytes * kWarp, kWarp, most));
+  const index_t tasks = work.panels * divide_up(schedule.lanes, schedule.lane_section);
+  const index_t teams = lesser(work.shared_bytes / team_bytes, tasks / work.multiprocessors);
+  schedule.block = static_cast<int>(clamped<index_t>(teams * kWarp, kWarp, most));
 }
 
 inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {

@@ -1,0 +1,118 @@
+// Many rows of each width around the sizes at which a GPU changes how its threads share them.
+#include "support/random.hpp"
+
+using namespace gnomon;
+using namespace support;
+
+namespace width_references {
+
+/// Enough rows for a thread to take several, and a last block that is not full.
+constexpr index_t kRows = 4100;
+
+/// Where a matrix begins, and the elements between the end of a row and the next.
+struct Placing {
+  index_t origin;
+  index_t gap;
+};
+constexpr Placing kPlacings[] = {{0, 0}, {1, 0}, {0, 8}, {3, 5}};
+
+template <class xpu, class T>
+Strided<xpu, 2, T> placed(const Plain<2>& contents, Placing placing) {
+  const index_t pitch = contents.shape[1] + placing.gap;
+  return {contents, {pitch, 1}, placing.origin, placing.origin + contents.shape[0] * pitch};
+}
+
+template <int N, class Term>
+Plain<N> sums_along(const Plain<N>& x, int axis, const Term& term) {
+  Shape<N> shape = x.shape;
+  shape[axis] = 1;
+  Plain<N> totals{shape};
+  for_each_position(x.shape, [&](const Shape<N>& at) { totals[at] += term(x[at]); });
+  return totals;
+}
+
+template <int N>
+Values softmax_along(const Plain<N>& x, int axis) {
+  const auto totals = sums_along(x, axis, [](double value) { return std::exp(value); });
+  return tabulate(x.shape, [&](Shape<N> at) { return std::exp(x[at]) / totals[at]; }).values;
+}
+
+template <class xpu, class T>
+void check_rows(Shape<2> shape, Placing placing, double tolerance) {
+  BOOST_TEST_CONTEXT(to_string(shape) << " from " << placing.origin << ", gap " << placing.gap) {
+    const auto contents = Dice(static_cast<unsigned>(shape[1])).plain(shape);
+    const auto x = placed<xpu, T>(contents, placing);
+    const auto y = placed<xpu, T>(contents, placing);
+    const auto sums = placed<xpu, T>(Plain<2>{Shape{1, shape[0]}}, placing);
+    sums.view[0] = sum(x.view, 1);
+    const auto same = [](double value) { return value; };
+    BOOST_TEST(difference(sums.read(), sums_along(contents, 1, same).values, tolerance) == "");
+    Values wanted = softmax_along(contents, 1);
+    x.view = softmax(x.view);
+    BOOST_TEST(difference(x.read(), wanted, tolerance, 1e-7) == "");
+    y.view += softmax(y.view);
+    for (std::size_t i = 0; i < wanted.size(); ++i) wanted[i] += contents.values[i];
+    BOOST_TEST(difference(y.read(), wanted, tolerance, 1e-6) == "");
+  }
+}
+
+}  // namespace width_references
+
+using namespace width_references;
+
+BOOST_AUTO_TEST_SUITE(widths)
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(sums_and_softmax_are_right_for_every_width, xpu, Devices) {
+  for (const index_t width : {2, 3, 8, 10, 31, 32, 33, 48, 257, 1023}) {
+    for (const Placing placing : kPlacings) {
+      const Shape shape{width <= 33 ? kRows : 40000 / width, width};
+      check_rows<xpu, float>(shape, placing, 1e-5);
+      check_rows<xpu, float16>(shape, placing, 1e-3);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_thread_may_take_several_packs_of_rows, xpu, Devices) {
+  check_rows<xpu, float>({210001, 3}, {1, 0}, 1e-5);
+  const auto contents = Dice(1).plain(Shape{3, 210000});
+  CHECK_VALUES(softmax(tensor_of<xpu>(contents.shape, contents.values), {.axis = 0}),
+               softmax_along(contents, 0), 1e-5);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(columns_are_right_at_any_pitch_and_alignment, xpu, Devices) {
+  for (const Shape<2> shape : {Shape{5, kRows}, Shape{31, kRows + 1}, Shape{63, 1023}}) {
+    for (const Placing placing : kPlacings) {
+      const auto contents = Dice(2).plain(shape);
+      const auto x = placed<xpu, float>(contents, placing);
+      x.view = softmax(x.view, {.axis = 0});
+      BOOST_TEST(difference(x.read(), softmax_along(contents, 0), 1e-5) == "");
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(short_rows_may_lie_along_several_axes, xpu, Devices) {
+  for_seeds(24, [](Dice& dice) {
+    const Shape shape{2 + dice.below(4), index_t{16} << dice.below(3), 2 + dice.below(70)};
+    const auto contents = dice.plain(shape);
+    const auto x = dice.strided<xpu>(contents);
+    const auto y = dice.strided<xpu>(Plain<3>{shape});
+    y.view = softmax(x.view);
+    BOOST_TEST(difference(y.read(), softmax_along(contents, 2), 1e-5) == "");
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_stored_reduction_is_broadcast_over_any_layout, xpu, Devices) {
+  for_seeds(24, [](Dice& dice) {
+    const auto contents = dice.plain(dice.shape<3>(30000));
+    const auto same = [](double value) { return value; };
+    const auto planes = sums_along(sums_along(contents, 0, same), 2, same);
+    const auto x = dice.strided<xpu>(contents);
+    const auto y = dice.strided<xpu>(contents);
+    y.view += x.view - sum(x.view, {0, 2}, keepdims);
+    const auto wanted =
+        tabulate(contents.shape, [&](Shape<3> at) { return 2 * contents[at] - planes[at]; });
+    BOOST_TEST(difference(y.read(), wanted.values) == "");
+  });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
