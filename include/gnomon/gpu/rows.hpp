@@ -126,9 +126,6 @@ struct GpuRows : Polls<kCallsUser> {
     const index_t staged = shared_memory_of_team(schedule);
     const int lanes = panel.rows > 0 ? panel.lanes : 0;
     const auto longest = static_cast<int>(lesser(schedule.lanes, schedule.lane_section));
-    const int earlier = static_cast<int>(threadIdx.x % kWarp) >> team_bits;
-    const auto rows =
-        static_cast<int>(clamped<index_t>(schedule.tasks - task + earlier, 0, kWarp >> team_bits));
     for_each_tensor<kWay>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
       constexpr int kBytes = decltype(bytes)::value;
       const Staging& staging = job.staging[slot];
@@ -141,6 +138,9 @@ struct GpuRows : Polls<kCallsUser> {
         return copy_rows<kWay, kBytes>(kFetch ? row : copy, kFetch ? copy : row, lanes, longest,
                                        team_bits, staging.wide);
       }
+      const int earlier = static_cast<int>(threadIdx.x % kWarp) >> team_bits;
+      const auto rows = static_cast<int>(
+          clamped<index_t>(schedule.tasks - task + earlier, 0, kWarp >> team_bits));
       const auto pitch = static_cast<int>(job.walks[slot].task_step);
       Rectangle of_warp{row.offset - index_t{earlier} * pitch,
                         copy.offset - earlier * schedule.staged_bytes,

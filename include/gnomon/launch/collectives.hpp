@@ -86,9 +86,14 @@ __device__ __noinline__ T join_column(T value, int width, int threads) {
   __syncthreads();
   const int first = (thread & -threads) + thread % kWarp;
   value = of_thread[first];
-  for (int other = kWarp; other < threads; other += kWarp) {
-    value = OnValues<Op>{}(value, of_thread[first + other]);
-  }
+  const auto join_warps = [&](int end) GNOMON_DETAIL_LAMBDA {
+    GNOMON_DETAIL_UNROLL
+    for (int other = kWarp; other < kColumnBlock; other += kWarp) {
+      if (other < end) value = OnValues<Op>{}(value, of_thread[first + other]);
+    }
+  };
+  // Most teams are a whole block, for which this has no branches.
+  threads == kColumnBlock ? join_warps(kColumnBlock) : join_warps(threads);
   __syncthreads();
   return value;
 }

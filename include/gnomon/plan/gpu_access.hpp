@@ -85,8 +85,16 @@ inline void stage_rows(const Statement& statement, const Space& space, index_t s
     schedule.staged_bytes = static_cast<int>(bytes);
     return bytes * teams <= shared_bytes;
   };
+  // Threads that interleave are as good for a long, uneven row of 16 bits that is read once: its
+  // copy would pass through their registers.
+  const auto gains = [&](int slot) {
+    return team < kWarp || schedule.each_element != 0 || fit_of(statement, slot) != Fit::uneven ||
+           statement.slots[slot].operand.element_bytes >= 4;
+  };
   const auto from = [&](Fit worst) {
-    return [&, worst](int slot, bool reread) { return reread || fit_of(statement, slot) >= worst; };
+    return [&, worst](int slot, bool reread) {
+      return reread || (fit_of(statement, slot) >= worst && gains(slot));
+    };
   };
   const bool narrow = index_t{team} * statement.traits.pack_lanes < schedule.lanes && team < 8;
   if ((narrow && fits_with(from(Fit::aligned))) || fits_with(from(Fit::misplaced)) ||
@@ -128,8 +136,11 @@ inline void stage_columns(const Statement& statement, const Space& space, index_
     const index_t elements = schedule.staged_pitch * schedule.row_section;
     const index_t bytes = place_own_rows(statement, space, elements, [&](int slot, bool reread) {
       if (is_wide(slot)) return reread;
+      // Threads that interleave are as good for adjacent lanes, if there are no stores to widen.
+      const bool gains =
+          schedule.each_element != 0 || statement.job.walks[slot].lane_step != bytes_of(slot);
       return can_exchange(slot) &&
-             (reread || (straightens && fit_of(statement, slot) != Fit::aligned));
+             (reread || (straightens && gains && fit_of(statement, slot) != Fit::aligned));
     });
     schedule.staged_bytes = static_cast<int>(bytes);
     return bytes * (schedule.block / team) <= shared_bytes;
