@@ -69,8 +69,12 @@ struct BestInRows {
       }
     }
     Found found = none;
-    while (first < count) {
+    for (int turn = 1 - kPacks; first < count; ++turn) {
       keep_branches();
+      // Goes on from about where the blocks ended, or memory would stand idle until the next row.
+      if (Formula::inputs > 0 && prefetches) {
+        prefetch_lines<1, true>(row.walks[0].at(count + index_t{turn} * kLanes) + kFetchDistance);
+      }
       const LastPack<Unit> last(first, count);
       const auto values = Formula::load(input, PackBlock<Unit, 1>{row.walks, last.first});
       found.take_later(choose(last.is_new, values[0], none.values),

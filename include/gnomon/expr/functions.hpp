@@ -90,7 +90,7 @@ struct Where {
 
   template <class Mask, class P>
   GNOMON_DETAIL_INLINE P operator()(const Mask& condition, const P& a, const P& b) const {
-    return choose(condition, a, b);
+    return choose(condition, loaded_whole(a), loaded_whole(b));
   }
 };
 

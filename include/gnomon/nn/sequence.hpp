@@ -23,7 +23,7 @@ struct WithinLength {
 
   template <class P, class Distance>
   GNOMON_DETAIL_INLINE P operator()(const P& x, const Distance& distance) const {
-    return choose(distance > 0, x, P(otherwise));
+    return choose(distance > 0, loaded_whole(x), P(otherwise));
   }
 };
 
@@ -33,7 +33,7 @@ struct AtLastStep {
 
   template <class P, class Distance>
   GNOMON_DETAIL_INLINE P operator()(const P& dy, const Distance& distance) const {
-    return choose(distance == 0, dy, P(typename P::Value{}));
+    return choose(distance == 0, loaded_whole(dy), P(typename P::Value{}));
   }
 };
 

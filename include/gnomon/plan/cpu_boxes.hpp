@@ -218,10 +218,14 @@ class BoxPlanner {
       return boxes * length;
     };
     const index_t first = round_up(plan_.sections[last].count, threads);
-    for (index_t count = first; count <= 2 * first; count += threads) {
+    const bool may_grow = plan_.levels == 0 && bytes_along(last).each == 0 &&
+                          product_over(plan_.all(), plan_.extent) <= kElementsInCache;
+    const index_t longest = may_grow ? extent : length_[last];
+    for (index_t count = threads; count <= 2 * first; count += threads) {
       const index_t length = round_up(divide_up(extent, count), unit);
-      if (length < length_[last] && 32 * busiest(length) < 31 * busiest(length_[last]))
+      if (length < longest && 32 * busiest(length) < 31 * busiest(length_[last])) {
         length_[last] = length;
+      }
     }
     set_sections(last);
   }

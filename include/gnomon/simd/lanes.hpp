@@ -92,6 +92,11 @@ struct Pack {
   }
 };
 
+template <class T, int W>
+GNOMON_DETAIL_INLINE Pack<T, W> loaded_whole(const Pack<T, W>& pack) {
+  return pack;
+}
+
 template <class U, class T, int W>
 GNOMON_DETAIL_INLINE Pack<U, W> convert(const Pack<T, W>& pack) {
   if constexpr (std::is_same_v<U, bool> && kFloating<T>) {

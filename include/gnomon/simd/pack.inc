@@ -166,6 +166,17 @@ struct Pack {
   }
 };
 
+/// Keeps the load of a pack out of a `choose`. AVX-512 would make it a masked load, which on Zen 5
+/// takes twice as long beyond the cache.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> loaded_whole(const Pack<T, W>& pack) {
+  typename Pack<T, W>::Raw raw = pack.raw;
+#if defined(__x86_64__)
+  if constexpr (kRegisterBytes == 64 && sizeof raw >= 16 && sizeof raw <= 64) asm("" : "+v"(raw));
+#endif
+  return Pack<T, W>::of(raw);
+}
+
 template <class U, class T, int W>
 GNOMON_DETAIL_TARGET Pack<U, W> convert(const Pack<T, W>& pack) {
   if constexpr (std::is_same_v<U, T>) {

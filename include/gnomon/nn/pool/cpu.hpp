@@ -130,7 +130,7 @@ struct PoolRows {
       do {
         keep_branches();
         for (index_t byte = 0; __builtin_expect(byte < fetched, 0); byte += 64) {
-          prefetch_lines<1>(top + byte + kFetchDistance);
+          prefetch_lines<1, true>(top + byte + kFetchDistance);
         }
         body();
         top += pooled.from.row_step;
@@ -241,6 +241,7 @@ struct PoolPanel<Pool<Child, K, false>> {
       return false;
     PanelWalk walks[1 + Node::slots];
     CpuPanel panel = whole.part(walks, {0, whole.rows}, {0, whole.lanes}, 1 + Node::slots);
+    panel.access.prefetches = whole.access.prefetches;
     const auto axis_along = [&](index_t PanelWalk::* step) {
       int axis = K - 1;
       while (axis >= 0 && walks[1 + axis].*step == 0) --axis;
