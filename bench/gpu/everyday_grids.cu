@@ -2,6 +2,7 @@
 #include "../everyday/formulas.hpp"
 #include "naive.hpp"
 
+// NOLINTBEGIN(performance-unnecessary-copy-initialization): a const tensor can still be written
 namespace bench {
 
 void jacobi_2d(int n) {
@@ -270,3 +271,4 @@ std::vector<Group> grid_groups() {
 }
 
 }  // namespace bench
+// NOLINTEND(performance-unnecessary-copy-initialization)

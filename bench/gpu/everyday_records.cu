@@ -2,6 +2,7 @@
 #include "../everyday/formulas.hpp"
 #include "naive.hpp"
 
+// NOLINTBEGIN(performance-unnecessary-copy-initialization): a const tensor can still be written
 namespace bench {
 
 void nbody(int n) {
@@ -252,3 +253,4 @@ std::vector<Group> record_groups() {
 }
 
 }  // namespace bench
+// NOLINTEND(performance-unnecessary-copy-initialization)

@@ -97,8 +97,9 @@ struct GpuRows : Polls<kCallsUser> {
           GNOMON_DETAIL_NO_UNROLL
           for (int lane = team.x * W; lane < panel.lanes; lane += team.lane_stride()) {
             copy_row<Way::fetch, uint4>(
-                {origin + lane * kBytes + team.y * walk.row_step, walk.row_step * team.height},
-                {copy + lane * kBytes + team.y * pitch, pitch * team.height}, packs, 0);
+                {origin + index_t{lane} * kBytes + team.y * walk.row_step,
+                 walk.row_step * team.height},
+                {copy + (lane * kBytes + team.y * pitch), index_t{pitch} * team.height}, packs, 0);
           }
         } else if (team.has_task) {
           const auto row_step = static_cast<int>(walk.row_step);
@@ -143,7 +144,7 @@ struct GpuRows : Polls<kCallsUser> {
           clamped<index_t>(schedule.tasks - task + earlier, 0, kWarp >> team_bits));
       const auto pitch = static_cast<int>(job.walks[slot].task_step);
       Rectangle of_warp{row.offset - index_t{earlier} * pitch,
-                        copy.offset - earlier * schedule.staged_bytes,
+                        copy.offset - index_t{earlier} * schedule.staged_bytes,
                         pitch,
                         schedule.staged_bytes,
                         kBytes,
