@@ -168,7 +168,7 @@ __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
   const int words = area.length * area.lines;
   const int global_gap = area.global_pitch - area.length * kSizeOf<Word>;
   const int shared_gap = area.shared_pitch - area.length * area.step;
-  // Divides exactly while `words * length` is below 2^31, as it is for what fits on chip.
+  // Divides exactly while `words * length` is below 2^31.
   const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
   for_each_run<kWords>(words, threads, [&](int first, bool is_whole) GNOMON_DETAIL_LAMBDA {
     index_t in_shared = multiply_add(first, area.step, shared.offset);

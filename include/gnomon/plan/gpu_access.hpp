@@ -126,14 +126,17 @@ inline void stage_columns(const Statement& statement, const Space& space, index_
     return fit_of(statement, slot) == Fit::aligned && bytes_of(slot) * pack_lanes == 16 &&
            schedule.lanes % pack_lanes == 0;
   };
+  const index_t elements = schedule.staged_pitch * schedule.row_section;
+  // Beyond this, `copy_rectangle` would not divide exactly.
+  const bool is_small =
+      elements < (index_t{1} << 31) / greater(schedule.row_section, schedule.lane_section);
   const auto can_exchange = [&](int slot) {
     const JobWalk& walk = statement.job.walks[slot];
-    return team >= kWarp && walk.lane_step != 0 &&
+    return is_small && team >= kWarp && walk.lane_step != 0 &&
            (is_rectangle(walk.lane_step, walk.row_step, bytes_of(slot)) ||
             is_rectangle(walk.row_step, walk.lane_step, bytes_of(slot)));
   };
   const auto fits_with = [&](bool straightens) {
-    const index_t elements = schedule.staged_pitch * schedule.row_section;
     const index_t bytes = place_own_rows(statement, space, elements, [&](int slot, bool reread) {
       if (is_wide(slot)) return reread;
       // Threads that interleave are as good for adjacent lanes, if there are no stores to widen.
