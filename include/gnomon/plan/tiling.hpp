@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/core/libm.hpp>
+#include <gnomon/launch/blocks.hpp>
 #include <gnomon/plan/job.hpp>
 #include <gnomon/runtime/settings.hpp>
 
