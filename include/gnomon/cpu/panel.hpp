@@ -38,14 +38,18 @@ struct CpuPanel {
   /// fetch.
   Array<index_t, 2> next_inputs{};
 
-  /// Some rows and lanes, as far as there are any, whose walks it writes to `own`.
+  /// Some rows and lanes, as far as there are any, whose walks it writes to `own`. The caller may
+  /// change those, so of `access` the part keeps only what holds for any walks.
   CpuPanel part(PanelWalk* own, Bounds some_rows, Bounds some_lanes, int count) const {
     for (int k = 0; k < count; ++k) {
       own[k] = walks[k];
       own[k].offset += some_rows.begin * walks[k].row_step + some_lanes.begin * walks[k].lane_step;
     }
-    return {own, lesser(some_rows.end, rows) - some_rows.begin,
-            lesser(some_lanes.end, lanes) - some_lanes.begin, faults};
+    return {.walks = own,
+            .rows = lesser(some_rows.end, rows) - some_rows.begin,
+            .lanes = lesser(some_lanes.end, lanes) - some_lanes.begin,
+            .faults = faults,
+            .access = {.prefetches = access.prefetches}};
   }
 
   template <class Unit, int kSlots>

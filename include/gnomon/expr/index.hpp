@@ -19,6 +19,11 @@ struct IndexRule {
   /// Unless it `ignores`, no valid value, so that all of those take the short way through `get`.
   index_t ignored = -1;
 
+  void ignore(index_t value) {
+    ignores = true;
+    ignored = value;
+  }
+
   bool operator==(const IndexRule&) const = default;
 };
 
@@ -179,7 +184,7 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
         PanelWalk walks[kWalks];
         index_t indices[kMostPicks];
         CpuPanel part = panel.part(walks, {row, row + kMostPicks}, {lane, lane + width}, kWalks);
-        part.access = given.access;
+        part.access.has_places = given.access.has_places;
         index.write_positions(indices, walks + 2, part.rows, 1, panel.faults);
         write_signs(indices, part);
       }

@@ -17,7 +17,8 @@ auto label_distance(const Shape<N>& scores, Labels&& labels, std::optional<index
   if (!(given.extents == without_axis(scores, N - 1))) {
     call.fail("labels ", given.extents, " must have one entry for each row of scores ", scores);
   }
-  const IndexRule rule{scores[-1], IndexMode::raise, ignored.has_value(), ignored.value_or(-1)};
+  IndexRule rule{scores[-1]};
+  if (ignored) rule.ignore(*ignored);
   return class_distance(std::move(given), rule, "label", call);
 }
 

@@ -168,8 +168,7 @@ template <Expression E, Expression Lengths>
   auto batch = detail::sequences_in(steps.extents, std::forward<Lengths>(lengths), options, call);
   // A length is the index of the last step, if the steps count from 1 and 0 picks none.
   detail::advance_origin(steps, batch.time_axis, -1);
-  batch.lengths.node.rule.ignores = true;
-  batch.lengths.node.rule.ignored = 0;
+  batch.lengths.node.rule.ignore(0);
 
   const auto shape = detail::without_axis(steps.extents, batch.time_axis);
   detail::AxisMap<kRank> length_axes{};

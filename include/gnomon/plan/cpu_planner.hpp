@@ -70,13 +70,7 @@ class CpuPlanner {
  private:
   /// Nested axes come first, and then the others as the main tensor lies in memory.
   void order_axes(int first, int end) {
-    const Extents* key = nullptr;
-    for (int index = first; index < end && key == nullptr; ++index) {
-      const ReductionPlan& reduction = statement_.reductions[index];
-      if (reduction.fused) {
-        key = statement_.leading_input(space_.part(reduction.input_slot, reduction.slot_end));
-      }
-    }
+    const Extents* key = statement_.main_input(space_, first, end);
     plan_.rank = space_.rank + space_.nested;
     for (int count = 0; count < plan_.rank; ++count) {
       const int axis = plan_.rank - 1 - count;

@@ -88,20 +88,9 @@ class GpuPlanner {
     advance(-half);
   }
 
-  const Extents* main_input(int first, int end) const {
-    const Extents* key = nullptr;
-    for (int index = first; index < end && key == nullptr; ++index) {
-      const ReductionPlan& reduction = statement_.reductions[index];
-      if (reduction.fused) {
-        key = statement_.leading_input(space_.part(reduction.input_slot, reduction.slot_end));
-      }
-    }
-    return key;
-  }
-
   /// Lanes follow the axis along which the main input is closest in memory.
   void choose_form(int first, int end) {
-    const Extents* key = main_input(first, end);
+    const Extents* key = statement_.main_input(space_, first, end);
     const auto distance = [&](int axis) {
       return Space::distance(key != nullptr ? (*key)[axis] : 0);
     };
@@ -129,7 +118,7 @@ class GpuPlanner {
   /// Makes columns of many short rows. A thread then has whole rows, joins nothing, and shares its
   /// set-up among them. The tuner still knows them as rows.
   void turn_short_rows(int first, int end) {
-    const Extents* key = main_input(first, end);
+    const Extents* key = statement_.main_input(space_, first, end);
     if (columns_ || key == nullptr || space_.kept() == 0 || !can_stage(statement_, space_)) return;
     int across = 0;
     for (int axis = 1; axis < space_.kept(); ++axis) {

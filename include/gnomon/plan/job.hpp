@@ -34,7 +34,7 @@ inline bool same_walks(const JobWalk* a, const JobWalk* b, int count) {
   bool same = true;
   for (; count > 0; --count, ++a, ++b) {
     same &= a->offset == b->offset && a->lane_step == b->lane_step && a->row_step == b->row_step;
-    for (int digit = 0; digit < kMaxRank; ++digit) same &= a->outer[digit] == b->outer[digit];
+    same &= same_numbers(a->outer, b->outer);
   }
   return same;
 }

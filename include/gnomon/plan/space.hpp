@@ -9,6 +9,13 @@ namespace gnomon::detail {
 /// One number for each axis.
 using Extents = Array<index_t, kMaxRank>;
 
+inline bool same_numbers(const Extents& a, const Extents& b, int count = kMaxRank) {
+  for (int axis = 0; axis < count; ++axis) {
+    if (a[axis] != b[axis]) return false;
+  }
+  return true;
+}
+
 /// The positions that a launch visits, and how each slot moves along each axis.
 /// The last `reduced` axes are those that reductions sweep.
 struct Space {

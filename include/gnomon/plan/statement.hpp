@@ -282,6 +282,16 @@ struct Statement {
     }
     return best;
   }
+
+  /// The leading input of the first fused reduction in [first, end) that has one.
+  const Extents* main_input(const Space& space, int first, int end) const {
+    const Extents* key = nullptr;
+    for (int index = first; index < end && key == nullptr; ++index) {
+      const ReductionPlan& reduction = reductions[index];
+      if (reduction.fused) key = leading_input(space.part(reduction.input_slot, reduction.slot_end));
+    }
+    return key;
+  }
 };
 
 /// Plans a statement and launches its kernels. `kReduces` says that it has a reduction, and

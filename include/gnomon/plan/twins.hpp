@@ -8,13 +8,6 @@
 namespace gnomon::detail {
 GNOMON_DETAIL_BEGIN_RARE_CODE
 
-inline bool same_numbers(const Extents& a, const Extents& b, int count = kMaxRank) {
-  for (int axis = 0; axis < count; ++axis) {
-    if (a[axis] != b[axis]) return false;
-  }
-  return true;
-}
-
 inline bool read_the_same_tensors(const Statement& statement, const ReductionPlan& a,
                                   const ReductionPlan& b) {
   for (int k = 0; k < a.slot_end - a.input_slot; ++k) {

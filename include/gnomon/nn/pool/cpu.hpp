@@ -241,7 +241,6 @@ struct PoolPanel<Pool<Child, K, false>> {
       return false;
     PanelWalk walks[1 + Node::slots];
     CpuPanel panel = whole.part(walks, {0, whole.rows}, {0, whole.lanes}, 1 + Node::slots);
-    panel.access.prefetches = whole.access.prefetches;
     const auto axis_along = [&](index_t PanelWalk::* step) {
       int axis = K - 1;
       while (axis >= 0 && walks[1 + axis].*step == 0) --axis;
