@@ -111,4 +111,31 @@ class ShortFloat {
 using float16 = detail::ShortFloat<detail::Binary16>;
 using bfloat16 = detail::ShortFloat<detail::Brain16>;
 
+namespace detail {
+
+/// Whether one instruction rounds two values to the type.
+template <class T>
+inline constexpr bool kEncodesPairs =
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>;
+#else
+    false;
+#endif
+
+/// The bits of two adjacent elements of such a type.
+template <class Short>
+GNOMON_DETAIL_INLINE std::uint32_t encode_pair([[maybe_unused]] float first,
+                                               [[maybe_unused]] float second) {
+  std::uint32_t bits = 0;
+#if defined(__CUDA_ARCH__)
+  if constexpr (std::is_same_v<Short, float16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
+  }
+#endif
+  return bits;
+}
+
+}  // namespace detail
 }  // namespace gnomon

@@ -60,6 +60,7 @@ constexpr ProgramTraits traits_of(const ResultType* results) {
   } else {
 #if defined(__CUDACC__)
     traits.launch = launch_program<AnyProgram>;
+    traits.calls_user = AnyProgram::calls_user;
     traits.pack_lanes = kGpuLanes<AnyProgram>;
     traits.largest_team = kLargestTeam<AnyProgram>;
     if constexpr (AnyProgram::reductions > 0) {

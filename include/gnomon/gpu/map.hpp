@@ -44,7 +44,7 @@ struct GpuMap : Polls<kCallsUser> {
       if constexpr (W == 1 && !AnyProgram::has_pads) enter_tile(job, grid, program, panel);
     } else {
       if (own >= grid.threads) return;
-      find_packs(job, grid, own, panel);
+      panel.rows = grid.find_packs<W>(job, own, panel.walks);
     }
     for_each_piece(program, panel, [&](const auto& piece) GNOMON_DETAIL_LAMBDA {
       run_rows(program, repeats, schedule.each_element, piece);
@@ -87,37 +87,6 @@ struct GpuMap : Polls<kCallsUser> {
     }
   }
 
-  template <class AnyJob, class AnyPanel>
-  GNOMON_DETAIL_DEVICE static void advance(const AnyJob& job, int digit, unsigned steps,
-                                           AnyPanel& panel) {
-    GNOMON_DETAIL_UNROLL
-    for (int slot = 0; slot < AnyPanel::slots; ++slot) {
-      panel.walks[slot].offset += index_t{steps} * job.walks[slot].outer[digit];
-    }
-  }
-
-  template <class AnyPanel>
-  GNOMON_DETAIL_DEVICE static void advance_lanes(unsigned lanes, AnyPanel& panel) {
-    GNOMON_DETAIL_UNROLL
-    for (int slot = 0; slot < AnyPanel::slots; ++slot) {
-      panel.walks[slot].offset = panel.walks[slot].at(lanes);
-    }
-  }
-
-  template <class AnyJob, class AnyPanel>
-  GNOMON_DETAIL_DEVICE static void find_packs(const AnyJob& job, const PackGrid& grid,
-                                              unsigned number, AnyPanel& panel) {
-    unsigned place = grid.digits[0].take_digit(number);
-    advance_lanes(place * W, panel);
-    GNOMON_DETAIL_NO_UNROLL
-    for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
-      const unsigned steps = grid.digits[digit + 1].take_digit(number);
-      if (digit + 1 == grid.stepping) place = steps;
-      advance(job, digit, steps, panel);
-    }
-    panel.rows = grid.steps + (place < grid.longer ? 1 : 0);
-  }
-
   /// A block has one tile. Its threads fetch the transposed inputs, and then each takes every
   /// fourth row of one lane.
   template <class AnyJob, class AnyProgram, class AnyPanel>
@@ -134,7 +103,7 @@ struct GpuMap : Polls<kCallsUser> {
       const unsigned steps = grid.digits[digit + 1].take_digit(number);
       lanes -= steps * counter(kFirstLane, digit);
       rows -= steps * counter(kFirstRow, digit);
-      advance(job, digit, steps, panel);
+      PackGrid::advance(job, digit, steps, panel.walks);
     }
     lanes = lesser<unsigned>(lanes, kTileSide);
     rows = lesser<unsigned>(rows, kTileSide);
@@ -147,7 +116,7 @@ struct GpuMap : Polls<kCallsUser> {
         const index_t tile = staging_memory() + job.staging[kSlot].offset;
         fetch_tile<kBytes>(panel.walks[kSlot].offset, panel.walks[kSlot].step,
                            panel.row_steps[kSlot], static_cast<int>(lanes), static_cast<int>(rows),
-                           tile);
+within_shared(tile));
         panel.walks[kSlot] = {tile, kBytes};
         panel.row_steps[kSlot] = tile_pitch(kBytes);
       }
@@ -156,7 +125,7 @@ struct GpuMap : Polls<kCallsUser> {
     constexpr unsigned kWarps = kMapBlock / kWarp;
     const unsigned lane = threadIdx.x % kWarp;
     const unsigned warp = threadIdx.x / kWarp;
-    advance_lanes(lane, panel);
+    PackGrid::advance_lanes(lane, panel.walks);
     panel.walks = panel.row(static_cast<int>(warp));
     GNOMON_DETAIL_UNROLL
     for (int slot = 0; slot < AnyPanel::slots; ++slot) panel.row_steps[slot] *= kWarps;
@@ -173,7 +142,7 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   constexpr int kBatch = kCost > 24 ? 1 : (kDoubles ? 8 : 4);
   // A thread pays once for finding its place and its pads' sources, so narrow packs come in
   // numbers.
-  constexpr int kBatches = (W > 1 ? 4 : 32) / kBatch;
+  constexpr int kBatches = (W > 1 ? greater(4, 16 / W) : 32) / kBatch;
   const Schedule& schedule = job.schedule;
   const PackGrid grid = pack_grid(schedule, span_of(job.walks), W, kBatch, kBatches);
   const index_t block =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/plan/tiling.hpp>
+#include <gnomon/simd/walk.hpp>
 
 // How the threads of a GPU map share its packs. Each finds its first pack by division, and the
 // others at even steps along one axis.
@@ -40,6 +41,36 @@ struct PackGrid {
   /// `packed` ones.
   unsigned leftover = 0;
   unsigned packed = 0;
+
+  template <class AnyJob, int kSlots>
+  GNOMON_DETAIL_INLINE static void advance(const AnyJob& job, int digit, unsigned count,
+                                           Array<LaneWalk, kSlots>& walks) {
+    GNOMON_DETAIL_UNROLL
+    for (int slot = 0; slot < kSlots; ++slot) {
+      walks[slot].offset += index_t{count} * job.walks[slot].outer[digit];
+    }
+  }
+
+  template <int kSlots>
+  GNOMON_DETAIL_INLINE static void advance_lanes(unsigned lanes, Array<LaneWalk, kSlots>& walks) {
+    GNOMON_DETAIL_UNROLL
+    for (int slot = 0; slot < kSlots; ++slot) walks[slot].offset = walks[slot].at(lanes);
+  }
+
+  /// Moves the walks to a thread's first pack of W lanes, and returns how many it has.
+  template <int W, class AnyJob, int kSlots>
+  GNOMON_DETAIL_INLINE int find_packs(const AnyJob& job, unsigned thread,
+                                      Array<LaneWalk, kSlots>& walks) const {
+    unsigned place = digits[0].take_digit(thread);
+    advance_lanes(place * W, walks);
+    GNOMON_DETAIL_NO_UNROLL
+    for (int digit = 0; digit < job.schedule.outer_rank; ++digit) {
+      const unsigned count = digits[digit + 1].take_digit(thread);
+      if (digit + 1 == stepping) place = count;
+      advance(job, digit, count, walks);
+    }
+    return steps + (place < longer ? 1 : 0);
+  }
 };
 
 /// The threads to lay along `extent` so that each takes at most `most` steps. They load `batch`
@@ -56,8 +87,7 @@ inline index_t threads_along(index_t extent, index_t batch, index_t most) {
 }
 
 /// Also starts each walk at the first pack, and makes its `row_step` the distance between a
-/// thread's packs. `batches` is how
-/// many a thread should take, if the card is full without them.
+/// thread's packs. A thread takes up to `batches` times `batch`, if the card is full without them.
 __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Span<JobWalk> walks,
                                                     int pack_lanes, int batch, int batches) {
   PackGrid grid;
@@ -73,7 +103,7 @@ __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Sp
     const index_t packs = extent[0] * schedule.tasks;
     const index_t most = LaunchChoice::or_default(
         schedule.choice.items,
-        batch * clamped<index_t>(packs / batch / kThreadsToFill, 1, batches));
+        batch * clamped<index_t>((packs / batch + kThreadsToFill / 2) / kThreadsToFill, 1, batches));
     // The slowest axis that is long enough keeps a warp's packs together.
     for (int digit = 1; digit <= schedule.outer_rank; ++digit) {
       if (extent[digit] >= lesser(8 * most, extent[grid.stepping])) grid.stepping = digit;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/gpu/map.hpp>
+#include <gnomon/gpu/records.hpp>
 #include <gnomon/gpu/rows.hpp>
 #include <gnomon/plan/statement.hpp>
 
@@ -21,7 +22,7 @@ void copy_table(T* to, Span<T> from) {
   for (const T& entry : from) *to++ = entry;
 }
 
-/// A map has two kernels, wide and scalar; so has anything with reductions, by rows and by columns.
+/// A map has two kernels, wide and scalar. Reductions have three: by rows, columns and records.
 /// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram>
 void launch_program(Statement& statement) {
@@ -36,6 +37,7 @@ void launch_program(Statement& statement) {
   copy_table(job.steps.data(), statement.job.steps);
   copy_table(job.staging.data(), statement.job.staging);
   if constexpr (AnyProgram::reductions > 0) {
+    if (schedule.records) return launch_records<lesser(2 * kLanes, 8)>(program, job, stream, call);
     schedule.columns ? launch_rows<kLanes, true>(program, job, stream, call)
                      : launch_rows<kLanes, false>(program, job, stream, call);
   } else if constexpr (AnyProgram::has_pads || kLanes == 1) {

@@ -25,6 +25,10 @@ struct GpuRows : Polls<kCallsUser> {
     std::conditional_t<kColumns, GpuColumnTeam<W>, GpuRowTeam<W>> team{
         {x, (thread >> schedule.width_bits) & (height - 1), schedule.width_bits, height,
          schedule.interleaved, task < schedule.tasks, schedule.interleaved ? x : x * W}};
+    if constexpr (!kColumns) team.has_padded_rows = schedule.has_padded_rows;
+    index_t staged = staging_memory() + index_t{team_in_block} * schedule.staged_bytes;
+    // Opaque, or each pass and each copy works them out again.
+    asm volatile("" : "+r"(team.y), "+r"(team.first_lane), "+r"(team.threads), "+r"(team.lane_stride), "+l"(staged));
 
     Position<AnyProgram::slots> position;
     position.seek(job, task);
@@ -33,35 +37,34 @@ struct GpuRows : Polls<kCallsUser> {
 
     if constexpr (kColumns) {
       if (schedule.staged_bytes > 0) {
-        exchange_columns<Way::fetch>(team, job, program, position, panel);
+        exchange_columns<Way::fetch>(team, job, program, position, staged, panel);
         finish_fetches();
         if (schedule.exchanges) team.wait();
       }
       GNOMON_DETAIL_NO_UNROLL
       for (auto left = static_cast<int>(schedule.lane_section); left > 0;
-           left -= team.lane_stride()) {
+           left -= team.lane_stride) {
         run_task(team, program, job, position, panel);
-        team.first_lane += team.lane_stride();
+        team.first_lane += team.lane_stride;
       }
       if (!schedule.exchanges) return;
       team.wait();
-      exchange_columns<Way::flush>(team, job, program, position, panel);
+      exchange_columns<Way::flush>(team, job, program, position, staged, panel);
     } else {
       if (schedule.staged_bytes > 0) {
-        exchange_rows<Way::fetch>(job, program, position, task, panel);
+        if (schedule.has_padded_rows) {
+          if (x == 0) clear_last_packs(job, program, staged, panel.lanes);
+          team.wait();
+        }
+        exchange_rows<Way::fetch>(job, program, position, task, staged, panel);
         finish_fetches();
         team.wait();
       }
       run_task(team, program, job, position, panel);
       if (schedule.staged_bytes == 0 || schedule.each_element == 0) return;
       team.wait();
-      exchange_rows<Way::flush>(job, program, position, task, panel);
+      exchange_rows<Way::flush>(job, program, position, task, staged, panel);
     }
-  }
-
-  GNOMON_DETAIL_DEVICE static index_t shared_memory_of_team(const Schedule& schedule) {
-    const auto team = static_cast<int>(threadIdx.x >> (schedule.width_bits + schedule.height_bits));
-    return staging_memory() + index_t{team} * schedule.staged_bytes;
   }
 
   /// Calls `body(slot, bytes of an element)` for the tensors that could be copied in that way.
@@ -76,13 +79,23 @@ struct GpuRows : Polls<kCallsUser> {
     });
   }
 
+  /// So that the lanes past the end of a staged row have values, though none of them counts.
+  template <class AnyJob, class AnyProgram>
+  GNOMON_DETAIL_DEVICE static void clear_last_packs(const AnyJob& job, const AnyProgram& program,
+index_t staged, int lanes) {
+    for_each_tensor<Way::fetch>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
+      if (!job.staging[slot].fetches) return;
+      const int last = (lanes * decltype(bytes)::value - 1) & -16;
+      *pointer_at<uint4>(staged + (job.staging[slot].offset + last)) = {};
+    });
+  }
+
   /// Fetches the staged columns and points the panel at the copies, or flushes the results.
   template <Way kWay, class Team, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void exchange_columns(const Team& team, const AnyJob& job,
                                                     const AnyProgram& program,
-                                                    const AnyPosition& position, AnyPanel& panel) {
+                                                    const AnyPosition& position, index_t staged, AnyPanel& panel) {
     const Schedule& schedule = job.schedule;
-    const index_t staged = shared_memory_of_team(schedule);
     for_each_tensor<kWay>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
       constexpr int kBytes = decltype(bytes)::value;
       const Staging& staging = job.staging[slot];
@@ -92,23 +105,24 @@ struct GpuRows : Polls<kCallsUser> {
       if (kWay == Way::fetch ? staging.fetches : staging.flushes) {
         const JobWalk& walk = job.walks[slot];
         const index_t origin = position.offsets[slot];
+        const int shared = within_shared(copy);
         if (kWay == Way::fetch && staging.wide) {
           const int packs = ((panel.rows - 1 - team.y) >> schedule.height_bits) + 1;
           GNOMON_DETAIL_NO_UNROLL
-          for (int lane = team.x * W; lane < panel.lanes; lane += team.lane_stride()) {
+          for (int lane = team.x * W; lane < panel.lanes; lane += team.lane_stride) {
             copy_row<Way::fetch, uint4>(
                 {origin + index_t{lane} * kBytes + team.y * walk.row_step,
                  walk.row_step * team.height},
-                {copy + (lane * kBytes + team.y * pitch), index_t{pitch} * team.height}, packs, 0);
+                {shared + lane * kBytes + team.y * pitch, pitch * team.height}, packs, 0);
           }
         } else if (team.has_task) {
           const auto row_step = static_cast<int>(walk.row_step);
           const auto lane_step = static_cast<int>(walk.lane_step);
           copy_rectangle<kWay, SignedOfSize<kBytes>>(
               walk.lane_step == kBytes
-                  ? Rectangle{origin, copy, row_step, pitch, kBytes, panel.lanes, panel.rows}
-                  : Rectangle{origin, copy, lane_step, kBytes, pitch, panel.rows, panel.lanes},
-              team.threads());
+                  ? Rectangle{origin, shared, row_step, pitch, kBytes, panel.lanes, panel.rows}
+                  : Rectangle{origin, shared, lane_step, kBytes, pitch, panel.rows, panel.lanes},
+              team.threads);
         }
       }
       panel.walks[slot] = {copy, kBytes};
@@ -119,12 +133,10 @@ struct GpuRows : Polls<kCallsUser> {
   /// Likewise for rows.
   template <Way kWay, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void exchange_rows(const AnyJob& job, const AnyProgram& program,
-                                                 const AnyPosition& position, index_t task,
-                                                 AnyPanel& panel) {
+                                                 const AnyPosition& position, index_t task, index_t staged, AnyPanel& panel) {
     constexpr bool kFetch = kWay == Way::fetch;
     const Schedule& schedule = job.schedule;
     const int team_bits = schedule.width_bits;
-    const index_t staged = shared_memory_of_team(schedule);
     const int lanes = panel.rows > 0 ? panel.lanes : 0;
     const auto longest = static_cast<int>(lesser(schedule.lanes, schedule.lane_section));
     for_each_tensor<kWay>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
@@ -135,8 +147,9 @@ struct GpuRows : Polls<kCallsUser> {
       const LaneWalk copy{staged + staging.offset, kBytes};
       panel.walks[slot] = copy;
       if (kFetch ? !staging.fetches : !staging.flushes) return;
+      const int shared = within_shared(copy.offset);
       if (!staging.is_rectangle) {
-        return copy_rows<kWay, kBytes>(kFetch ? row : copy, kFetch ? copy : row, lanes, longest,
+        return copy_rows<kWay, kBytes>(row, {shared, kBytes}, lanes, longest,
                                        team_bits, staging.wide);
       }
       const int earlier = static_cast<int>(threadIdx.x % kWarp) >> team_bits;
@@ -144,7 +157,7 @@ struct GpuRows : Polls<kCallsUser> {
           clamped<index_t>(schedule.tasks - task + earlier, 0, kWarp >> team_bits));
       const auto pitch = static_cast<int>(job.walks[slot].task_step);
       Rectangle of_warp{row.offset - index_t{earlier} * pitch,
-                        copy.offset - index_t{earlier} * schedule.staged_bytes,
+                        shared - earlier * schedule.staged_bytes,
                         pitch,
                         schedule.staged_bytes,
                         kBytes,

@@ -2,18 +2,28 @@
 
 #include <gnomon/gpu/index_sort.hpp>
 #include <gnomon/plan/scatter_job.hpp>
+#include <gnomon/plan/tuning.hpp>
 
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
-/// The order of a sum of integers does not matter, so each value has a thread and nothing is
-/// sorted.
+/// The order of a sum of integers does not matter, so nothing is sorted. A thread takes every
+/// `threads`-th value along the fastest axis of the picks.
 template <class T, class V>
 struct AddAtomically {
   static constexpr const char* name = "gnomon's scatter";
   using Word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
 
-  GNOMON_DETAIL_DEVICE static void Map(index_t number, const ScatterJob& job) {
+  static void launch(ScatterJob job, StreamRef stream, const Call& call) {
+    const index_t length = job.picks.rank > 0 ? job.picks.extent[0] : 1;
+    const index_t each = clamped<index_t>(job.values() / kThreadsToFill, 1, kAtomicsOfThread);
+    const index_t threads = lesser(round_up(divide_up(length, each), kWarp), length);
+    job.picks.size = job.picks.size / length * threads;
+    job.picks.extent[0] = threads;
+    Kernel<AddAtomically, gpu>::Launch({stream, call.caller}, job.values(), job, length);
+  }
+
+  GNOMON_DETAIL_DEVICE static void Map(index_t number, const ScatterJob& job, index_t length) {
     const auto take_digit = [&](index_t extent) GNOMON_DETAIL_LAMBDA {
       const index_t whole = number;
       number = whole < extent ? 0 : whole / extent;
@@ -21,16 +31,26 @@ struct AddAtomically {
     };
     ScatterPlace place = job.origin;
     if (job.lanes > 1) place = place.moved(job.lane_step, take_digit(job.lanes));
-    place = job.picks.moved(place, take_digit(job.picks.size));
+    const index_t pick = take_digit(job.picks.size);
+    place = job.picks.moved(place, pick);
     if (number > 0) {
       place = job.groups.moved(place, take_digit(job.groups.size));
       place = job.rest.moved(place, number);
     }
-    const index_t position = *pointer_at<const index_t>(place.index);
-    if (position < 0) return;
-    const auto value = static_cast<Word>(*pointer_at<const V>(place.from));
-    atomicAdd(pointer_at<Word>(place.to + position * job.position_step),
-              value * static_cast<Word>(static_cast<T>(job.scale)));
+    const index_t threads = job.picks.extent[0];
+    const index_t count = divide_up(length - pick % threads, threads);
+    const auto scale = static_cast<Word>(static_cast<T>(job.scale));
+    ScatterPlace step = ScatterPlace{}.moved(job.picks.step[0], threads);
+    LaneWalk to{place.to, job.position_step};
+    // Opaque, or they are worked out again for each value.
+    asm volatile("" : "+l"(step.from), "+l"(step.index), "+l"(to.step));
+    GNOMON_DETAIL_NO_UNROLL
+    for (auto left = static_cast<int>(count); left > 0; --left) {
+      const index_t position = *pointer_at<const index_t>(place.index);
+      const auto value = static_cast<Word>(*pointer_at<const V>(place.from));
+      if (position >= 0) atomicAdd(pointer_at<Word>(to.at(position)), value * scale);
+      place = place.moved(step, 1);
+    }
   }
 };
 
@@ -56,9 +76,7 @@ struct Scatter<gpu, T, V> {
 
   static void launch(const ScatterJob& job, void* scratch, StreamRef stream, const Call& call) {
     if constexpr (kHasAtomics) {
-      if (job.adds) {
-        return Kernel<AddAtomically<T, V>, gpu>::Launch({stream, call.caller}, job.values(), job);
-      }
+      if (job.adds) return AddAtomically<T, V>::launch(job, stream, call);
     }
     const auto sort = sort_of(job);
     const index_t bytes = std::exchange(this_thread.coming_bytes, 0);

@@ -84,7 +84,7 @@ GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, cons
                                         const Panel<Unit, kSlots>& panel,
                                         const Position<kSlots>& position, const Schedule& schedule,
                                         typename Unit::Cell* cells) {
-  if (step.action == Step::skip || step.action == Step::read_stored) {
+  if (step.action == Step::skip || (!team.is_alone && step.action == Step::read_stored)) {
     if (step.action == Step::skip || !team.has_task) return;
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int slot = kSlot; slot < kSlot + Node::outputs; ++slot) {
@@ -100,11 +100,11 @@ GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, cons
         panel.rows > 0 ? static_cast<int>(schedule.parts) : 0, panel.lanes);
   };
   const typename Saved::State state =
-      __builtin_expect(step.action == Step::merge_parts, 0)
+      __builtin_expect(!team.is_alone && step.action == Step::merge_parts, 0)
           ? Saved::merge(node.reducer, team, parts_from(position.counter(kOutput)))
           : ReduceInput::run(node, team,
                              part_of<kSlot + Node::outputs, Node::slots - Node::outputs>(panel));
-  if (__builtin_expect(step.action == Step::save_part, 0)) {
+  if (__builtin_expect(!team.is_alone && step.action == Step::save_part, 0)) {
     const index_t own = position.counter(kPart) * schedule.outputs + position.counter(kOutput);
     return team.once(parts_from(own), [&](const auto& at) GNOMON_DETAIL_LAMBDA {
       Saved::write(at, state, Indices<Saved::fields>{});
@@ -112,12 +112,15 @@ GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, cons
   }
   const auto outputs = node.reducer.finish(state);
   unrolled<0, Node::outputs>([&](auto index) GNOMON_DETAIL_LAMBDA {
-    constexpr int kI = decltype(index)::value;
-    cells[kSlot + kI] = Unit::to_cell(item<kI>(outputs));
-    if (__builtin_expect(node.state.placement == Placement::on_chip, 1)) return;
-    team.once(panel, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      at.template write<typename Node::Value>(kSlot + kI, item<kI>(outputs));
-    });
+    cells[kSlot + index.value] = Unit::to_cell(item<decltype(index)::value>(outputs));
+  });
+  if (__builtin_expect(node.state.placement == Placement::on_chip, 1)) return;
+  team.once(panel, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+    using T = typename Node::Value;
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int slot = kSlot; slot < kSlot + Node::outputs; ++slot) {
+      at.template write<T>(slot, Unit::template from_cell<T>(cells[slot]));
+    }
   });
 }
 

@@ -20,10 +20,14 @@ struct TeamMember {
   bool has_task;
   /// The lane at which its first pack begins.
   int first_lane;
+  /// It shares no reduction with another thread, even in an earlier launch.
+  bool is_alone = false;
 
-  GNOMON_DETAIL_DEVICE int threads() const { return height << width_bits; }
-  GNOMON_DETAIL_DEVICE void wait() const { threads() > kWarp ? __syncthreads() : __syncwarp(); }
-  GNOMON_DETAIL_DEVICE int lane_stride() const { return W << width_bits; }
+  int threads = height << width_bits;
+  /// From one of its packs to the next.
+  int lane_stride = W << width_bits;
+
+  GNOMON_DETAIL_DEVICE void wait() const { threads > kWarp ? __syncthreads() : __syncwarp(); }
 
   /// The pack that begins at lane `first`, which must exist.
   template <class AnyPanel>
@@ -33,20 +37,16 @@ struct TeamMember {
     const int count = lesser(((panel.lanes - first - 1) >> spacing_bits) + 1, W);
     // Opaque, or every lane's offset in every slot is kept in registers around the loop.
     int spacing = 1 << spacing_bits;
-    asm volatile("" : "+r"(spacing));
+    if (!is_alone) asm volatile("" : "+r"(spacing));
     return panel.some(walks, first, count, spacing);
   }
-};
 
-/// Keeps lanes that do not exist out of a fold.
-template <class Op, class At, class P>
-GNOMON_DETAIL_DEVICE P joined(const P& total, const At& at, const P& value) {
-  if constexpr (At::dense) {
-    return Op{}(total, value);
-  } else {
-    return choose(At::Unit::between(0, at.end), Op{}(total, value), total);
+  template <class AnyPanel>
+  GNOMON_DETAIL_DEVICE auto spread(const AnyPanel& panel, const typename AnyPanel::Walks& walks,
+                                   int first) const {
+    return ragged(panel, walks, first).template in_mode<Mode::spread>();
   }
-}
+};
 
 /// One thread's share of a fold, before the team joins them.
 template <int kUnroll, class Op, class Team, class AnyPanel, class Value, class... Known>
@@ -54,8 +54,10 @@ GNOMON_DETAIL_DEVICE auto fold_own_packs(const Team& team, const AnyPanel& panel
                                          const Value& value, const Known&... known) {
   using P = decltype(value(panel.some(panel.walks, 0, 0), known...));
   P total = Op::template identity<typename P::Value>();
-  team.template each<kUnroll>(panel, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-    total = joined<Op>(total, at, value(at, known...));
+  team.template each<kUnroll, true>(panel, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+    const P joined = Op{}(total, value(at, known...));
+    // A column that does not exist has a total of its own, which nothing stores.
+    total = Team::columns ? joined : choose(AnyPanel::Unit::between(0, at.end), joined, total);
   });
   return total;
 }
@@ -65,15 +67,17 @@ template <int W>
 struct GpuRowTeam : TeamMember<W> {
   static constexpr bool columns = false;
 
-  template <int kUnroll = 1, class AnyPanel, class Body>
+  /// See `Schedule::has_padded_rows`.
+  bool has_padded_rows = false;
+
+  /// Only a body that `kFolds` has to know where a padded row ends.
+  template <int kUnroll = 1, bool kFolds = false, class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void each(const AnyPanel& panel, const Body& body) const {
     GNOMON_DETAIL_NO_UNROLL
     for (int row = this->y; row < panel.rows; row += this->height) {
       const auto walks = panel.row(row);
       int first = this->first_lane;
-      int stride = this->lane_stride();
-      // Opaque, or it is worked out again for each pack.
-      asm volatile("" : "+r"(stride));
+      const int stride = this->lane_stride;
       const int last_full = panel.dense ? panel.lanes - W : -1;
       if constexpr (kUnroll > 1) {
         GNOMON_DETAIL_NO_UNROLL
@@ -83,11 +87,18 @@ struct GpuRowTeam : TeamMember<W> {
         }
       }
       if constexpr (kUnroll > 0) {
+        const int last = has_padded_rows && !kFolds ? panel.lanes - 1 : last_full;
         GNOMON_DETAIL_NO_UNROLL
-        for (; first <= last_full; first += stride) body(panel.full(walks, first));
+        for (; first <= last; first += stride) body(panel.full(walks, first));
+        if (kFolds && has_padded_rows && first < panel.lanes) {
+          auto at = panel.full(walks, first);
+          at.end = panel.lanes - first;
+          body(at);
+          continue;
+        }
       }
       GNOMON_DETAIL_NO_UNROLL
-      for (; first < panel.lanes; first += stride) body(this->ragged(panel, walks, first));
+      for (; first < panel.lanes; first += stride) body(this->spread(panel, walks, first));
     }
   }
 
@@ -98,7 +109,7 @@ struct GpuRowTeam : TeamMember<W> {
     auto own = total[0];
     GNOMON_DETAIL_UNROLL
     for (int k = 1; k < W; ++k) own = OnValues<Op>{}(own, total[k]);
-    return decltype(total)(join_team<Op>(own, this->threads()));
+    return decltype(total)(join_team<Op>(own, this->threads));
   }
 
   template <class AnyPanel, class Body>
@@ -112,27 +123,45 @@ template <int W>
 struct GpuColumnTeam : TeamMember<W> {
   static constexpr bool columns = true;
 
-  template <int kUnroll = 1, class AnyPanel, class Body>
+  /// A team of one thread, with whole columns.
+  GNOMON_DETAIL_DEVICE static GpuColumnTeam alone() { return {{0, 0, 0, 1, false, true, 0, true}}; }
+
+  template <int kUnroll = 1, bool kFolds = false, class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void each(const AnyPanel& panel, const Body& body) const {
     const int first = this->first_lane;
     if (first >= panel.lanes) return;
     int row = this->y;
-    if constexpr (kUnroll > 0) {
-      const int dense_rows = panel.dense && first + W <= panel.lanes ? panel.rows : 0;
-      GNOMON_DETAIL_NO_UNROLL
-      for (; row + (kUnroll - 1) * this->height < dense_rows; row += kUnroll * this->height) {
-        GNOMON_DETAIL_UNROLL
-        for (int u = 0; u < kUnroll; ++u) {
-          body(panel.full(panel.row(row + u * this->height), first));
-        }
+    const auto next_row = [&](typename AnyPanel::Walks walks) GNOMON_DETAIL_LAMBDA {
+      GNOMON_DETAIL_UNROLL
+      for (int slot = 0; slot < AnyPanel::slots; ++slot) {
+        walks[slot].offset = LaneWalk{walks[slot].offset, panel.row_steps[slot]}.at_fused(row);
       }
-      if constexpr (kUnroll > 1) {
+      row += this->height;
+      return walks;
+    };
+    if constexpr (kUnroll > 0) {
+      if (panel.dense && first + W <= panel.lanes) {
+        auto top = panel.walks;
+        GNOMON_DETAIL_UNROLL
+        for (int slot = 0; slot < AnyPanel::slots; ++slot) top[slot].offset = top[slot].at_fused(first);
         GNOMON_DETAIL_NO_UNROLL
-        for (; row < dense_rows; row += this->height) body(panel.full(panel.row(row), first));
+        while (row + (kUnroll - 1) * this->height < panel.rows) {
+          GNOMON_DETAIL_UNROLL
+          for (int u = 0; u < kUnroll; ++u) body(panel.full(next_row(top), 0));
+        }
+        GNOMON_DETAIL_NO_UNROLL
+        while (kUnroll > 1 && row < panel.rows) body(panel.full(next_row(top), 0));
+        return;
       }
     }
+    const auto top = this->spread(panel, panel.walks, first);
     GNOMON_DETAIL_NO_UNROLL
-    for (; row < panel.rows; row += this->height) body(this->ragged(panel, panel.row(row), first));
+    while (row < panel.rows) {
+      const auto walks = next_row(panel.walks);
+      auto at = top;
+      at.walks = walks.data();
+      body(at);
+    }
   }
 
   template <int kUnroll, class Op, class AnyPanel, class Value, class... Known>
@@ -142,7 +171,7 @@ struct GpuColumnTeam : TeamMember<W> {
     if (this->height == 1) return total;
     GNOMON_DETAIL_UNROLL
     for (int k = 0; k < W; ++k) {
-      total.set(k, join_column<Op>(total[k], 1 << this->width_bits, this->threads()));
+      total.set(k, join_column<Op>(total[k], 1 << this->width_bits, this->threads));
     }
     return total;
   }
@@ -150,9 +179,10 @@ struct GpuColumnTeam : TeamMember<W> {
   template <class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void once(const AnyPanel& panel, const Body& body) const {
     const int first = this->first_lane;
-    if (this->has_task && this->y == 0 && first < panel.lanes) {
-      body(this->ragged(panel, panel.walks, first));
-    }
+    if (!this->has_task || this->y != 0 || first >= panel.lanes) return;
+    // Only a team's packs may be adjacent in memory, which a plain cursor looks for.
+    this->is_alone ? body(this->spread(panel, panel.walks, first))
+                   : body(this->ragged(panel, panel.walks, first));
   }
 };
 

@@ -20,9 +20,10 @@ enum class Mode {
   /// The panel has been cut into pieces, in each of which a pad shows either its constant or evenly
   /// spaced sources: see `pieces.hpp`.
   prepared,
-  /// On the CPU, not dense: all lanes exist, and lie so far apart that they are read one by one.
+  /// Not dense: the lanes are read one by one. On the CPU all exist. On the GPU the first does, and
+  /// those past the end read the last again, so that no load needs a branch.
   spread,
-  /// On the GPU, not dense: the nodes are a reduction's input, so a reduction among them may be
+  /// On the GPU, as `spread`: the nodes are a reduction's input, so a reduction among them may be
   /// nested.
   reducing
 };
@@ -38,6 +39,7 @@ struct Cursor {
   static constexpr Mode mode = kMode;
   static constexpr bool on_cpu = std::is_same_v<typename Unit::Device, cpu>;
   static constexpr bool bound = kMode == Mode::bound;
+  static constexpr bool kClamps = !on_cpu && (kMode == Mode::spread || kMode == Mode::reducing);
 
   const LaneWalk* walks;
   /// A pack for each slot, of which this node's begin at `slot`: what `bind` left, or on the GPU
@@ -68,6 +70,8 @@ struct Cursor {
   GNOMON_DETAIL_INLINE Pack<Lane<T>> read(int own) const {
     if constexpr (kDense) {
       return Unit::template load_dense<T>(walks[own], first);
+    } else if constexpr (kClamps) {
+      return Unit::template load_clamped<T>(walks[own], first, spacing, end);
     } else if constexpr (kMode == Mode::spread) {
       return Unit::template load_spread<T>(located(own));
     } else {
@@ -80,6 +84,8 @@ struct Cursor {
                                   bool streaming = false) const {
     if constexpr (kDense) {
       Unit::template store_dense<T>(walks[own], first, pack, streaming);
+    } else if constexpr (kClamps) {
+      Unit::template store_clamped<T>(walks[own], first, spacing, end, pack);
     } else {
       Unit::template store<T>(located(own), begin, end, pack);
     }

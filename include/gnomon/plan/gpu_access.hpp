@@ -199,6 +199,25 @@ inline int common_head(const Statement& statement, const Space& space) {
   return 0;
 }
 
+/// Whether the last pack of a row is short, and may be worked on whole, with no look-up, user's
+/// function or access to global memory for the lanes past its end.
+inline bool can_pad_rows(const Statement& statement, const Space& space) {
+  const Schedule& schedule = *statement.job.schedule;
+  const int pack_lanes = statement.traits.pack_lanes;
+  if (schedule.columns || !schedule.dense || schedule.staged_bytes == 0 ||
+      schedule.lanes % pack_lanes == 0 || statement.traits.calls_user) {
+    return false;
+  }
+  for (int slot = space.first_slot; space.holds(slot); ++slot) {
+    const Operand& operand = statement.slots[slot].operand;
+    if (statement.sweeps_of(slot) == 0 || operand.role == Role::ordinal) continue;
+    const bool is_staged =
+        statement.job.staging[slot].offset >= 0 && operand.element_bytes * pack_lanes <= 16;
+    if (!is_staged && statement.job.walks[slot].lane_step != 0) return false;
+  }
+  return true;
+}
+
 inline void choose_gpu_access(const Statement& statement, const Space& space,
                               index_t shared_bytes) {
   Schedule& schedule = *statement.job.schedule;
@@ -224,6 +243,7 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
       schedule.dense = false;
     }
   }
+  schedule.has_padded_rows = can_pad_rows(statement, space);
 }
 
 }  // namespace gnomon::detail

@@ -45,6 +45,7 @@ class GpuPlanner {
     const bool sweeps_back = space_.reduced > 0 && (each_element_ != 0 || tallest > 1);
     if (tallest == 0) store_along_rows();
     schedule_.each_element = each_element_;
+    if (has_records()) return launch_records();
     turn_short_rows(first, end);
     tile_rows(schedule_, workload(sweeps_back));
     const index_t parts = count_parts();
@@ -115,6 +116,52 @@ class GpuPlanner {
     measure_panel();
   }
 
+  /// Gathers and labels are cheapest where the lanes of a pack share a look-up.
+  bool looks_up_in_rows() const {
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      const Role role = statement_.slots[slot].operand.role;
+      const bool looks_up = role == Role::lookup || role == Role::indirect || role == Role::padded;
+      if (looks_up && statement_.sweeps_of(slot) > 0) return true;
+    }
+    return false;
+  }
+
+  /// Whether there are enough rows for a thread to take whole ones, straight from memory.
+  bool has_records() const {
+    const int last = space_.kept() - 1;
+    if (columns_ || last < 0 || !can_stage(statement_, space_) || is_tuned(schedule_.choice) ||
+        looks_up_in_rows()) {
+      return false;
+    }
+    const index_t outputs = space_.size(0, space_.kept());
+    const index_t length = schedule_.lanes;
+    if (length > kLongestNested || outputs > thresholds.map_launch ||
+        outputs < thresholds.short_columns * divide_up(length, kShortAxis)) {
+      return false;
+    }
+    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
+      const Operand& operand = statement_.slots[slot].operand;
+      if (operand.element_bytes == 0 || statement_.sweeps_of(slot) == 0) continue;
+      const Extents& stride = space_.of_slot(slot);
+      index_t sharing = 1;
+      for (int axis = 0; axis <= last; ++axis) sharing *= stride[axis] == 0 ? space_.extent[axis] : 1;
+      const bool is_cached = sharing >= kLeastSharingOutputs && length <= kLongestSharedRecord;
+      const index_t farthest =
+          operand.role == Role::destination ? kFarthestRecordStores : kFarthestRecordLoads;
+      if (!is_cached && magnitude(stride[last]) > farthest * operand.element_bytes) return false;
+    }
+    return true;
+  }
+
+  void launch_records() {
+    columns_ = schedule_.records = true;
+    row_axis_ = std::exchange(lane_axis_, space_.kept() - 1);
+    measure_panel();
+    schedule_.each_output = each_output_;
+    lay_walks(true);
+    statement_.traits.launch(statement_);
+  }
+
   /// Makes columns of many short rows. A thread then has whole rows, joins nothing, and shares its
   /// set-up among them. The tuner still knows them as rows.
   void turn_short_rows(int first, int end) {
@@ -124,12 +171,7 @@ class GpuPlanner {
     for (int axis = 1; axis < space_.kept(); ++axis) {
       if (Space::distance((*key)[axis]) <= Space::distance((*key)[across])) across = axis;
     }
-    for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
-      // Gathers and labels are cheapest where the lanes of a pack share a look-up.
-      const Role role = statement_.slots[slot].operand.role;
-      const bool looks_up = role == Role::lookup || role == Role::indirect || role == Role::padded;
-      if (looks_up && statement_.sweeps_of(slot) > 0) return;
-    }
+    if (looks_up_in_rows()) return;
     const index_t pack_bytes = index_t{own_bytes()} * statement_.traits.pack_lanes;
     if (!are_short_columns(schedule_.choice, count_panels(), space_.extent[across], schedule_.lanes,
                            pack_bytes)) {

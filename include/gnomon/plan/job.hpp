@@ -55,6 +55,8 @@ struct Schedule {
 
   /// Each lane has its own reductions, over the rows. Otherwise the panel has one.
   bool columns = false;
+  /// Of columns: a thread has whole ones, and finds them as in a map.
+  bool records = false;
   /// The results of a reduction, and the tasks that share each.
   index_t outputs = 1;
   index_t parts = 1;
@@ -75,6 +77,8 @@ struct Schedule {
   int head = 0;
   /// The shared memory of a team.
   int staged_bytes = 0;
+  /// Rows: all that move are staged in whole packs, so a dense cursor may take a short last one.
+  bool has_padded_rows = false;
   /// Columns: the elements from row to row of a staged panel, and whether a thread meets elements
   /// there that another one copies.
   int staged_pitch = 0;

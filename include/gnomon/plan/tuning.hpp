@@ -113,12 +113,28 @@ inline constexpr index_t kMostShortColumnBytes = 512;
 /// It takes further columns until it has about so many packs, to pay for its set-up.
 inline constexpr index_t kShortColumnPacks = 16;
 
+/// The record kernel leaves it to the cache to join the accesses of neighbouring threads, if they
+/// are at most so many elements apart. Stores pass through it, so they must be closer. Order.
+inline constexpr index_t kFarthestRecordLoads = 4;
+inline constexpr index_t kFarthestRecordStores = 3;
+
+/// An input that so many outputs share comes from the cache, however far apart its rows are. That
+/// suits the record kernel, until a team has enough of a row to pay for its set-up. Order.
+inline constexpr index_t kLeastSharingOutputs = 8;
+inline constexpr index_t kLongestSharedRecord = 128;
+
+/// A thread takes further records until it has about so many packs.
+inline constexpr index_t kRecordPacks = 16;
+
 /// A row of fewer packs than this is staged even if it is read once: eight threads side by side
 /// would each have too little of it. Order.
 inline constexpr index_t kShortestUnstagedPacks = 64;
 
 /// A map's threads take several packs each only once there are this many of them.
 inline constexpr index_t kThreadsToFill = 1 << 15;
+
+/// The most values that a thread of a scatter adds, to pay for finding its place.
+inline constexpr index_t kAtomicsOfThread = 64;
 
 /// The threads for each multiprocessor at which a reduction is split no further. Many waves of
 /// blocks leave little of the card idle during the last. Parts that are swept back each merge all

@@ -4,6 +4,7 @@
 
 #include <gnomon/core/libm.hpp>
 #include <gnomon/core/types.hpp>
+#include <gnomon/simd/float_format.hpp>
 #include <gnomon/simd/walk.hpp>
 
 GNOMON_DETAIL_BEGIN_IEEE_MATH
@@ -191,6 +192,24 @@ GNOMON_DETAIL_INLINE Pack<T, W> unfused_difference(const Pack<T, W>& a, const Pa
 #endif
 }
 
+#if defined(__CUDA_ARCH__)
+/// `x` times the normal distribution function, in half the instructions that `erf` would take.
+template <int W>
+GNOMON_DETAIL_DEVICE Pack<float, W> exact_gelu(const Pack<float, W>& pack) {
+  return lanewise<float>(
+      [](float x) {
+        constexpr auto c = FloatFormat<float>::log2_normal_tail;
+        const float size = fminf(fabsf(x), FloatFormat<float>::normal_tail_is_zero_from);
+        float tail = c[8];
+        GNOMON_DETAIL_UNROLL
+        for (int k = 7; k >= 0; --k) tail = tail * size + c[k];
+        asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(tail));
+        return fmaf(-size, tail, x < 0 ? 0 : x);
+      },
+      pack);
+}
+#endif
+
 /// Makes, loads and stores packs of W lanes.
 template <class xpu, int W>
 struct Unit {
@@ -242,10 +261,17 @@ struct Unit {
 
   template <class T>
   GNOMON_DETAIL_INLINE static void store_block(index_t address, const Pack<Lane<T>>& pack) {
-    Block<T> block;
-    GNOMON_DETAIL_UNROLL
-    for (int k = 0; k < W; ++k) block.elements[k] = static_cast<T>(pack[k]);
-    *pointer_at<Block<T>>(address) = block;
+    if constexpr (W > 1 && kEncodesPairs<T>) {
+      typename Unit<xpu, W / 2>::template Block<std::uint32_t> pairs;
+      GNOMON_DETAIL_UNROLL
+      for (int k = 0; k < W; k += 2) pairs.elements[k / 2] = encode_pair<T>(pack[k], pack[k + 1]);
+      *pointer_at<decltype(pairs)>(address) = pairs;
+    } else {
+      Block<T> block;
+      GNOMON_DETAIL_UNROLL
+      for (int k = 0; k < W; ++k) block.elements[k] = static_cast<T>(pack[k]);
+      *pointer_at<Block<T>>(address) = block;
+    }
   }
 
   /// The lanes from `first` on of a walk that is aligned and adjacent, or stands still.
@@ -288,6 +314,35 @@ struct Unit {
     GNOMON_DETAIL_UNROLL
     for (int k = 0; k < W; ++k) {
       if (k >= begin && k < end) *pointer_at<T>(walk.at(k)) = static_cast<T>(pack[k]);
+    }
+  }
+
+  /// The address of lane k. Lanes from `count` on have that of the last one.
+  template <class T>
+  GNOMON_DETAIL_INLINE static T* clamped_lane(LaneWalk walk, int first, int spacing, int count,
+                                              int k) {
+    return pointer_at<T>(k == 0 ? walk.at(first) : walk.at_fused(first + lesser(k, count - 1) * spacing));
+  }
+
+  template <class T>
+  GNOMON_DETAIL_INLINE static Pack<Lane<T>> load_clamped(LaneWalk walk, int first, int spacing,
+                                                         int count) {
+    if (walk.step == 0) return static_cast<Lane<T>>(*pointer_at<const T>(walk.offset));
+    Pack<Lane<T>> result;
+    GNOMON_DETAIL_UNROLL
+    for (int k = 0; k < W; ++k) {
+      result.set(k, static_cast<Lane<T>>(*clamped_lane<const T>(walk, first, spacing, count, k)));
+    }
+    return result;
+  }
+
+  /// Backwards, so that the last lane that exists overwrites those that do not.
+  template <class T>
+  GNOMON_DETAIL_INLINE static void store_clamped(LaneWalk walk, int first, int spacing, int count,
+                                                 const Pack<Lane<T>>& pack) {
+    GNOMON_DETAIL_UNROLL
+    for (int k = W - 1; k >= 0; --k) {
+      *clamped_lane<T>(walk, first, spacing, count, k) = static_cast<T>(pack[k]);
     }
   }
 };

@@ -11,6 +11,17 @@ struct LaneWalk {
   index_t step;
 
   GNOMON_DETAIL_INLINE index_t at(index_t lane) const { return offset + lane * step; }
+
+  /// As one instruction of a GPU, of which nvcc keeps no part in registers around a loop.
+  GNOMON_DETAIL_INLINE index_t at_fused(unsigned lane) const {
+#if defined(__CUDA_ARCH__)
+    index_t result = 0;
+    asm("mad.lo.s64 %0, %1, %2, %3;" : "=l"(result) : "l"(index_t{lane}), "l"(step), "l"(offset));
+    return result;
+#else
+    return at(lane);
+#endif
+  }
 };
 
 /// Belongs in every loop over packs. g++ 12 otherwise if-converts such a loop for its own
