@@ -5,7 +5,7 @@ endif()
 function(measures_gpu target)
   gnomon_program(${target})
   # Small jobs time the host too, whatever the build type.
-  target_compile_options(${target} PRIVATE -Xcompiler=-O2)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O2>)
   if(NOT gnomon_has_gpu)
     set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None CUDA_ARCHITECTURES 90-virtual)
     target_compile_definitions(${target} PRIVATE GNOMON_BENCH_ON_SIMULATOR)
@@ -28,6 +28,19 @@ target_link_libraries(gpu_everyday PRIVATE gpu_meter)
 if(NOT gnomon_has_gpu)
   # For compute_90, CUB copies by instructions that the simulator lacks.
   set_target_properties(gpu_peers PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
+  # ptxas reports on the machine code of the very PTX that the simulator runs.
+  set(kept ${CMAKE_CURRENT_BINARY_DIR}/kept)
+  file(MAKE_DIRECTORY ${kept})
+  target_compile_options(gpu_jobs PRIVATE --keep --keep-dir=${kept})
+  set(ptxas ${CUDAToolkit_BIN_DIR}/ptxas -v -arch=sm_90 -o machine_code.cubin)
+  add_custom_command(OUTPUT ${kept}/ptxas.log WORKING_DIRECTORY ${kept}
+    COMMAND ${ptxas} gnomon_maps.ptx 2> ptxas.log
+    COMMAND ${ptxas} gnomon_reductions.ptx 2>> ptxas.log
+    DEPENDS gpu_jobs $<TARGET_OBJECTS:gpu_jobs>)
+  target_sources(gpu_bench PRIVATE ${kept}/ptxas.log)
+  target_sources(gpu_meter PRIVATE machine_code.cpp)
+  target_compile_definitions(gpu_meter PRIVATE GNOMON_BENCH_PTXAS_LOG="${kept}/ptxas.log")
   return()
 endif()
 

@@ -181,6 +181,35 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(gelu_matches_its_definition_and_its_differences, x
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(gelu_in_float_is_right_in_both_tails, xpu, Devices) {
+  Values inputs;
+  Values expected;
+  for (int step = -1024; step <= 1024; ++step) {
+    inputs.push_back(step / 64.0);
+    expected.push_back(inputs.back() * std::erfc(-inputs.back() / std::sqrt(2.0)) / 2);
+  }
+  CHECK_VALUES(gelu(vector_of<xpu>(inputs)), expected, 3e-7, 1e-7);
+  CHECK_VALUES(gelu(vector_of<xpu>({-kInf, kInf, kNan, -1e30})), {0, kInf, kNan, 0});
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(results_of_a_tie_share_only_what_is_equal, xpu, Devices) {
+  const auto rows = counting_tensor<xpu>(Shape{3, 8});
+  const Values all = values(rows);
+  const TensorContainer<xpu, 2> y(Shape{2, 8});
+  // Each way to take five operands from three tensors.
+  for (index_t choice = 0; choice < 243; ++choice) {
+    const index_t a = choice % 3, b = choice / 3 % 3, c = choice / 9 % 3, d = choice / 27 % 3,
+                  e = choice / 81;
+    tie(y[0], y[1]) = std::tuple((rows[a] + rows[b]) * rows[c], rows[d] + rows[e]);
+    Values expected(16);
+    for (index_t i = 0; i < 8; ++i) {
+      expected[i] = (all[8 * a + i] + all[8 * b + i]) * all[8 * c + i];
+      expected[8 + i] = all[8 * d + i] + all[8 * e + i];
+    }
+    CHECK_VALUES(y, expected);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(maximum_and_minimum_keep_nan_in_both_orders, xpu, Devices) {
   const auto a = vector_of<xpu>({kNan, 3, 1});
   const auto b = vector_of<xpu>({3, kNan, 2});

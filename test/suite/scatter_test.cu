@@ -248,6 +248,23 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_add_up_along_any_axis_of_any_layout, xpu,
   });
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(integers_add_up_when_a_thread_has_many, xpu, Devices) {
+  Dice dice(7);
+  for (const Shape<3> shape : {Shape{1, 200003, 1}, Shape{3, 25001, 2}, Shape{5000, 37, 1}}) {
+    const auto picks = dice.indices(Shape{shape[0], shape[1], 1}, 11);
+    const auto terms = dice.indices(shape, 1000);
+    auto wanted = dice.indices(Shape{shape[0], 11, shape[2]}, 1000);
+    const auto sums = dice.strided<xpu, std::int32_t>(wanted);
+    const auto indices = dice.strided<xpu, double>(picks);
+    const auto given = dice.strided<xpu, std::int32_t>(terms);
+    take_along(sums.view, indices.view, {.axis = 1}) -= given.view;
+    for_each_position(shape, [&](const Shape<3>& at) {
+      wanted[Shape{at[0], static_cast<index_t>(picks[at]), at[2]}] -= terms[at];
+    });
+    BOOST_TEST(difference(sums.read(), wanted.values) == "");
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_long_gather_applies_its_mode_to_each_index) {
   const auto x = counting_tensor<cpu>(Shape{50}, 100);
   Dice dice(2);

@@ -101,6 +101,31 @@ BOOST_AUTO_TEST_CASE(a_costly_part_is_computed_once_for_all_its_mentions) {
   BOOST_TEST(instructions_with(meter.x(shape)) < instructions_with(meter.z(shape)));
 }
 
+BOOST_AUTO_TEST_CASE(a_step_of_adam_loads_each_tensor_once) {
+  const Meter meter;
+  const Shape shape{kElements / 2};
+  const auto g = meter.x(shape);
+  const auto state = meter.y(Shape{3, shape[0]});
+  Meter::check("Adam", shape[0], 7 * shape[0], {}, [&] {
+    const auto m = 0.9 * state[1] + 0.1 * g;
+    const auto v = 0.99 * state[2] + 0.01 * square(g);
+    tie(state[0], state[1], state[2]) = std::tuple(state[0] - 0.1 * m / (sqrt(v) + 1e-8), m, v);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(short_records_stay_within_the_budget) {
+  const Meter meter;
+  const index_t n = kElements / 2;
+  const auto points = meter.x(Shape{n, 3});
+  // Their sectors are requested for each element, and found in the cache.
+  const Limits limits{.sectors = 4, .instructions = 8 * kBudget};
+  Meter::check("rotation", 3 * n, 6 * n, limits, [&] {
+    meter.y(points.shape()) += sum(expand_dims(points, 1) * meter.z(Shape{3, 3}), 2);
+  });
+  Meter::check("softmax", 3 * n, 6 * n, {.sectors = 6, .instructions = 8 * kBudget},
+               [&] { meter.y(points.shape()) = softmax(points); });
+}
+
 BOOST_AUTO_TEST_CASE(pads_are_coalesced_on_both_sides) {
   const Meter meter;
   const Shape plain{334, 56, 56};

@@ -79,6 +79,46 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_thread_may_take_several_packs_of_rows, xpu, Devi
                softmax_along(contents, 0), 1e-5);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_thread_may_take_any_number_of_records, xpu, Devices) {
+  for (const index_t points : {1366, 1371, 4099, 140003}) {
+    const auto p = Dice(3).plain(Shape{points, 3});
+    const auto m = Dice(4).plain(Shape{3, 3});
+    const auto wanted = tabulate(p.shape, [&](Shape<2> at) {
+      double total = p[at];
+      for (index_t k = 0; k < 3; ++k) total += p[Shape{at[0], k}] * m[Shape{at[1], k}];
+      return total;
+    });
+    const auto y = placed<xpu, float>(p, {3, 5});
+    const auto x = tensor_of<xpu>(p.shape, p.values);
+    y.view += sum(expand_dims(x, 1) * tensor_of<xpu>(m.shape, m.values), 2);
+    BOOST_TEST(difference(y.read(), wanted.values, 1e-6) == "");
+    const auto z = placed<xpu, float>(p, {1, 0});
+    z.view += sum(expand_dims(x, 1) * tensor_of<xpu>(m.shape, m.values), 2);
+    BOOST_TEST(difference(z.read(), wanted.values, 1e-6) == "");
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(windows_that_overlap_are_summed_where_they_lie, xpu, Devices) {
+  const auto signal = Dice(5).plain(Shape{13100});
+  const auto x = tensor_of<xpu>(signal.shape, signal.values);
+  for (const index_t taps : {2, 16, 45}) {
+    const Shape shape{13001, taps};
+    const auto windows = tabulate(shape, [&](Shape<2> at) { return signal[Shape{at[0] + at[1]}]; });
+    CHECK_VALUES(sum(Tensor<xpu, 2>(x.data(), shape, {1, 1}), 1),
+                 sums_along(windows, 1, [](double value) { return value; }).values, 1e-6);
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(nothing_past_the_end_of_an_odd_row_counts, xpu, Devices) {
+  for (const index_t width : {37, 259}) {
+    const auto contents = Dice(6).plain(Shape{40, width});
+    const auto x = placed<xpu, float>(contents, {1, 0});
+    CHECK_VALUES(sum(cos(x.view), 1),
+                 sums_along(contents, 1, [](double value) { return std::cos(value); }).values, 1e-5,
+                 1e-5);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(columns_are_right_at_any_pitch_and_alignment, xpu, Devices) {
   for (const Shape<2> shape : {Shape{5, kRows}, Shape{31, kRows + 1}, Shape{63, 1023}}) {
     for (const Placing placing : kPlacings) {

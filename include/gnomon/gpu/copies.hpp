@@ -78,7 +78,8 @@ GNOMON_DETAIL_DEVICE void move_words(const Global& global, const Shared& shared,
       const int to = shared(u);
       if (exists(u)) start_fetch<Word>(from, to);
     } else {
-      const Word* const from = kFetch ? pointer_at<Word>(global(u)) : shared_pointer_at<Word>(shared(u));
+      const Word* const from =
+          kFetch ? pointer_at<Word>(global(u)) : shared_pointer_at<Word>(shared(u));
       if (exists(u)) words[u] = *from;
     }
   }
@@ -109,7 +110,8 @@ GNOMON_DETAIL_DEVICE void for_each_run(int count, int threads, const Body& body)
 
 /// A team of 2^team_bits neighbouring threads copies its row of `count` words.
 template <Way kWay, class Word>
-__device__ __noinline__ void copy_row(LaneWalk global, SharedWalk shared, int count, int team_bits) {
+__device__ __noinline__ void copy_row(LaneWalk global, SharedWalk shared, int count,
+                                      int team_bits) {
   constexpr bool kAsync = kMovesAsync<kWay, Word>;
   constexpr int kSize = kSizeOf<Word>;
   // A function's registers add to those of every kernel that calls it.
@@ -118,13 +120,15 @@ __device__ __noinline__ void copy_row(LaneWalk global, SharedWalk shared, int co
   global.offset = within_global<kAsync>(global.offset);
   const int team = 1 << team_bits;
   if (team >= kWarp && global.step == kSize && shared.step == kSize) {
-    return for_each_run<kWords>(count, team, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
-      const index_t in_global = global.offset + index_t{first} * kSize;
-      move_words<kWay, kAsync, Word, decltype(run)::value>(
-          [&](int u) GNOMON_DETAIL_LAMBDA { return in_global + index_t{u} * kWarp * kSize; },
-          [&](int u) GNOMON_DETAIL_LAMBDA { return shared.offset + (first + u * kWarp) * kSize; },
-          [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < count - first; });
-    });
+    return for_each_run<kWords>(
+        count, team, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
+          const index_t in_global = global.offset + index_t{first} * kSize;
+          move_words<kWay, kAsync, Word, decltype(run)::value>(
+              [&](int u) GNOMON_DETAIL_LAMBDA { return in_global + index_t{u} * kWarp * kSize; },
+              [&](int u)
+                  GNOMON_DETAIL_LAMBDA { return shared.offset + (first + u * kWarp) * kSize; },
+              [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < count - first; });
+        });
   }
   GNOMON_DETAIL_NO_UNROLL
   for (int next = static_cast<int>(threadIdx.x) & (team - 1); next < count;
@@ -176,6 +180,13 @@ GNOMON_DETAIL_DEVICE index_t multiply_add(int a, int b, index_t c) {
   return result;
 }
 
+/// Likewise in 32 bits, where nvcc would reorder the terms of a longer sum at the cost of one.
+GNOMON_DETAIL_DEVICE int multiply_add(int a, int b, int c) {
+  int result = 0;
+  asm("mad.lo.s32 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  return result;
+}
+
 /// `lines` of `length` words. They are adjacent along a line in global memory, and `step` bytes
 /// apart in shared memory.
 struct Rectangle {
@@ -203,22 +214,23 @@ __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
   const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
   // What is known of the gaps and the step spares an instruction for each word.
   const auto copy = [&](bool has_gaps, int step) GNOMON_DETAIL_LAMBDA {
-    for_each_run<kWords>(words, threads, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
-      const index_t in_global = global.at(first);
-      const int in_shared = area.shared + first * step;
-      const auto line = [&](int u) GNOMON_DETAIL_LAMBDA {
-        return static_cast<int>(__umulhi(2 * (first + u * kWarp), reciprocal));
-      };
-      move_words<kWay, kAsync, Word, decltype(run)::value>(
-          [&](int u) GNOMON_DETAIL_LAMBDA {
-            return (has_gaps ? multiply_add(line(u), global_gap, in_global) : in_global) +
-                   index_t{u} * kWarp * kSize;
-          },
-          [&](int u) GNOMON_DETAIL_LAMBDA {
-            return line(u) * shared_gap + in_shared + u * kWarp * step;
-          },
-          [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < words - first; });
-    });
+    for_each_run<kWords>(
+        words, threads, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
+          const index_t in_global = global.at(first);
+          const int in_shared = area.shared + first * step;
+          const auto line = [&](int u) GNOMON_DETAIL_LAMBDA {
+            return static_cast<int>(__umulhi(2 * (first + u * kWarp), reciprocal));
+          };
+          move_words<kWay, kAsync, Word, decltype(run)::value>(
+              [&](int u) GNOMON_DETAIL_LAMBDA {
+                return (has_gaps ? multiply_add(line(u), global_gap, in_global) : in_global) +
+                       index_t{u} * kWarp * kSize;
+              },
+              [&](int u) GNOMON_DETAIL_LAMBDA {
+                return multiply_add(line(u), shared_gap, in_shared) + u * kWarp * step;
+              },
+              [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < words - first; });
+        });
   };
   if (global_gap != 0) return copy(true, area.step);
   area.step == kSize ? copy(false, kSize) : copy(false, area.step);
@@ -233,7 +245,8 @@ GNOMON_DETAIL_DEVICE void copy_rows(LaneWalk global, SharedWalk shared, int lane
   if (wide) {
     global.step = 16;
     shared.step = 16;
-    if (team_bits >= 3) return copy_row<kWay, uint4>(global, shared, lanes / kInWideWord, team_bits);
+    if (team_bits >= 3)
+      return copy_row<kWay, uint4>(global, shared, lanes / kInWideWord, team_bits);
     return copy_short_rows<kWay, uint4>(global, shared, lanes / kInWideWord, longest / kInWideWord,
                                         team_bits);
   }

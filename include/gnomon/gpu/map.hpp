@@ -19,7 +19,7 @@ struct GpuMap : Polls<kCallsUser> {
   template <class AnyProgram, class AnyJob>
   GNOMON_DETAIL_DEVICE static void Map(const AnyJob& job, const PackGrid& grid,
                                        const AnyProgram& program,
-                                       const Repeats<AnyProgram>& repeats) {
+                                       const RepeatsOf<AnyProgram, W>& repeats) {
     constexpr int kSlots = AnyProgram::slots;
     const Schedule& schedule = job.schedule;
     Panel<Unit, kSlots> panel{{}, {}, 0, W, true, nullptr, &schedule.faults};
@@ -53,8 +53,8 @@ struct GpuMap : Polls<kCallsUser> {
 
   template <class AnyProgram, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void run_rows(const AnyProgram& program,
-                                            const Repeats<AnyProgram>& repeats, unsigned chosen,
-                                            const AnyPanel& panel) {
+                                            const RepeatsOf<AnyProgram, W>& repeats,
+                                            unsigned chosen, const AnyPanel& panel) {
     using At = Cursor<Unit, true, Mode::prepared>;
     const auto at = [&](const auto& walks)
                         GNOMON_DETAIL_LAMBDA { return At{walks.data(), nullptr, 0, panel.faults}; };
@@ -116,7 +116,7 @@ struct GpuMap : Polls<kCallsUser> {
         const index_t tile = staging_memory() + job.staging[kSlot].offset;
         fetch_tile<kBytes>(panel.walks[kSlot].offset, panel.walks[kSlot].step,
                            panel.row_steps[kSlot], static_cast<int>(lanes), static_cast<int>(rows),
-within_shared(tile));
+                           within_shared(tile));
         panel.walks[kSlot] = {tile, kBytes};
         panel.row_steps[kSlot] = tile_pitch(kBytes);
       }
@@ -135,11 +135,11 @@ within_shared(tile));
 
 template <int W, class AnyProgram, class AnyJob>
 void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
-  // Long formulas keep the memory busy with one pack, and need the registers. Single elements
-  // need twice the loads in flight.
+  // Long formulas keep the memory busy with one wide pack, and need the registers. Single elements
+  // need more loads in flight.
   constexpr int kCost = AnyProgram::cost;
   constexpr bool kDoubles = W == 1 && kCost <= 12 && !AnyProgram::checks_indices;
-  constexpr int kBatch = kCost > 24 ? 1 : (kDoubles ? 8 : 4);
+  constexpr int kBatch = kCost > (W > 1 ? 24 : 48) ? 1 : (kDoubles ? 8 : 4);
   // A thread pays once for finding its place and its pads' sources, so narrow packs come in
   // numbers.
   constexpr int kBatches = (W > 1 ? greater(4, 16 / W) : 32) / kBatch;
@@ -150,7 +150,7 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
                             static_cast<std::size_t>(schedule.staged_bytes)};
   Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch(
-      {stream, call.caller}, config, job, grid, program, Repeats<AnyProgram>(program, job));
+      {stream, call.caller}, config, job, grid, program, RepeatsOf<AnyProgram, W>(program, job));
 }
 
 }  // namespace gnomon::detail

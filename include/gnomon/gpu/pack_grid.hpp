@@ -103,10 +103,11 @@ __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Sp
     const index_t packs = extent[0] * schedule.tasks;
     const index_t most = LaunchChoice::or_default(
         schedule.choice.items,
-        batch * clamped<index_t>((packs / batch + kThreadsToFill / 2) / kThreadsToFill, 1, batches));
+        batch *
+            clamped<index_t>((packs / batch + kThreadsToFill / 2) / kThreadsToFill, 1, batches));
     // The slowest axis that is long enough keeps a warp's packs together.
     for (int digit = 1; digit <= schedule.outer_rank; ++digit) {
-      if (extent[digit] >= lesser(8 * most, extent[grid.stepping])) grid.stepping = digit;
+      if (extent[digit] >= lesser(4 * most, extent[grid.stepping])) grid.stepping = digit;
     }
     const index_t whole = extent[grid.stepping];
     index_t across = threads_along(whole, batch, most);

@@ -28,7 +28,9 @@ struct GpuRows : Polls<kCallsUser> {
     if constexpr (!kColumns) team.has_padded_rows = schedule.has_padded_rows;
     index_t staged = staging_memory() + index_t{team_in_block} * schedule.staged_bytes;
     // Opaque, or each pass and each copy works them out again.
-    asm volatile("" : "+r"(team.y), "+r"(team.first_lane), "+r"(team.threads), "+r"(team.lane_stride), "+l"(staged));
+    asm volatile(""
+                 : "+r"(team.y), "+r"(team.first_lane), "+r"(team.threads), "+r"(team.lane_stride),
+                   "+l"(staged));
 
     Position<AnyProgram::slots> position;
     position.seek(job, task);
@@ -82,7 +84,7 @@ struct GpuRows : Polls<kCallsUser> {
   /// So that the lanes past the end of a staged row have values, though none of them counts.
   template <class AnyJob, class AnyProgram>
   GNOMON_DETAIL_DEVICE static void clear_last_packs(const AnyJob& job, const AnyProgram& program,
-index_t staged, int lanes) {
+                                                    index_t staged, int lanes) {
     for_each_tensor<Way::fetch>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
       if (!job.staging[slot].fetches) return;
       const int last = (lanes * decltype(bytes)::value - 1) & -16;
@@ -94,7 +96,8 @@ index_t staged, int lanes) {
   template <Way kWay, class Team, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void exchange_columns(const Team& team, const AnyJob& job,
                                                     const AnyProgram& program,
-                                                    const AnyPosition& position, index_t staged, AnyPanel& panel) {
+                                                    const AnyPosition& position, index_t staged,
+                                                    AnyPanel& panel) {
     const Schedule& schedule = job.schedule;
     for_each_tensor<kWay>(program, [&](int slot, auto bytes) GNOMON_DETAIL_LAMBDA {
       constexpr int kBytes = decltype(bytes)::value;
@@ -133,7 +136,8 @@ index_t staged, int lanes) {
   /// Likewise for rows.
   template <Way kWay, class AnyJob, class AnyProgram, class AnyPosition, class AnyPanel>
   GNOMON_DETAIL_DEVICE static void exchange_rows(const AnyJob& job, const AnyProgram& program,
-                                                 const AnyPosition& position, index_t task, index_t staged, AnyPanel& panel) {
+                                                 const AnyPosition& position, index_t task,
+                                                 index_t staged, AnyPanel& panel) {
     constexpr bool kFetch = kWay == Way::fetch;
     const Schedule& schedule = job.schedule;
     const int team_bits = schedule.width_bits;
@@ -149,8 +153,8 @@ index_t staged, int lanes) {
       if (kFetch ? !staging.fetches : !staging.flushes) return;
       const int shared = within_shared(copy.offset);
       if (!staging.is_rectangle) {
-        return copy_rows<kWay, kBytes>(row, {shared, kBytes}, lanes, longest,
-                                       team_bits, staging.wide);
+        return copy_rows<kWay, kBytes>(row, {shared, kBytes}, lanes, longest, team_bits,
+                                       staging.wide);
       }
       const int earlier = static_cast<int>(threadIdx.x % kWarp) >> team_bits;
       const auto rows = static_cast<int>(

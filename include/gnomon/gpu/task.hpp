@@ -37,7 +37,7 @@ struct Position {
     const index_t fastest = take_digit(0);
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int slot = 0; slot < kSlots + kCounters; ++slot) {
-      offsets[slot] = job.walks[slot].offset + fastest * job.walks[slot].task_step;
+      offsets[slot] = LaneWalk{job.walks[slot].offset, job.walks[slot].task_step}.at_fused(fastest);
     }
     GNOMON_DETAIL_NO_UNROLL
     for (int digit = 1; digit < job.schedule.outer_rank; ++digit) {
@@ -154,10 +154,18 @@ GNOMON_DETAIL_INLINE void run_task(const Team& team, const AnyProgram& program, 
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int output = 0; output < Node::outputs; ++output) cells[Where::slot + output] = {};
       const Step& step = job.steps[Where::reduction + Node::reductions - 1];
-      if constexpr (Where::reduction > 0) {
-        if (copy_from_twin<Node, Where>(program, step, cells)) return;
+      bool is_copied = false;
+      if constexpr (Where::reduction > 0)
+        is_copied = copy_from_twin<Node, Where>(program, step, cells);
+      if (!is_copied)
+        run_reduction<Where::slot>(node, step, team, panel, position, schedule, cells);
+      // A row has one result. Past those branches nvcc would keep a register for each lane.
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int output = 0; !Team::columns && output < Node::outputs; ++output) {
+        using T = typename Node::Value;
+        auto& cell = cells[Where::slot + output];
+        cell = Unit::template to_cell<T>(Unit::template from_cell<T>(cell)[0]);
       }
-      run_reduction<Where::slot>(node, step, team, panel, position, schedule, cells);
     }
   });
   if (const unsigned chosen = schedule.each_element; chosen != 0) {

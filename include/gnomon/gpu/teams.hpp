@@ -48,6 +48,17 @@ struct TeamMember {
   }
 };
 
+/// Moves walks from the top of a panel to one of its rows.
+template <class AnyPanel>
+GNOMON_DETAIL_DEVICE auto walks_in_row(const AnyPanel& panel, typename AnyPanel::Walks walks,
+                                       unsigned row) {
+  GNOMON_DETAIL_UNROLL
+  for (int slot = 0; slot < AnyPanel::slots; ++slot) {
+    walks[slot].offset = LaneWalk{walks[slot].offset, panel.row_steps[slot]}.at_fused(row);
+  }
+  return walks;
+}
+
 /// One thread's share of a fold, before the team joins them.
 template <int kUnroll, class Op, class Team, class AnyPanel, class Value, class... Known>
 GNOMON_DETAIL_DEVICE auto fold_own_packs(const Team& team, const AnyPanel& panel,
@@ -75,7 +86,7 @@ struct GpuRowTeam : TeamMember<W> {
   GNOMON_DETAIL_DEVICE void each(const AnyPanel& panel, const Body& body) const {
     GNOMON_DETAIL_NO_UNROLL
     for (int row = this->y; row < panel.rows; row += this->height) {
-      const auto walks = panel.row(row);
+      const auto walks = walks_in_row(panel, panel.walks, row);
       int first = this->first_lane;
       const int stride = this->lane_stride;
       const int last_full = panel.dense ? panel.lanes - W : -1;
@@ -131,11 +142,8 @@ struct GpuColumnTeam : TeamMember<W> {
     const int first = this->first_lane;
     if (first >= panel.lanes) return;
     int row = this->y;
-    const auto next_row = [&](typename AnyPanel::Walks walks) GNOMON_DETAIL_LAMBDA {
-      GNOMON_DETAIL_UNROLL
-      for (int slot = 0; slot < AnyPanel::slots; ++slot) {
-        walks[slot].offset = LaneWalk{walks[slot].offset, panel.row_steps[slot]}.at_fused(row);
-      }
+    const auto next_row = [&](const auto& top) GNOMON_DETAIL_LAMBDA {
+      const auto walks = walks_in_row(panel, top, row);
       row += this->height;
       return walks;
     };
@@ -143,7 +151,8 @@ struct GpuColumnTeam : TeamMember<W> {
       if (panel.dense && first + W <= panel.lanes) {
         auto top = panel.walks;
         GNOMON_DETAIL_UNROLL
-        for (int slot = 0; slot < AnyPanel::slots; ++slot) top[slot].offset = top[slot].at_fused(first);
+        for (int slot = 0; slot < AnyPanel::slots; ++slot)
+          top[slot].offset = top[slot].at_fused(static_cast<unsigned>(first));
         GNOMON_DETAIL_NO_UNROLL
         while (row + (kUnroll - 1) * this->height < panel.rows) {
           GNOMON_DETAIL_UNROLL
@@ -154,7 +163,9 @@ struct GpuColumnTeam : TeamMember<W> {
         return;
       }
     }
-    const auto top = this->spread(panel, panel.walks, first);
+    // Saved parts, which have no dense loop, still lie in packs.
+    const auto top = this->ragged(panel, panel.walks, first)
+                         .template in_mode<(kUnroll > 0 ? Mode::spread : Mode::plain)>();
     GNOMON_DETAIL_NO_UNROLL
     while (row < panel.rows) {
       const auto walks = next_row(panel.walks);

@@ -144,7 +144,8 @@ class GpuPlanner {
       if (operand.element_bytes == 0 || statement_.sweeps_of(slot) == 0) continue;
       const Extents& stride = space_.of_slot(slot);
       index_t sharing = 1;
-      for (int axis = 0; axis <= last; ++axis) sharing *= stride[axis] == 0 ? space_.extent[axis] : 1;
+      for (int axis = 0; axis <= last; ++axis)
+        sharing *= stride[axis] == 0 ? space_.extent[axis] : 1;
       const bool is_cached = sharing >= kLeastSharingOutputs && length <= kLongestSharedRecord;
       const index_t farthest =
           operand.role == Role::destination ? kFarthestRecordStores : kFarthestRecordLoads;

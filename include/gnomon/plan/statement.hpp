@@ -289,7 +289,8 @@ struct Statement {
     const Extents* key = nullptr;
     for (int index = first; index < end && key == nullptr; ++index) {
       const ReductionPlan& reduction = reductions[index];
-      if (reduction.fused) key = leading_input(space.part(reduction.input_slot, reduction.slot_end));
+      if (reduction.fused)
+        key = leading_input(space.part(reduction.input_slot, reduction.slot_end));
     }
     return key;
   }

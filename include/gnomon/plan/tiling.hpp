@@ -136,8 +136,10 @@ inline void size_row_team(Schedule& schedule, const Workload& work) {
   const int staged_bytes = work.sweeps_back ? work.reread_bytes : work.own_bytes;
   const index_t packs_for_each = staged && staged_bytes * work.pack_lanes > 16 ? 8 : 16;
   int team_bits = clamped(bits_for(divide_up(all_packs, packs_for_each)), least_bits, most_bits);
-  // To give the last few multiprocessors a block is not worth twice the set-up.
-  while (divide_up(tasks << team_bits, kSmallTeamsBlock) < work.multiprocessors * 7 / 8 &&
+  // Narrow elements are bound by instructions, so the last few multiprocessors are not worth twice
+  // the set-up.
+  const int enough_blocks = work.multiprocessors * (work.pack_lanes > 4 ? 7 : 8) / 8;
+  while (divide_up(tasks << team_bits, kSmallTeamsBlock) < enough_blocks &&
          all_packs >> team_bits > 2 && team_bits < most_bits) {
     ++team_bits;
   }

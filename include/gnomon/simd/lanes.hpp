@@ -218,8 +218,8 @@ struct Unit {
   using Pack = serial::Pack<T, W>;
   static constexpr int lanes = W;
 
-  /// Holds a pack of any numeric type. The compiler drops the members that are not used.
-  struct Cell : Pack<float>, Pack<double>, Pack<std::int32_t>, Pack<std::int64_t> {};
+  /// Holds a pack of any type. The compiler drops the members that are not used.
+  struct Cell : Pack<bool>, Pack<float>, Pack<double>, Pack<std::int32_t>, Pack<std::int64_t> {};
 
   template <class T>
   GNOMON_DETAIL_INLINE static Cell to_cell(const Pack<T>& pack) {
@@ -321,7 +321,8 @@ struct Unit {
   template <class T>
   GNOMON_DETAIL_INLINE static T* clamped_lane(LaneWalk walk, int first, int spacing, int count,
                                               int k) {
-    return pointer_at<T>(k == 0 ? walk.at(first) : walk.at_fused(first + lesser(k, count - 1) * spacing));
+    const auto lane = static_cast<unsigned>(first + lesser(k, count - 1) * spacing);
+    return pointer_at<T>(k == 0 ? walk.at(first) : walk.at_fused(lane));
   }
 
   template <class T>

@@ -13,10 +13,10 @@ struct LaneWalk {
   GNOMON_DETAIL_INLINE index_t at(index_t lane) const { return offset + lane * step; }
 
   /// As one instruction of a GPU, of which nvcc keeps no part in registers around a loop.
-  GNOMON_DETAIL_INLINE index_t at_fused(unsigned lane) const {
+  GNOMON_DETAIL_INLINE index_t at_fused(index_t lane) const {
 #if defined(__CUDA_ARCH__)
     index_t result = 0;
-    asm("mad.lo.s64 %0, %1, %2, %3;" : "=l"(result) : "l"(index_t{lane}), "l"(step), "l"(offset));
+    asm("mad.lo.s64 %0, %1, %2, %3;" : "=l"(result) : "l"(lane), "l"(step), "l"(offset));
     return result;
 #else
     return at(lane);

@@ -30,7 +30,7 @@ set(expected_counts "")
 macro(expect_counts kernel loads sectors conflicts barriers atomics)
   string(APPEND expected_counts
     "${kernel}[^\n]* load_requests=${loads} [^\n]* sectors_read=${sectors} sectors_written=128 "
-    "[^\n]* bank_conflicts=${conflicts} [^\n]* barriers=${barriers} atomics=${atomics}\n.*")
+    "[^\n]* bank_conflicts=${conflicts} [^\n]* barriers=${barriers} [^\n]*atomics=${atomics}\n.*")
 endmacro()
 expect_counts(coalesced 32 128 0 0 0)
 expect_counts(shifted 32 160 0 0 0)

@@ -86,6 +86,14 @@ std::uint64_t conflicts(unsigned group, unsigned stride) {
   return gnomon_sim::total_counts().bank_conflicts;
 }
 
+__global__ void sum_in_batches(const int* in, int* out, int count) {
+  int total = 0;
+#pragma unroll 1
+  for (int i = 0; i < count; i += 4) total += in[i] + in[i + 1] + in[i + 2] + in[i + 3];
+  out[0] = total;
+  out[1] = in[total];
+}
+
 __global__ void asserts_small() { assert(threadIdx.x < 3); }
 
 }  // namespace
@@ -129,6 +137,13 @@ BOOST_AUTO_TEST_CASE(lanes_meet_again_after_loops) {
   store_after_loops<<<1, 32>>>(upload(trips), out);
   BOOST_TEST(gnomon_sim::total_counts().store_requests == 1U);
   BOOST_TEST(download(out, 32)[3] == (1 + 3) + (2 + 3));
+}
+
+BOOST_AUTO_TEST_CASE(a_batch_of_loads_ends_with_an_iteration_or_a_store) {
+  gnomon_sim::reset_launches();
+  sum_in_batches<<<1, 1>>>(upload(std::vector<int>(12)), unwritten<int>(2), 12);
+  BOOST_TEST(gnomon_sim::total_counts().load_requests == 13U);
+  BOOST_TEST(gnomon_sim::total_counts().load_batches == 4U);
 }
 
 BOOST_AUTO_TEST_CASE(bank_conflicts_count_distinct_words) {

@@ -16,6 +16,7 @@ namespace gnomon_sim {
 struct Counts {
   std::uint64_t warp_instructions = 0;  ///< PTX instructions, once for each group of lanes.
   std::uint64_t load_requests = 0;      ///< To global memory.
+  std::uint64_t load_batches = 0;       ///< Runs of those that could be in flight together.
   std::uint64_t store_requests = 0;     ///< To global memory.
   std::uint64_t sectors_read = 0;       ///< Distinct 32-byte pieces of each request, summed.
   std::uint64_t sectors_written = 0;

@@ -91,6 +91,7 @@ void call_one(Warp& warp, const Path& path, const Function& callee, Mask lanes) 
 
 void start_warp(Warp& warp) {
   warp.has_started = true;
+  warp.is_loading = false;
   warp.async_copies.clear();
   enter(warp, new_frame(warp, warp.block->program->kernel, nullptr, 0), warp.alive);
 }

@@ -165,6 +165,7 @@ LaunchRecord GridRun::record() const {
 Counts& Counts::operator+=(const Counts& other) {
   warp_instructions += other.warp_instructions;
   load_requests += other.load_requests;
+  load_batches += other.load_batches;
   store_requests += other.store_requests;
   sectors_read += other.sectors_read;
   sectors_written += other.sectors_written;

@@ -1,5 +1,7 @@
 #include "exec/request.hpp"
 
+#include <utility>
+
 #include "base/fault.hpp"
 #include "memory/address_space.hpp"
 
@@ -61,7 +63,10 @@ Request::Request(Warp& warp, const Instruction& instruction, Mask lanes, Action 
   if (global != 0) locate_global(warp, global, action);
   if (global != 0 && instruction.space != Space::constant) {
     count_global(warp.block->counts, count_sectors(addresses, global), action);
+    const bool begins_batch = action == Action::load && !std::exchange(warp.is_loading, true);
+    if (begins_batch && warp.async_copies.empty()) ++warp.block->counts.load_batches;
   }
+  if (action != Action::load) warp.is_loading = false;
 }
 
 Mask Request::take_window(uint64_t window, Mask lanes) {

@@ -67,6 +67,7 @@ struct Warp {
   Mask carry = 0;
   bool has_started = false;
   bool has_polled = false;  ///< It looked for another thread's store since its last back edge.
+  bool is_loading = false;  ///< It has begun a batch of loads into registers.
   unsigned polling_rounds = 0;
   std::vector<Path> paths;
   std::vector<std::unique_ptr<Frame>> frames;

@@ -109,6 +109,7 @@ void run_path(Warp& warp, const Path& path, uint32_t stop) {
     const Control control = instruction.control;
     warp.current = &instruction;
     executed += instruction.is_counted ? 1 : 0;
+    warp.is_loading &= control == Control::none || control == Control::branch;
     if (!frame.undefined.empty()) track_undefined(warp, instruction, lanes);
     const Mask active = lanes & warp.predicate(instruction.guard);
     if (active == 0) {

@@ -37,7 +37,7 @@ void log_launch(const LaunchRecord& launch) {
        count(launch.shared_requests, "shared_requests"),
        count(launch.bank_conflicts, "bank_conflicts"),
        count(launch.local_requests, "local_requests"), count(launch.barriers, "barriers"),
-       count(launch.atomics, "atomics")}));
+       count(launch.load_batches, "load_batches"), count(launch.atomics, "atomics")}));
 }
 
 /// A copy made before the first call, as a graph's replay makes, runs the launch afresh.
