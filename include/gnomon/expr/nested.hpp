@@ -26,7 +26,7 @@ GNOMON_DETAIL_INLINE auto reduce_nested([[maybe_unused]] const Node& node,
     panel.row_steps[slot] = axis.strides[slot];
   }
 #if defined(__CUDACC__)
-  return ReduceInput::run(node, GpuColumnTeam<Unit::lanes>::alone(), panel);
+  return ReduceInput::run(node, GpuLoneTeam{}, panel);
 #endif
 }
 

@@ -212,7 +212,7 @@ __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
   const int shared_gap = area.shared_pitch - area.length * area.step;
   // Divides exactly while `words * length` is below 2^31.
   const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
-  // What is known of the gaps and the step spares an instruction for each word.
+  // What is known of the gaps and the step spares an instruction for each word, which narrow ones need.
   const auto copy = [&](bool has_gaps, int step) GNOMON_DETAIL_LAMBDA {
     for_each_run<kWords>(
         words, threads, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
@@ -232,8 +232,10 @@ __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
               [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < words - first; });
         });
   };
-  if (global_gap != 0) return copy(true, area.step);
-  area.step == kSize ? copy(false, kSize) : copy(false, area.step);
+  if constexpr (kSize < 4) {
+    if (global_gap == 0) return area.step == kSize ? copy(false, kSize) : copy(false, area.step);
+  }
+  copy(true, area.step);
 }
 
 /// Copies each team's row of `lanes` elements. Every thread of a warp must make the call.

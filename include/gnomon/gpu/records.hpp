@@ -41,7 +41,7 @@ struct GpuRecords : Polls<kCallsUser> {
       for (int slot = 0; slot < kSlots; ++slot) {
         if (taken == 1) panel.walks[slot].step = 0;
       }
-      run_task(GpuColumnTeam<W>::alone(), program, job, Position<kSlots>{}, panel);
+      run_task(GpuLoneTeam{}, program, job, Position<kSlots>{}, panel);
       GNOMON_DETAIL_UNROLL
       for (int slot = 0; slot < kSlots; ++slot) {
         panel.walks[slot].offset += taken * job.walks[slot].row_step;

@@ -79,37 +79,11 @@ GNOMON_DETAIL_INLINE Panel<Unit, kCount> part_of(const Panel<Unit, kSlots>& whol
   return panel;
 }
 
-template <int kSlot, class Node, class Team, class Unit, int kSlots>
-GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, const Team& team,
-                                        const Panel<Unit, kSlots>& panel,
-                                        const Position<kSlots>& position, const Schedule& schedule,
-                                        typename Unit::Cell* cells) {
-  if (step.action == Step::skip || (!team.is_alone && step.action == Step::read_stored)) {
-    if (step.action == Step::skip || !team.has_task) return;
-    GNOMON_DETAIL_UNROLL_SLOTS
-    for (int slot = kSlot; slot < kSlot + Node::outputs; ++slot) {
-      using T = typename Node::Value;
-      cells[slot] = Unit::template to_cell<T>(*pointer_at<const T>(position.offsets[slot]));
-    }
-    return;
-  }
-  using Saved = StatesOf<Unit, decltype(node.reducer)>;
-  const auto parts_from = [&](index_t first) GNOMON_DETAIL_LAMBDA {
-    return Saved::template panel<Team::columns>(
-        {step.parts_address, schedule.parts, schedule.outputs, first},
-        panel.rows > 0 ? static_cast<int>(schedule.parts) : 0, panel.lanes);
-  };
-  const typename Saved::State state =
-      __builtin_expect(!team.is_alone && step.action == Step::merge_parts, 0)
-          ? Saved::merge(node.reducer, team, parts_from(position.counter(kOutput)))
-          : ReduceInput::run(node, team,
-                             part_of<kSlot + Node::outputs, Node::slots - Node::outputs>(panel));
-  if (__builtin_expect(!team.is_alone && step.action == Step::save_part, 0)) {
-    const index_t own = position.counter(kPart) * schedule.outputs + position.counter(kOutput);
-    return team.once(parts_from(own), [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-      Saved::write(at, state, Indices<Saved::fields>{});
-    });
-  }
+/// Leaves a reduction's outputs in its cells, and in memory if a later launch reads them there.
+template <int kSlot, class Node, class State, class Team, class Unit, int kSlots>
+GNOMON_DETAIL_INLINE void finish_reduction(const Node& node, const State& state, const Team& team,
+                                           const Panel<Unit, kSlots>& panel,
+                                           typename Unit::Cell* cells) {
   const auto outputs = node.reducer.finish(state);
   unrolled<0, Node::outputs>([&](auto index) GNOMON_DETAIL_LAMBDA {
     cells[kSlot + index.value] = Unit::to_cell(item<decltype(index)::value>(outputs));
@@ -122,6 +96,45 @@ GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, cons
       at.template write<T>(slot, Unit::template from_cell<T>(cells[slot]));
     }
   });
+}
+
+template <int kSlot, class Node, class Team, class Unit, int kSlots>
+GNOMON_DETAIL_INLINE void run_reduction(const Node& node, const Step& step, const Team& team,
+                                        const Panel<Unit, kSlots>& panel,
+                                        const Position<kSlots>& position, const Schedule& schedule,
+                                        typename Unit::Cell* cells) {
+  if (step.action == Step::skip) return;
+  const auto input = part_of<kSlot + Node::outputs, Node::slots - Node::outputs>(panel);
+  if constexpr (Team::is_alone) {
+    finish_reduction<kSlot>(node, ReduceInput::run(node, team, input), team, panel, cells);
+  } else {
+    if (step.action == Step::read_stored) {
+      if (!team.has_task) return;
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int slot = kSlot; slot < kSlot + Node::outputs; ++slot) {
+        using T = typename Node::Value;
+        cells[slot] = Unit::template to_cell<T>(*pointer_at<const T>(position.offsets[slot]));
+      }
+      return;
+    }
+    using Saved = StatesOf<Unit, decltype(node.reducer)>;
+    const auto parts_from = [&](index_t first) GNOMON_DETAIL_LAMBDA {
+      return Saved::template panel<Team::columns>(
+          {step.parts_address, schedule.parts, schedule.outputs, first},
+          panel.rows > 0 ? static_cast<int>(schedule.parts) : 0, panel.lanes);
+    };
+    const typename Saved::State state =
+        __builtin_expect(step.action == Step::merge_parts, 0)
+            ? Saved::merge(node.reducer, team, parts_from(position.counter(kOutput)))
+            : ReduceInput::run(node, team, input);
+    if (__builtin_expect(step.action == Step::save_part, 0)) {
+      const index_t own = position.counter(kPart) * schedule.outputs + position.counter(kOutput);
+      return team.once(parts_from(own), [&](const auto& at) GNOMON_DETAIL_LAMBDA {
+        Saved::write(at, state, Indices<Saved::fields>{});
+      });
+    }
+    finish_reduction<kSlot>(node, state, team, panel, cells);
+  }
 }
 
 /// Only an earlier node of the same type can be a twin, so most programs have no code for this.

@@ -11,6 +11,8 @@ namespace gnomon::detail {
 /// same order whether or not the accesses are wide, so that alignment cannot change a sum.
 template <int W>
 struct TeamMember {
+  static constexpr bool is_alone = false;
+
   int x;
   int y;
   int width_bits;
@@ -20,9 +22,6 @@ struct TeamMember {
   bool has_task;
   /// The lane at which its first pack begins.
   int first_lane;
-  /// It shares no reduction with another thread, even in an earlier launch.
-  bool is_alone = false;
-
   int threads = height << width_bits;
   /// From one of its packs to the next.
   int lane_stride = W << width_bits;
@@ -37,14 +36,8 @@ struct TeamMember {
     const int count = lesser(((panel.lanes - first - 1) >> spacing_bits) + 1, W);
     // Opaque, or every lane's offset in every slot is kept in registers around the loop.
     int spacing = 1 << spacing_bits;
-    if (!is_alone) asm volatile("" : "+r"(spacing));
+    asm volatile("" : "+r"(spacing));
     return panel.some(walks, first, count, spacing);
-  }
-
-  template <class AnyPanel>
-  GNOMON_DETAIL_DEVICE auto spread(const AnyPanel& panel, const typename AnyPanel::Walks& walks,
-                                   int first) const {
-    return ragged(panel, walks, first).template in_mode<Mode::spread>();
   }
 };
 
@@ -63,7 +56,7 @@ GNOMON_DETAIL_DEVICE auto walks_in_row(const AnyPanel& panel, typename AnyPanel:
 template <int kUnroll, class Op, class Team, class AnyPanel, class Value, class... Known>
 GNOMON_DETAIL_DEVICE auto fold_own_packs(const Team& team, const AnyPanel& panel,
                                          const Value& value, const Known&... known) {
-  using P = decltype(value(panel.some(panel.walks, 0, 0), known...));
+  using P = decltype(value(panel.some(panel.walks, 0, 0).template in_mode<Mode::spread>(), known...));
   P total = Op::template identity<typename P::Value>();
   team.template each<kUnroll, true>(panel, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
     const P joined = Op{}(total, value(at, known...));
@@ -109,7 +102,9 @@ struct GpuRowTeam : TeamMember<W> {
         }
       }
       GNOMON_DETAIL_NO_UNROLL
-      for (; first < panel.lanes; first += stride) body(this->spread(panel, walks, first));
+      for (; first < panel.lanes; first += stride) {
+        body(this->ragged(panel, walks, first).template in_mode<Mode::spread>());
+      }
     }
   }
 
@@ -133,9 +128,6 @@ struct GpuRowTeam : TeamMember<W> {
 template <int W>
 struct GpuColumnTeam : TeamMember<W> {
   static constexpr bool columns = true;
-
-  /// A team of one thread, with whole columns.
-  GNOMON_DETAIL_DEVICE static GpuColumnTeam alone() { return {{0, 0, 0, 1, false, true, 0, true}}; }
 
   template <int kUnroll = 1, bool kFolds = false, class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void each(const AnyPanel& panel, const Body& body) const {
@@ -190,10 +182,37 @@ struct GpuColumnTeam : TeamMember<W> {
   template <class AnyPanel, class Body>
   GNOMON_DETAIL_DEVICE void once(const AnyPanel& panel, const Body& body) const {
     const int first = this->first_lane;
-    if (!this->has_task || this->y != 0 || first >= panel.lanes) return;
-    // Only a team's packs may be adjacent in memory, which a plain cursor looks for.
-    this->is_alone ? body(this->spread(panel, panel.walks, first))
-                   : body(this->ragged(panel, panel.walks, first));
+    if (this->has_task && this->y == 0 && first < panel.lanes) {
+      body(this->ragged(panel, panel.walks, first));
+    }
+  }
+};
+
+/// One thread with whole columns, which it shares with no other, even in an earlier launch. The
+/// panel is one pack wide.
+struct GpuLoneTeam {
+  static constexpr bool columns = true;
+  static constexpr bool is_alone = true;
+
+  template <int kUnroll = 1, bool kFolds = false, class AnyPanel, class Body>
+  GNOMON_DETAIL_DEVICE void each(AnyPanel panel, const Body& body) const {
+    // The planner gives it no empty reduction.
+    GNOMON_DETAIL_NO_UNROLL
+    do {
+      once(panel, body);
+      panel.walks = panel.row(1);
+    } while (--panel.rows > 0);
+  }
+
+  template <int kUnroll, class Op, class AnyPanel, class Value, class... Known>
+  GNOMON_DETAIL_DEVICE auto fold(const AnyPanel& panel, const Value& value,
+                                 const Known&... known) const {
+    return fold_own_packs<0, Op>(*this, panel, value, known...);
+  }
+
+  template <class AnyPanel, class Body>
+  GNOMON_DETAIL_DEVICE void once(const AnyPanel& panel, const Body& body) const {
+    body(panel.some(panel.walks, 0, panel.lanes).template in_mode<Mode::spread>());
   }
 };
 
