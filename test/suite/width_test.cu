@@ -119,6 +119,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(nothing_past_the_end_of_an_odd_row_counts, xpu, De
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(each_row_of_a_masked_softmax_has_its_own_length, xpu, Devices) {
+  for (const index_t width : {3, 37, 260}) {
+    const Shape shape{width == 3 ? kRows : 50, width};
+    const auto contents = Dice(7).plain(shape);
+    auto lengths = Dice(8).indices(Shape{shape[0]}, width);
+    for (double& length : lengths.values) ++length;
+    const auto masked = tabulate(shape, [&](Shape<2> at) {
+      return static_cast<double>(at[1]) < lengths[Shape{at[0]}] ? contents[at] : -kInf;
+    });
+    const auto x = tensor_of<xpu>(shape, contents.values);
+    const auto check = [&] {
+      const auto given = tensor_of<xpu, std::int32_t>(lengths.shape, lengths.values);
+      CHECK_VALUES(softmax(sequence_mask(x, given, {.value = -kInf, .time_axis = 1})),
+                   softmax_along(masked, 1), 1e-5);
+    };
+    check();
+    lengths.values.back() = static_cast<double>(width + 1);
+    BOOST_CHECK_THROW(check(), IndexError);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(columns_are_right_at_any_pitch_and_alignment, xpu, Devices) {
   for (const Shape<2> shape : {Shape{5, kRows}, Shape{31, kRows + 1}, Shape{63, 1023}}) {
     for (const Placing placing : kPlacings) {

@@ -162,6 +162,7 @@ class SmallThresholds {
                                   .map_launch = 500,
                                   .split_from = 128,
                                   .short_columns = 8,
+                                  .records = 16,
                                   .staged_bytes = 2048};
   }
   SmallThresholds(const SmallThresholds&) = delete;

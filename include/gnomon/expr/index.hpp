@@ -164,6 +164,7 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
   static constexpr bool always_fills = true;
   static constexpr bool gives_signs = true;
   static constexpr index_t kFar = index_t{1} << 30;
+  static constexpr index_t kHoisted = kBottom<index_t>;
 
   Index index;
 
@@ -208,10 +209,26 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
     }
   }
 
+  template <class Start, class Visitor>
+  GNOMON_DETAIL_INLINE void visit(const Visitor& visitor) const {
+    visitor(*this, Start{});
+  }
+
+  /// For a panel with one index. Leaves that in its first slot, marked by a step that no walk has.
+  template <class Unit, int kSlots>
+  GNOMON_DETAIL_INLINE void hoist(int slot, Panel<Unit, kSlots>& panel) const {
+    const auto at = panel.some(panel.walks, 0, 1).after(slot + 1);
+    panel.walks[slot + 1] = {index.get(at, 0), kHoisted};
+  }
+
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     if constexpr (At::dense && At::Unit::lanes == 1) {
       return distances_of(at, index.get(at.after(1), 0), 0);
+    }
+    // A map's cursors are `prepared`, and a map hoists nothing.
+    if constexpr (!At::on_cpu && At::mode != Mode::prepared) {
+      if (at.walks[1].step == kHoisted) return distances_of(at, at.walks[1].offset, 0);
     }
     const bool one_lookup =
         index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFar / 32;

@@ -212,7 +212,8 @@ __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
   const int shared_gap = area.shared_pitch - area.length * area.step;
   // Divides exactly while `words * length` is below 2^31.
   const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
-  // What is known of the gaps and the step spares an instruction for each word, which narrow ones need.
+  // What is known of the gaps and the step spares an instruction for each word, which narrow ones
+  // need.
   const auto copy = [&](bool has_gaps, int step) GNOMON_DETAIL_LAMBDA {
     for_each_run<kWords>(
         words, threads, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {

@@ -59,11 +59,15 @@ struct GpuRows : Polls<kCallsUser> {
           team.wait();
         }
         exchange_rows<Way::fetch>(job, program, position, task, staged, panel);
+        // While the rows are on their way.
+        hoist_look_ups(job, program, panel);
         finish_fetches();
         team.wait();
+      } else {
+        hoist_look_ups(job, program, panel);
       }
       run_task(team, program, job, position, panel);
-      if (schedule.staged_bytes == 0 || schedule.each_element == 0) return;
+      if (!schedule.exchanges) return;
       team.wait();
       exchange_rows<Way::flush>(job, program, position, task, staged, panel);
     }
@@ -77,6 +81,19 @@ struct GpuRows : Polls<kCallsUser> {
       if constexpr (Node::kind == NodeKind::destination ||
                     (kWay == Way::fetch && Node::kind == NodeKind::leaf)) {
         body(decltype(place)::slot, Constant<kSizeOf<typename Node::Element>>{});
+      }
+    });
+  }
+
+  template <class AnyJob, class AnyProgram, class AnyPanel>
+  GNOMON_DETAIL_DEVICE static void hoist_look_ups(const AnyJob& job, const AnyProgram& program,
+                                                  AnyPanel& panel) {
+    program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
+      constexpr int kSlot = decltype(place)::slot;
+      if constexpr (requires { node.hoist(kSlot, panel); }) {
+        if (job.staging[kSlot + 1].hoists && panel.rows > 0 && panel.lanes > 0) {
+          node.hoist(kSlot, panel);
+        }
       }
     });
   }

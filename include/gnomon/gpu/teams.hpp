@@ -56,10 +56,11 @@ GNOMON_DETAIL_DEVICE auto walks_in_row(const AnyPanel& panel, typename AnyPanel:
 template <int kUnroll, class Op, class Team, class AnyPanel, class Value, class... Known>
 GNOMON_DETAIL_DEVICE auto fold_own_packs(const Team& team, const AnyPanel& panel,
                                          const Value& value, const Known&... known) {
-  using P = decltype(value(panel.some(panel.walks, 0, 0).template in_mode<Mode::spread>(), known...));
+  using P =
+      decltype(value(panel.some(panel.walks, 0, 0).template in_mode<Mode::spread>(), known...));
   P total = Op::template identity<typename P::Value>();
   team.template each<kUnroll, true>(panel, [&](const auto& at) GNOMON_DETAIL_LAMBDA {
-    const P joined = Op{}(total, value(at, known...));
+    const P joined = join_packs<Op>(total, value(at, known...));
     // A column that does not exist has a total of its own, which nothing stores.
     total = Team::columns ? joined : choose(AnyPanel::Unit::between(0, at.end), joined, total);
   });

@@ -12,11 +12,42 @@ namespace gnomon::detail {
 
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 
+namespace op {
+struct Maximum;
+struct Minimum;
+}  // namespace op
+
+/// `Op{}(a, b)` within a reduction, where it does not matter which of two zeros or NaNs wins. That
+/// makes an extreme one instruction, and not four.
+template <class Op, class P>
+GNOMON_DETAIL_DEVICE P join_packs(const P& a, const P& b) {
+  constexpr bool kHasInstruction =
+#if __CUDA_ARCH__ >= 800
+      std::is_same_v<typename P::Value, float> && kOneOf<Op, op::Maximum, op::Minimum>;
+#else
+      false;
+#endif
+  if constexpr (kHasInstruction) {
+    const auto extreme = [](float x, float y) GNOMON_DETAIL_LAMBDA {
+      float result = 0;
+      if constexpr (std::is_same_v<Op, op::Maximum>) {
+        asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(x), "f"(y));
+      } else {
+        asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(x), "f"(y));
+      }
+      return result;
+    };
+    return serial::lanewise<float>(extreme, a, b);
+  } else {
+    return Op{}(a, b);
+  }
+}
+
 template <class Op>
 struct OnValues {
   template <class T>
   GNOMON_DETAIL_DEVICE T operator()(T a, T b) const {
-    return Op{}(serial::Pack<T, 1>(a), serial::Pack<T, 1>(b))[0];
+    return join_packs<Op>(serial::Pack<T, 1>(a), serial::Pack<T, 1>(b))[0];
   }
 };
 
@@ -81,21 +112,21 @@ __device__ __noinline__ T join_column(T value, int width, int threads) {
   value = join_lanes<Op>(value, width, lesser(threads, kWarp));
   if (threads <= kWarp) return value;
   __shared__ T of_thread[kColumnBlock];
+  __shared__ T results[kColumnBlock / 2];
   const int thread = static_cast<int>(threadIdx.x);
+  const int first = thread & -threads;
+  T& result = results[first / 2 + thread % kWarp];
   of_thread[thread] = value;
   __syncthreads();
-  const int first = (thread & -threads) + thread % kWarp;
-  value = of_thread[first];
-  const auto join_warps = [&](int end) GNOMON_DETAIL_LAMBDA {
+  if (thread - first < kWarp) {
     GNOMON_DETAIL_UNROLL
     for (int other = kWarp; other < kColumnBlock; other += kWarp) {
-      if (other < end) value = OnValues<Op>{}(value, of_thread[first + other]);
+      if (other < threads) value = OnValues<Op>{}(value, of_thread[thread + other]);
     }
-  };
-  // Most teams are a whole block, for which this has no branches.
-  threads == kColumnBlock ? join_warps(kColumnBlock) : join_warps(threads);
+    result = value;
+  }
   __syncthreads();
-  return value;
+  return result;
 }
 
 }  // namespace gnomon::detail

@@ -218,6 +218,17 @@ inline bool can_pad_rows(const Statement& statement, const Space& space) {
   return true;
 }
 
+/// Marks the labels and lengths that stay the same for a row's task, while its positions count up.
+inline void hoist_look_ups(const Statement& statement, const Space& space) {
+  for (int slot = space.first_slot + 1; space.holds(slot); ++slot) {
+    const JobWalk& walk = statement.job.walks[slot];
+    statement.job.staging[slot].hoists =
+        statement.slots[slot - 1].operand.role == Role::ordinal && statement.sweeps_of(slot) > 0 &&
+        !statement.is_nested(statement.slots[slot].owner) && walk.lane_step == 0 &&
+        walk.row_step == 0 && magnitude(statement.job.walks[slot - 1].lane_step) <= 1;
+  }
+}
+
 inline void choose_gpu_access(const Statement& statement, const Space& space,
                               index_t shared_bytes) {
   Schedule& schedule = *statement.job.schedule;
@@ -243,7 +254,9 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
       schedule.dense = false;
     }
   }
+  if (!schedule.columns) schedule.exchanges = any_flushes(statement);
   schedule.has_padded_rows = can_pad_rows(statement, space);
+  if (!schedule.columns && statement.reductions.size > 0) hoist_look_ups(statement, space);
 }
 
 }  // namespace gnomon::detail

@@ -129,14 +129,13 @@ class GpuPlanner {
   /// Whether there are enough rows for a thread to take whole ones, straight from memory.
   bool has_records() const {
     const int last = space_.kept() - 1;
-    if (columns_ || last < 0 || !can_stage(statement_, space_) || is_tuned(schedule_.choice) ||
-        looks_up_in_rows()) {
+    if (columns_ || last < 0 || !can_stage(statement_, space_) || is_tuned(schedule_.choice)) {
       return false;
     }
     const index_t outputs = space_.size(0, space_.kept());
     const index_t length = schedule_.lanes;
-    if (length > kLongestNested || outputs > thresholds.map_launch ||
-        outputs < thresholds.short_columns * divide_up(length, kShortAxis)) {
+    if (looks_up_in_rows() || length > kLongestNested || outputs > thresholds.map_launch ||
+        outputs < thresholds.records * divide_up(length, kShortAxis)) {
       return false;
     }
     for (int slot = space_.first_slot; space_.holds(slot); ++slot) {

@@ -79,9 +79,9 @@ struct Schedule {
   int staged_bytes = 0;
   /// Rows: all that move are staged in whole packs, so a dense cursor may take a short last one.
   bool has_padded_rows = false;
-  /// Columns: the elements from row to row of a staged panel, and whether a thread meets elements
-  /// there that another one copies.
+  /// Columns: the elements from row to row of a staged panel.
   int staged_pitch = 0;
+  /// A thread meets elements in shared memory that another one copies. Of rows: in the results.
   bool exchanges = false;
 
   /// Rows are not aligned, so neighbouring threads take neighbouring elements instead of packs.
@@ -114,6 +114,8 @@ struct alignas(8) Staging {
   bool wide = false;
   /// It is a rectangle in memory, for `copy_rectangle`. Of rows: together with those of its warp.
   bool is_rectangle = false;
+  /// It is a look-up that is the same for a whole panel, and so is kept in a register.
+  bool hoists = false;
 };
 
 template <int kSlots, int kReductions>

@@ -101,14 +101,21 @@ inline void tile_gpu_columns(Schedule& schedule, const Workload& work) {
   }
   schedule.height_bits =
       lesser(bits_for(divide_up(schedule.rows, 4)), kBlockBits - schedule.width_bits);
+  schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
+  schedule.staged_pitch = static_cast<int>(schedule.lane_section);
+  const index_t tasks = work.panels * divide_up(schedule.lanes, schedule.lane_section);
+  // With threads to spare, each takes more rows to pay for its set-up and joins.
+  while (!work.sweeps_back && schedule.height_bits + schedule.width_bits > bits_for(kWarp) &&
+         schedule.rows >> schedule.height_bits < kColumnPacks &&
+         tasks << (schedule.height_bits + schedule.width_bits - 1) >=
+             work.multiprocessors * kSpareColumnThreads) {
+    --schedule.height_bits;
+  }
   if (schedule.choice.team > 0) {
     const int most_bits = lesser(bits_for(schedule.rows), kBlockBits - schedule.width_bits);
     schedule.height_bits =
         clamped(bits_for(schedule.choice.team) - schedule.width_bits, 0, most_bits);
   }
-  schedule.lane_section = index_t{work.pack_lanes} << schedule.width_bits;
-  schedule.staged_pitch = static_cast<int>(schedule.lane_section);
-  const index_t tasks = work.panels * divide_up(schedule.lanes, schedule.lane_section);
   const index_t elements = schedule.rows * schedule.lane_section;
   const index_t parts =
       chosen_parts(schedule, elements,

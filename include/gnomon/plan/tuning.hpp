@@ -113,6 +113,11 @@ inline constexpr index_t kMostShortColumnBytes = 512;
 /// It takes further columns until it has about so many packs, to pay for its set-up.
 inline constexpr index_t kShortColumnPacks = 16;
 
+/// A team of columns is made lower until a thread has so many packs, while each multiprocessor
+/// keeps the second number of threads. Order.
+inline constexpr index_t kColumnPacks = 32;
+inline constexpr index_t kSpareColumnThreads = 768;
+
 /// The record kernel leaves it to the cache to join the accesses of neighbouring threads, if they
 /// are at most so many elements apart. Stores pass through it, so they must be closer. Order.
 inline constexpr index_t kFarthestRecordLoads = 4;

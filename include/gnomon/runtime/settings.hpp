@@ -24,6 +24,8 @@ struct Thresholds {
   index_t split_from = index_t{1} << 14;
   /// GPU: the number of short reductions from which each is left to one thread.
   index_t short_columns = index_t{1} << 12;
+  /// GPU: likewise for those that the thread reads straight from memory.
+  index_t records = index_t{1} << 12;
   /// GPU: the most shared memory that a block's rows may take, below the card's own limit.
   index_t staged_bytes = index_t{1} << 20;
 };
