@@ -55,7 +55,7 @@ struct GpuRows : Polls<kCallsUser> {
     } else {
       if (schedule.staged_bytes > 0) {
         if (schedule.has_padded_rows) {
-          if (x == 0) clear_last_packs(job, program, staged, panel.lanes);
+          if (x == 0 && team.has_task) clear_last_packs(job, program, staged, panel.lanes);
           team.wait();
         }
         exchange_rows<Way::fetch>(job, program, position, task, staged, panel);

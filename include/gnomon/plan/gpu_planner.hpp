@@ -140,7 +140,9 @@ class GpuPlanner {
     }
     for (int slot = space_.first_slot; space_.holds(slot); ++slot) {
       const Operand& operand = statement_.slots[slot].operand;
-      if (operand.element_bytes == 0 || statement_.sweeps_of(slot) == 0) continue;
+      const bool is_used =
+          statement_.sweeps_of(slot) > 0 || statement_.is_nested(statement_.slots[slot].owner);
+      if (operand.element_bytes == 0 || !is_used) continue;
       const Extents& stride = space_.of_slot(slot);
       index_t sharing = 1;
       for (int axis = 0; axis <= last; ++axis)
