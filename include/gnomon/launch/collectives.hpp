@@ -30,6 +30,7 @@ GNOMON_DETAIL_DEVICE P join_packs(const P& a, const P& b) {
   if constexpr (kHasInstruction) {
     const auto extreme = [](float x, float y) GNOMON_DETAIL_LAMBDA {
       float result = 0;
+      // NOLINTNEXTLINE(bugprone-branch-clone): it does not compare the instructions
       if constexpr (std::is_same_v<Op, op::Maximum>) {
         asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(x), "f"(y));
       } else {
