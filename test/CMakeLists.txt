@@ -68,12 +68,12 @@ function(join_sources result name)
 endfunction()
 
 # The files of a group use many of the same kernels.
-set(rows_group reduce fusion width)
+set(rows_group reduce fusion width tall_pack)
 set(core_group sum_cases moment_cases extreme_cases loss gather roi map promotion layout dot tensor launch
   npy checkpoint atomic_save)
 set(operators_group window roi_align ctc replay scatter solve order random porting)
-set(suites sum_cases moment_cases extreme_cases reductions fusions widths losses gathers regions
-  maps promotions layouts products tensors launches npy_files checkpoints atomic_saves
+set(suites sum_cases moment_cases extreme_cases reductions fusions widths tall_packs losses gathers
+  regions maps promotions layouts products tensors launches npy_files checkpoints atomic_saves
   windows aligned_regions alignments replays scatters solves orders randoms porting)
 
 # Builds the suite from files of the given extension, with the further arguments of gnomon_test.

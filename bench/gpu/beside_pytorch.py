@@ -7,6 +7,7 @@
 PyTorch gets the same shapes and is timed in the same way. Its results are not compared.
 """
 
+import importlib.util
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from torch.nn import functional
 Run = Callable[[], Any]
 ROUNDS = 9
 RUNS_IN_A_ROUND = 10
+IMAGES, REGIONS, BINS, ROI_STRIDE = 2, 128, 7, 16
 PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 
 
@@ -55,6 +57,26 @@ def adam(gradient: torch.Tensor) -> Run:
     return step
 
 
+def roi_pooling(name: str, x: torch.Tensor) -> Run | None:
+    """The regions are like gpu_bench's, though not the same. Gives None without torchvision."""
+    if importlib.util.find_spec("torchvision") is None:
+        return None
+    roi_pool = importlib.import_module("torchvision.ops").roi_pool
+    images = x.view(IMAGES, -1, *x.shape[1:]).requires_grad_(name.endswith("gradient"))
+    size = torch.tensor([x.shape[2], x.shape[1]]) * ROI_STRIDE
+    corners = (torch.rand(REGIONS, 2, 2) * size).sort(1).values.flatten(1)
+    rois = torch.cat([torch.arange(REGIONS)[:, None] * IMAGES // REGIONS, corners], 1).to(x)
+
+    def forward() -> Any:
+        return roi_pool(images, rois, BINS, 1 / ROI_STRIDE)
+
+    if not images.requires_grad:
+        return forward
+    y = forward()
+    dy = torch.randn_like(y)
+    return lambda: torch.autograd.grad(y, images, dy, retain_graph=True)
+
+
 def job_named(name: str, shape: list[int], dtype: torch.dtype, offset: int) -> Run | None:
     outer, length, inner = shape
 
@@ -65,6 +87,8 @@ def job_named(name: str, shape: list[int], dtype: torch.dtype, offset: int) -> R
     rows, out = x.view(outer, -1), y.view(outer, -1)
     if " pad" in name:
         return padding(name, x)
+    if name.startswith("ROI"):
+        return roi_pooling(name, x)
     if name == "Adam step":
         return adam(x)
     if name.startswith("softmax gradient"):

@@ -1,4 +1,4 @@
-// Representative `float` kernels, which `check_spills` compiles to machine code.
+// Representative kernels, which `check_spills` compiles to machine code.
 #include <gnomon/gnomon.hpp>
 
 using namespace gnomon;
@@ -19,4 +19,9 @@ void launch_each(Tensor<gpu, 2> x, Tensor<gpu, 2> y, Tensor<gpu, 2> z, Tensor<gp
   y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5);
   tie(pooled, positions) = roi_pool_with_argmax(images, x);
   images = roi_pool_grad(pooled, positions, x, images.shape());
+}
+
+void launch_narrow(Tensor<gpu, 2, float16> x, Tensor<gpu, 2, float16> y,
+                   Tensor<gpu, 2, float16> z) {
+  y = softmax_grad(x, z);
 }

@@ -189,6 +189,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_view_shows_the_same_elements, xpu, Devices) {
     check([](const auto& e) { return e; }, 0, 50, 1);
     check([](const auto& e) { return transpose(e); }, 0, 1, 50);
     check([](const auto& e) { return slice(e, 1, 3, 43); }, 3, 50, 1);
+    check([](const auto& e) { return slice(e, 1, 1, 49); }, 1, 50, 1);
     check([](const auto& e) { return slice(e, 1, 1, 49, 3); }, 1, 50, 3);
     check([](const auto& e) { return flip(slice(e, 1, 0, 48), 1); }, 47, 50, -1);
     check([](const auto& e) { return broadcast_to(slice(e, 1, 7, 8), Shape{21, 36}); }, 7, 50, 0);

@@ -115,6 +115,28 @@ BOOST_AUTO_TEST_CASE(packs_of_channels_of_a_tensor_match_plain_loops) {
   });
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradient_is_right_whether_or_not_a_plane_fits_on_chip, xpu,
+                              Devices) {
+  for (const index_t side : {10, 70}) {
+    Dice dice(5);
+    const Shape shape{45, 5, 9, 9};
+    const auto slopes = dice.plain(shape);
+    const auto pixels = dice.indices(shape, side * side);
+    const auto boxes = dice.indices(Shape{45, 5}, 2);
+    Plain<4> gradient{Shape{2, 5, side, side}};
+    for_each_position(shape, [&](auto bin) {
+      const auto pixel = static_cast<index_t>(pixels[bin]);
+      gradient[{static_cast<index_t>(boxes[{bin[0], 0}]), bin[1], pixel / side, pixel % side}] +=
+          slopes[bin];
+    });
+    CHECK_VALUES(roi_pool_grad(tensor_of<xpu>(shape, slopes.values),
+                               tensor_of<xpu, index_t>(shape, pixels.values),
+                               tensor_of<xpu>(boxes.shape, boxes.values), gradient.shape,
+                               {.height = 9, .width = 9}),
+                 gradient.values);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(the_gradient_matches_finite_differences, xpu, Devices) {
   const auto x = tensor_of<xpu, double>(Shape{1, 1, 3, 3}, {4, 9, 2, 3, 5, 7, 8, 1, 6});
   const auto rois = tensor_of<xpu, double>(Shape{2, 5}, {0, 0, 0, 2, 2, 0, 1, 1, 2, 2});

@@ -2,6 +2,8 @@
 // The limits on instructions are 1.1 times the best peer's, and half of it for softmax and pad.
 #include <gnomon_sim/sim.hpp>
 
+#include <gnomon/random.hpp>
+
 #include "support/row_formulas.hpp"
 #include "support/tensors.hpp"
 
@@ -145,6 +147,32 @@ BOOST_AUTO_TEST_CASE(pads_are_coalesced_on_both_sides) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(single_elements_are_loaded_many_at_a_time) {
+  const Meter meter;
+  const auto loads_in_a_batch = [](const auto& statement) {
+    gnomon_sim::reset_launches();
+    statement();
+    const auto counts = gnomon_sim::total_counts();
+    return static_cast<double>(counts.load_requests) / static_cast<double>(counts.load_batches);
+  };
+  const auto images = meter.x(Shape{1, 256, 60, 60});
+  BOOST_TEST(loads_in_a_batch([&] { meter.y(Shape{1, 256, 30, 30}) = pool(images, {2, 2}); }) >= 7);
+  BOOST_TEST(loads_in_a_batch([&] {
+               meter.y(Shape{1, 256, 56, 56}) =
+                   pad_grad(images, {{2, 2}, {2, 2}}, {.mode = PadMode::edge});
+             }) >= 7);
+  const auto picks = tensor_of<gpu, std::int32_t>(Shape{1 << 16}, counting(1 << 16));
+  BOOST_TEST(loads_in_a_batch([&] { meter.y(picks.shape()) = take(meter.first, picks); }) >= 7);
+}
+
+BOOST_AUTO_TEST_CASE(a_misaligned_random_fill_draws_at_most_one_block_more_for_each_pack) {
+  const Meter meter;
+  Random random(1);
+  const Shape shape{kElements};
+  Meter::check("uniform", kElements, kElements, {.instructions = 2.2},
+               [&] { meter.results.slice(0, 1, 1 + kElements) = uniform(random, shape); });
+}
+
 BOOST_AUTO_TEST_CASE(sums_of_every_form_fill_the_card) {
   const Meter meter;
   const index_t n = kElements;
@@ -177,7 +205,10 @@ BOOST_AUTO_TEST_CASE(softmax_reads_a_row_once_while_it_fits_and_twice_beyond) {
   check_softmax({8192, 128, 1}, {});
   check_softmax({1024, 1024, 1}, {.instructions = 1.325});
   check_softmax({256, 4096, 1}, {});
-  check_softmax({20, 50257, 1}, {.sectors = 1.3, .instructions = 0.96, .least_blocks = 20});
+  check_softmax({40, 50257, 1}, {.sectors = 1.3, .instructions = 0.96, .least_blocks = 40});
+  // So few are split to fill the card.
+  check_softmax({20, 50257, 1},
+                {.launches = 2, .sectors = 1.5 * 1.25, .instructions = 8 * kBudget});
   check_softmax({4, kElements / 4, 1}, {.launches = 2, .sectors = 1.5 * 1.05});
   check_softmax({32, 64, 1024}, {});
   check_softmax({17, 63, 1023}, {.sectors = 1.3, .conflict_free = false});

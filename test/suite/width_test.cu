@@ -63,9 +63,9 @@ using namespace width_references;
 BOOST_AUTO_TEST_SUITE(widths)
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(sums_and_softmax_are_right_for_every_width, xpu, Devices) {
-  for (const index_t width : {2, 3, 8, 10, 31, 32, 33, 48, 257, 1023}) {
+  for (const index_t width : {2, 3, 8, 10, 31, 32, 33, 41, 48, 257, 1023}) {
     for (const Placing placing : kPlacings) {
-      const Shape shape{width <= 33 ? kRows : 40000 / width, width};
+      const Shape shape{width <= 41 ? kRows : 40000 / width, width};
       check_rows<xpu, float>(shape, placing, 1e-5);
       check_rows<xpu, float16>(shape, placing, 1e-3);
     }
@@ -77,6 +77,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_thread_may_take_several_packs_of_rows, xpu, Devi
   const auto contents = Dice(1).plain(Shape{3, 210000});
   CHECK_VALUES(softmax(tensor_of<xpu>(contents.shape, contents.values), {.axis = 0}),
                softmax_along(contents, 0), 1e-5);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_few_long_rows_are_shared_by_many_blocks, xpu, Devices) {
+  for (const Placing placing : {Placing{0, 0}, Placing{1, 0}}) {
+    check_rows<xpu, float>({3, 50257}, placing, 1e-5);
+    check_rows<xpu, float16>({3, 50257}, placing, 1e-3);
+  }
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(rows_of_bytes_may_begin_and_end_anywhere_in_a_word, xpu, Devices) {
+  for (const Shape<2> shape : {Shape{kRows, 7}, Shape{70, 131}, Shape{3, 4099}}) {
+    for (const index_t origin : {0, 1, 2, 3}) {
+      const auto contents = Dice(9).indices(shape, 200);
+      Plain<2> tops{Shape{shape[0], 1}};
+      for_each_position(shape, [&](Shape<2> at) { tops[at] = std::max(tops[at], contents[at]); });
+      const auto x = placed<xpu, std::uint8_t>(contents, {origin, 0});
+      x.view = max(x.view, 1, keepdims) - x.view;
+      const auto wanted = tabulate(shape, [&](Shape<2> at) { return tops[at] - contents[at]; });
+      BOOST_TEST(difference(x.read(), wanted.values) == "");
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_thread_may_take_any_number_of_records, xpu, Devices) {

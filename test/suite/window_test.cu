@@ -87,6 +87,8 @@ struct Geometry {
   explicit Geometry(Dice& dice)
       : x{1 + dice.below(2), dice.below(10), 1 + dice.below(6), 1 + dice.below(70)} {
     if (dice.one_in(16)) x = {1, 1, 2, 4200};
+    // A GPU thread's pack then has windows of several rows.
+    if (dice.one_in(5)) x = {1, 1, 20 + dice.below(200), 1 + dice.below(9)};
     for (int k = 0; k < 2; ++k) {
       kernel[k] = 1 + dice.below(5);
       stride[k] = 1 + dice.below(3);

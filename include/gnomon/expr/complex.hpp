@@ -70,6 +70,7 @@ struct ComplexRows {
 template <class Op, class A, class B>
 struct ComplexNode : NodeOver<typename A::Value, 1, 12 + Op::cost, A, B> {
   using T = typename A::Value;
+  static constexpr bool splits_tall_packs = true;
 
   A a;
   B b;

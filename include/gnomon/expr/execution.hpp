@@ -62,6 +62,7 @@ constexpr ProgramTraits traits_of(const ResultType* results) {
     traits.launch = launch_program<AnyProgram>;
     traits.calls_user = AnyProgram::calls_user;
     traits.pack_lanes = kGpuLanes<AnyProgram>;
+    traits.tall_lanes = tall_lanes<AnyProgram>();
     traits.largest_team = kLargestTeam<AnyProgram>;
     if constexpr (AnyProgram::reductions > 0) {
       traits.static_shared_bytes =

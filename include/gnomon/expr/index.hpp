@@ -27,10 +27,15 @@ struct IndexRule {
   bool operator==(const IndexRule&) const = default;
 };
 
+/// The distance between two positions from 0 up to this one fits an `int`.
+inline constexpr index_t kFarPosition = index_t{1} << 30;
+
 /// Its slot is the index's row-major position, for the error.
 template <class Child>
 struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
   static constexpr bool checks_indices = true;
+  /// A user's function must not see an index twice.
+  static constexpr bool splits_tall_packs = Child::splits_tall_packs || Child::calls_user;
 
   Child child;
   IndexRule rule;
@@ -61,6 +66,38 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
     }
     record_fault(*at.faults, site, given, at.located(0).at(lane), 0, rule.end);
     return kBadIndex;
+  }
+
+  /// A tall pack of `function(lane, get(at, lane))`. If its positions `are_small`, and the indices
+  /// are too and need no mending, it gets them as `int`s, and the lanes share one branch.
+  template <class T, class At, class Function>
+  GNOMON_DETAIL_INLINE PackOf<At, T> for_each_lane(const At& at, bool are_small,
+                                                   const Function& function) const {
+    const auto given = Probe<Child, At>(at.after(1)).load(child, at.begin, at.end);
+    const auto end = static_cast<unsigned>(lesser(rule.end, kFarPosition));
+    PackOf<At, std::int32_t> indices;
+    GNOMON_DETAIL_UNROLL
+    for (int lane = 0; lane < At::Unit::lanes; ++lane) {
+      index_t index = 0;
+      are_small &= to_whole(given[lane], index);
+      const auto small = static_cast<std::int32_t>(index);
+      const bool is_ignored = rule.ignores & (index == rule.ignored);
+      are_small &= is_ignored | ((small == index) & (static_cast<unsigned>(small) < end));
+      indices.set(lane, is_ignored ? std::int32_t{kIgnoredIndex} : small);
+    }
+    PackOf<At, T> result = T{};
+    if (__builtin_expect(are_small, 1)) {
+      GNOMON_DETAIL_UNROLL
+      for (int lane = 0; lane < At::Unit::lanes; ++lane)
+        result.set(lane, function(lane, indices[lane]));
+      return result;
+    }
+    GNOMON_DETAIL_NO_UNROLL
+    for (int lane = at.begin; lane < at.end; ++lane) {
+      result =
+          choose(At::Unit::iota() == lane, PackOf<At, T>(function(lane, get(at, lane))), result);
+    }
+    return result;
   }
 
   /// Writes what `get` gives for a panel of its slots, row after row, and says whether all of those
@@ -163,7 +200,6 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
   using Results = Tuple<std::int8_t>;
   static constexpr bool always_fills = true;
   static constexpr bool gives_signs = true;
-  static constexpr index_t kFar = index_t{1} << 30;
   static constexpr index_t kHoisted = kBottom<index_t>;
 
   Index index;
@@ -192,16 +228,19 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
     }
   }
 
+  template <class At>
+  GNOMON_DETAIL_INLINE static std::int32_t distance_in(const At& at, index_t value, int lane) {
+    return static_cast<std::int32_t>(
+        clamped(value - at.located(0).at(lane), -kFarPosition, kFarPosition));
+  }
+
   /// A pack in which `lane` has the index `value`.
   template <class At>
   GNOMON_DETAIL_INLINE static PackOf<At, std::int32_t> distances_of(const At& at, index_t value,
                                                                     int lane) {
     if (value == kIgnoredIndex) return kIgnoredDistance<typename At::Unit::Device>;
-    const LaneWalk position = at.located(0);
-    const auto distance =
-        static_cast<std::int32_t>(clamped<index_t>(value - position.at(lane), -kFar, kFar));
-    const auto distances =
-        distance - (At::Unit::iota() - lane) * static_cast<std::int32_t>(position.step);
+    const auto step = static_cast<std::int32_t>(at.located(0).step);
+    const auto distances = distance_in(at, value, lane) - (At::Unit::iota() - lane) * step;
     if constexpr (At::on_cpu) {
       return choose(distances < 0, PackOf<At, std::int32_t>(-1), distances);
     } else {
@@ -231,11 +270,24 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
       if (at.walks[1].step == kHoisted) return distances_of(at, at.walks[1].offset, 0);
     }
     const bool one_lookup =
-        index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFar / 32;
-    return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
-      if (!one_lookup) end = begin + 1;
-      return distances_of(at, index.get(at.after(1), begin), begin);
-    });
+        index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFarPosition / 32;
+    if constexpr (At::is_tall) {
+      if (one_lookup) return distances_of(at, index.get(at.after(1), at.begin), at.begin);
+      const LaneWalk position = at.located(0);
+      const bool are_small = greater(position.at(at.begin), position.at(at.end - 1)) < kFarPosition;
+      return index.template for_each_lane<std::int32_t>(
+          at.after(1), are_small, [&](int lane, auto value) GNOMON_DETAIL_LAMBDA -> std::int32_t {
+            if (value == kIgnoredIndex) return kIgnoredDistance<gpu>;
+            return std::is_same_v<decltype(value), index_t>
+                       ? distance_in(at, value, lane)
+                       : static_cast<std::int32_t>(value - position.at(lane));
+          });
+    } else {
+      return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
+        if (!one_lookup) end = begin + 1;
+        return distances_of(at, index.get(at.after(1), begin), begin);
+      });
+    }
   }
 };
 

@@ -11,6 +11,7 @@ namespace detail {
 template <class Child>
 struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
   static constexpr NodeKind kind = NodeKind::reshape;
+  static constexpr bool splits_tall_packs = true;
   static constexpr bool is_provisional = Child::is_provisional;
 
   Child child;

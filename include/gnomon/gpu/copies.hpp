@@ -69,7 +69,8 @@ template <Way kWay, bool kAsync, class Word, int kWords, class Global, class Sha
 GNOMON_DETAIL_DEVICE void move_words(const Global& global, const Shared& shared,
                                      const Exists& exists) {
   constexpr bool kFetch = kWay == Way::fetch;
-  [[maybe_unused]] Word words[kWords];
+  // A register that may stay unset is taken to be live throughout the kernel.
+  [[maybe_unused]] Word words[kWords] = {};
   // Each address is worked out before its branch, or ptxas takes far more registers.
   GNOMON_DETAIL_UNROLL
   for (int u = 0; u < kWords; ++u) {
@@ -94,9 +95,9 @@ GNOMON_DETAIL_DEVICE void move_words(const Global& global, const Shared& shared,
 
 /// Shares `count` words among `threads` neighbours, in whole warps. A warp takes runs of adjacent
 /// words, so that a thread's are a constant apart: `body(its first, how many, whether all exist)`.
-template <int kWords, class Body>
+/// What is left after the whole runs goes in runs of `kFewWords`.
+template <int kWords, int kFewWords = lesser(kWords, 4), class Body>
 GNOMON_DETAIL_DEVICE void for_each_run(int count, int threads, const Body& body) {
-  constexpr int kFewWords = lesser(kWords, 4);
   const int own = static_cast<int>(threadIdx.x) & (threads - 1);
   const int whole = count & -(kWords * kWarp);
   int first = (own & -kWarp) * kWords + (own & (kWarp - 1));
@@ -115,11 +116,11 @@ __device__ __noinline__ void copy_row(LaneWalk global, SharedWalk shared, int co
   constexpr bool kAsync = kMovesAsync<kWay, Word>;
   constexpr int kSize = kSizeOf<Word>;
   // A function's registers add to those of every kernel that calls it.
-  constexpr int kWords = kSize < 4 ? 16 : (kSize == 4 ? 8 : (kWay == Way::fetch ? 4 : 2));
+  constexpr int kWords = kSize == 4 ? 8 : (kWay == Way::fetch ? 4 : 2);
   constexpr int kScatteredWords = kAsync ? 1 : 2;
   global.offset = within_global<kAsync>(global.offset);
   const int team = 1 << team_bits;
-  if (team >= kWarp && global.step == kSize && shared.step == kSize) {
+  if (kSize >= 4 && team >= kWarp && global.step == kSize && shared.step == kSize) {
     return for_each_run<kWords>(
         count, team, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
           const index_t in_global = global.offset + index_t{first} * kSize;
@@ -205,38 +206,127 @@ __device__ __noinline__ void copy_rectangle(Rectangle area, int threads) {
   constexpr bool kAsync = kMovesAsync<kWay, Word>;
   constexpr int kSize = kSizeOf<Word>;
   // Twice as many would cost every kernel that calls this a dozen registers.
-  constexpr int kWords = kSize > 4 ? 2 : (kSize == 4 ? 4 : 16);
+  constexpr int kWords = kSize > 4 ? 2 : (kSize == 4 ? 4 : 8);
   const LaneWalk global{within_global<kAsync>(area.global), kSize};
   const int words = area.length * area.lines;
   const int global_gap = area.global_pitch - area.length * kSize;
   const int shared_gap = area.shared_pitch - area.length * area.step;
   // Divides exactly while `words * length` is below 2^31.
   const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
-  // What is known of the gaps and the step spares an instruction for each word, which narrow ones
-  // need.
-  const auto copy = [&](bool has_gaps, int step) GNOMON_DETAIL_LAMBDA {
-    for_each_run<kWords>(
-        words, threads, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
-          const index_t in_global = global.at(first);
-          const int in_shared = area.shared + first * step;
-          const auto line = [&](int u) GNOMON_DETAIL_LAMBDA {
-            return static_cast<int>(__umulhi(2 * (first + u * kWarp), reciprocal));
-          };
-          move_words<kWay, kAsync, Word, decltype(run)::value>(
-              [&](int u) GNOMON_DETAIL_LAMBDA {
-                return (has_gaps ? multiply_add(line(u), global_gap, in_global) : in_global) +
-                       index_t{u} * kWarp * kSize;
-              },
-              [&](int u) GNOMON_DETAIL_LAMBDA {
-                return multiply_add(line(u), shared_gap, in_shared) + u * kWarp * step;
-              },
-              [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < words - first; });
+  for_each_run<kWords>(
+      words, threads, [&](int first, auto run, bool is_whole) GNOMON_DETAIL_LAMBDA {
+        const index_t in_global = global.at(first);
+        const int in_shared = area.shared + first * area.step;
+        const auto line = [&](int u) GNOMON_DETAIL_LAMBDA {
+          return static_cast<int>(__umulhi(2 * (first + u * kWarp), reciprocal));
+        };
+        move_words<kWay, kAsync, Word, decltype(run)::value>(
+            [&](int u) GNOMON_DETAIL_LAMBDA {
+              return multiply_add(line(u), global_gap, in_global) + index_t{u} * kWarp * kSize;
+            },
+            [&](int u) GNOMON_DETAIL_LAMBDA {
+              return multiply_add(line(u), shared_gap, in_shared) + u * kWarp * area.step;
+            },
+            [&](int u) GNOMON_DETAIL_LAMBDA { return is_whole || u * kWarp < words - first; });
+      });
+}
+
+/// Copies `count` adjacent elements that are narrower than a register, and so moves a register's
+/// worth in each access to global memory. Element `own + constant` is at `place(own, constant)` in
+/// shared memory.
+template <Way kWay, class Element, class Place>
+GNOMON_DETAIL_DEVICE void copy_narrow_elements(index_t global, int count, int threads,
+                                               const Place& place) {
+  constexpr bool kFetch = kWay == Way::fetch;
+  constexpr int kSize = kSizeOf<Element>;
+  constexpr int kInWord = 4 / kSize;
+  constexpr int kWords = 32 / kInWord;
+  struct alignas(4) Word {
+    Element elements[kInWord];
+  };
+  const int head = lesser(static_cast<int>(-global & 3) / kSize, count);
+  const int words = static_cast<int>(static_cast<unsigned>(count - head) / kInWord);
+  const int own = static_cast<int>(threadIdx.x) & (threads - 1);
+  const int loose = own < head ? own : own + words * kInWord;
+  Element* const single = pointer_at<Element>(global) + loose;
+  Element kept{};
+  if (kFetch && loose < count) kept = *single;
+  for_each_run<kWords, kWords>(
+      words, threads, [&](int first, auto /*run*/, bool is_whole) GNOMON_DETAIL_LAMBDA {
+        index_t address = global + (head + first * kInWord) * kSize;
+        // Opaque, or it is worked out again under each word's branch.
+        asm volatile("" : "+l"(address));
+        Word* const in_global = pointer_at<Word>(address);
+        const auto exists = [&](int u) GNOMON_DETAIL_LAMBDA {
+          return is_whole || u * kWarp < words - first;
+        };
+        [[maybe_unused]] unsigned loaded[kWords] = {};
+        GNOMON_DETAIL_UNROLL
+        for (int u = 0; kFetch && u < kWords; ++u) {
+          if (!exists(u)) break;
+          loaded[u] = *reinterpret_cast<const unsigned*>(in_global + u * kWarp);
+        }
+        const int element = head + first * kInWord;
+        GNOMON_DETAIL_UNROLL
+        for (int u = 0; u < kWords; ++u) {
+          // Without a branch now and then, ptxas works out all the places first, each in a
+          // register.
+          if (kFetch && u % 4 == 0 ? u * kWarp >= words - first : !exists(u)) break;
+          [[maybe_unused]] Word word;
+          GNOMON_DETAIL_UNROLL
+          for (int k = 0; k < kInWord; ++k) {
+            Element& copy = *shared_pointer_at<Element>(place(element, u * kWarp * kInWord + k));
+            if constexpr (kFetch) {
+              copy = static_cast<Element>(loaded[u] >> (8 * kSize * k));
+            } else {
+              word.elements[k] = copy;
+            }
+          }
+          if constexpr (!kFetch) in_global[u * kWarp] = word;
+        }
+      });
+  if (loose >= count) return;
+  Element& element = *shared_pointer_at<Element>(place(loose, 0));
+  if constexpr (kFetch) {
+    element = kept;
+  } else {
+    *single = element;
+  }
+}
+
+/// As `copy_rectangle`, for narrow elements with no gaps between their lines in global memory.
+template <Way kWay, class Element>
+__device__ __noinline__ void copy_narrow_rectangle(Rectangle area, int threads) {
+  constexpr int kSize = kSizeOf<Element>;
+  const int gap = area.shared_pitch - area.length * area.step;
+  const unsigned reciprocal = 0x7FFFFFFFU / area.length + 1;
+  // What is known of the gaps and the step spares instructions for each element.
+  const auto copy = [&](bool has_gaps, bool is_adjacent) GNOMON_DETAIL_LAMBDA {
+    copy_narrow_elements<kWay, Element>(
+        area.global, area.length * area.lines, threads,
+        [&](int own, int constant) GNOMON_DETAIL_LAMBDA {
+          const int twice = 2 * (own + constant);
+          const auto line = static_cast<int>(__umulhi(twice, reciprocal));
+          // A longer step is even. Its multiples would each be kept in a register.
+          if (!is_adjacent)
+            return multiply_add(twice, area.step / 2, multiply_add(line, gap, area.shared));
+          const int straight = area.shared + own * kSize;
+          return (has_gaps ? multiply_add(line, gap, straight) : straight) + constant * kSize;
         });
   };
-  if constexpr (kSize < 4) {
-    if (global_gap == 0) return area.step == kSize ? copy(false, kSize) : copy(false, area.step);
+  if (area.step != kSize) return copy(true, false);
+  area.lines == 1 || gap == 0 ? copy(false, true) : copy(true, true);
+}
+
+/// Chooses between the two.
+template <Way kWay, int kBytes>
+GNOMON_DETAIL_DEVICE void copy_elements(const Rectangle& area, int threads) {
+  using Element = SignedOfSize<kBytes>;
+  if constexpr (kBytes < 4) {
+    if (area.global_pitch == area.length * kBytes)
+      return copy_narrow_rectangle<kWay, Element>(area, threads);
   }
-  copy(true, area.step);
+  copy_rectangle<kWay, Element>(area, threads);
 }
 
 /// Copies each team's row of `lanes` elements. Every thread of a warp must make the call.
@@ -253,25 +343,40 @@ GNOMON_DETAIL_DEVICE void copy_rows(LaneWalk global, SharedWalk shared, int lane
     return copy_short_rows<kWay, uint4>(global, shared, lanes / kInWideWord, longest / kInWideWord,
                                         team_bits);
   }
+  if constexpr (kBytes < 4) {
+    if (team_bits >= 5 && global.step == kBytes && lanes > 0) {
+      return copy_narrow_rectangle<kWay, Word>(
+          {global.offset, shared.offset, 0, 0, kBytes, lanes, 1}, 1 << team_bits);
+    }
+  }
   if (team_bits >= 5) return copy_row<kWay, Word>(global, shared, lanes, team_bits);
   copy_short_rows<kWay, Word>(global, shared, lanes, longest, team_bits);
 }
 
 /// A block of four warps reads a tile down its rows, and leaves it to be read along its lanes.
-template <int kBytes>
+template <int kBytes, int kRows>
 __device__ __noinline__ void fetch_tile(index_t corner, index_t lane_step, index_t row_step,
                                         int lanes, int rows, int tile) {
   constexpr int kWarps = 4;
-  const int row = static_cast<int>(threadIdx.x) % kWarp;
+  constexpr int kLanes = kTileSide / kWarps;
+  // A thread's rows are a constant apart in memory, where a flip puts the last one first.
+  const int down = row_step < 0 ? -kWarp : kWarp;
+  const int row = static_cast<int>(threadIdx.x) % kWarp + (row_step < 0 ? kRows - kWarp : 0);
   const int first = static_cast<int>(threadIdx.x) / kWarp;
-  if (row >= rows) return;
   corner += row * row_step + first * lane_step;
   tile += row * tile_pitch(kBytes) + first * kBytes;
   // Through registers, which for single words is a tenth faster on an H200.
-  move_words<Way::fetch, false, SignedOfSize<kBytes>, kTileSide / kWarps>(
-      [&](int u) GNOMON_DETAIL_LAMBDA { return corner + index_t{u} * kWarps * lane_step; },
-      [&](int u) GNOMON_DETAIL_LAMBDA { return tile + u * kWarps * kBytes; },
-      [&](int u) GNOMON_DETAIL_LAMBDA { return first + u * kWarps < lanes; });
+  move_words<Way::fetch, false, SignedOfSize<kBytes>, kRows / kWarp * kLanes>(
+      [&](int u) GNOMON_DETAIL_LAMBDA {
+        return corner + index_t{u % kLanes} * kWarps * lane_step +
+               index_t{u / kLanes} * kWarp * kBytes;
+      },
+      [&](int u) GNOMON_DETAIL_LAMBDA {
+        return tile + u / kLanes * down * tile_pitch(kBytes) + u % kLanes * kWarps * kBytes;
+      },
+      [&](int u) GNOMON_DETAIL_LAMBDA {
+        return (first + u % kLanes * kWarps < lanes) & (row + u / kLanes * down < rows);
+      });
 }
 
 }  // namespace gnomon::detail

@@ -3,14 +3,16 @@
 #include <gnomon/gpu/copies.hpp>
 #include <gnomon/gpu/pack_grid.hpp>
 #include <gnomon/gpu/repeats.hpp>
+#include <gnomon/gpu/tall_packs.hpp>
 #include <gnomon/launch/kernel.hpp>
 #include <gnomon/node/pieces.hpp>
 
 #if defined(__CUDACC__)
 namespace gnomon::detail {
 
-/// A thread's panel is one pack of W elements wide. It loads `kBatch` packs before it stores any.
-template <int W, int kBatch, bool kCallsUser>
+/// A thread's panel is one pack of W elements wide. It loads `kBatch` packs before it stores any;
+/// with `kTall` they are single elements, and make one tall pack.
+template <int W, int kBatch, bool kTall, bool kCallsUser>
 struct GpuMap : Polls<kCallsUser> {
   static constexpr const char* name = "gnomon's map kernel";
   static constexpr int max_threads = greater(kMapBlock, kLargestChosenBlock);
@@ -46,9 +48,30 @@ struct GpuMap : Polls<kCallsUser> {
       if (own >= grid.threads) return;
       panel.rows = grid.find_packs<W>(job, own, panel.walks);
     }
+    GNOMON_DETAIL_UNROLL
+    for (int slot = 0; kTall && slot < kSlots; ++slot)
+      panel.walks[slot].step = panel.row_steps[slot];
     for_each_piece(program, panel, [&](const auto& piece) GNOMON_DETAIL_LAMBDA {
-      run_rows(program, repeats, schedule.each_element, piece);
+      if constexpr (kTall) {
+        run_tall_packs(program, repeats, schedule.each_element, piece);
+      } else {
+        run_rows(program, repeats, schedule.each_element, piece);
+      }
     });
+  }
+
+  template <class AnyProgram, class AnyPanel>
+  GNOMON_DETAIL_DEVICE static void run_tall_packs(const AnyProgram& program,
+                                                  const RepeatsOf<AnyProgram, W>& repeats,
+                                                  unsigned chosen, AnyPanel panel) {
+    GNOMON_DETAIL_NO_UNROLL
+    for (int left = panel.rows; left > 0; left -= kBatch, panel.walks = panel.row(kBatch)) {
+      const Cursor<TallUnit<kBatch>, false, Mode::prepared> at{
+          panel.walks.data(), nullptr, 0, panel.faults, 0, 1, 0, lesser(left, kBatch)};
+      auto values = repeats.load(program, at, chosen);
+      if (program.accumulates()) program.add_old(at, values);
+      program.write(at, chosen, values, false);
+    }
   }
 
   template <class AnyProgram, class AnyPanel>
@@ -106,7 +129,8 @@ struct GpuMap : Polls<kCallsUser> {
       PackGrid::advance(job, digit, steps, panel.walks);
     }
     lanes = lesser<unsigned>(lanes, kTileSide);
-    rows = lesser<unsigned>(rows, kTileSide);
+    constexpr int kRows = tile_rows_for(kTall ? kBatch : 1);
+    rows = lesser<unsigned>(rows, kRows);
     program.visit([&](const auto& node, auto place) GNOMON_DETAIL_LAMBDA {
       using Node = std::remove_cvref_t<decltype(node)>;
       if constexpr (Node::kind == NodeKind::leaf) {
@@ -114,9 +138,9 @@ struct GpuMap : Polls<kCallsUser> {
         constexpr int kBytes = kSizeOf<typename Node::Element>;
         if (!job.staging[kSlot].fetches) return;
         const index_t tile = staging_memory() + job.staging[kSlot].offset;
-        fetch_tile<kBytes>(panel.walks[kSlot].offset, panel.walks[kSlot].step,
-                           panel.row_steps[kSlot], static_cast<int>(lanes), static_cast<int>(rows),
-                           within_shared(tile));
+        fetch_tile<kBytes, kRows>(panel.walks[kSlot].offset, panel.walks[kSlot].step,
+                                  panel.row_steps[kSlot], static_cast<int>(lanes),
+                                  static_cast<int>(rows), within_shared(tile));
         panel.walks[kSlot] = {tile, kBytes};
         panel.row_steps[kSlot] = tile_pitch(kBytes);
       }
@@ -135,21 +159,20 @@ struct GpuMap : Polls<kCallsUser> {
 
 template <int W, class AnyProgram, class AnyJob>
 void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
-  // Long formulas keep the memory busy with one wide pack, and need the registers. Single elements
-  // need more loads in flight.
-  constexpr int kCost = AnyProgram::cost;
-  constexpr bool kDoubles = W == 1 && kCost <= 12 && !AnyProgram::checks_indices;
-  constexpr int kBatch = kCost > (W > 1 ? 24 : 48) ? 1 : (kDoubles ? 8 : 4);
+  constexpr bool kTall = W == 1 && tall_lanes<AnyProgram>() > 1;
+  // Long formulas keep the memory busy with one wide pack, and need the registers.
+  constexpr bool kIsLong = AnyProgram::cost > (W > 1 ? 24 : 48);
+  constexpr int kBatch = kTall ? tall_lanes<AnyProgram>() : (kIsLong ? 1 : 4);
   // A thread pays once for finding its place and its pads' sources, so narrow packs come in
   // numbers.
   constexpr int kBatches = (W > 1 ? greater(4, 16 / W) : 32) / kBatch;
   const Schedule& schedule = job.schedule;
-  const PackGrid grid = pack_grid(schedule, span_of(job.walks), W, kBatch, kBatches);
+  const PackGrid grid = pack_grid(schedule, span_of(job.walks), W, kBatch, kBatches, kTall);
   const index_t block =
       schedule.tiled ? kMapBlock : LaunchChoice::or_default(schedule.choice.block, kMapBlock);
   const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
                             static_cast<std::size_t>(schedule.staged_bytes)};
-  Kernel<GpuMap<W, kBatch, AnyProgram::calls_user>, gpu>::Launch(
+  Kernel<GpuMap<W, kBatch, kTall, AnyProgram::calls_user>, gpu>::Launch(
       {stream, call.caller}, config, job, grid, program, RepeatsOf<AnyProgram, W>(program, job));
 }
 

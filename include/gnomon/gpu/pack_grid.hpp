@@ -89,7 +89,8 @@ inline index_t threads_along(index_t extent, index_t batch, index_t most) {
 /// Also starts each walk at the first pack, and makes its `row_step` the distance between a
 /// thread's packs. A thread takes up to `batches` times `batch`, if the card is full without them.
 __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Span<JobWalk> walks,
-                                                    int pack_lanes, int batch, int batches) {
+                                                    int pack_lanes, int batch, int batches,
+                                                    bool is_tall = false) {
   PackGrid grid;
   Array<index_t, kMaxRank + 1> extent{{(schedule.lanes - schedule.head) / pack_lanes}};
   grid.packed = static_cast<unsigned>(extent[0] * pack_lanes);
@@ -109,8 +110,19 @@ __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Sp
     for (int digit = 1; digit <= schedule.outer_rank; ++digit) {
       if (extent[digit] >= lesser(4 * most, extent[grid.stepping])) grid.stepping = digit;
     }
+    index_t least_across = 1;
+    // Better still if the lanes of a tall pack share a look-up, and neither it nor a warp is short.
+    index_t faster = 1;
+    for (int digit = 0; is_tall && schedule.look_ups_change != 0 && digit <= schedule.outer_rank;
+         faster *= extent[digit++]) {
+      const index_t for_warp = divide_up(kWarp, faster);
+      if ((schedule.look_ups_change >> digit & 1U) != 0 || 4 * extent[digit] < 3 * for_warp * batch)
+        continue;
+      grid.stepping = digit;
+      least_across = lesser(for_warp, extent[digit]);
+    }
     const index_t whole = extent[grid.stepping];
-    index_t across = threads_along(whole, batch, most);
+    index_t across = greater(threads_along(whole, batch, most), least_across);
     if (grid.stepping == 0) across = lesser(round_up(across, 32), whole);
     extent[grid.stepping] = across;
     grid.threads = static_cast<unsigned>(packs / whole * across);

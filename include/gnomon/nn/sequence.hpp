@@ -53,6 +53,16 @@ struct ReversedStep : NodeOver<std::int32_t, 1, 2, Length> {
     return reversed(step, length.get(at.after(1), lane));
   }
 
+  template <class T, class At, class Function>
+  GNOMON_DETAIL_INLINE PackOf<At, T> for_each_lane(const At& at, bool are_small,
+                                                   const Function& function) const {
+    return length.template for_each_lane<T>(
+        at.after(1), are_small, [&](int lane, index_t steps) GNOMON_DETAIL_LAMBDA {
+          return function(lane,
+                          reversed(at.located(0).at(clamped(lane, at.begin, at.end - 1)), steps));
+        });
+  }
+
   /// As for `CheckedIndex`. A bad length reverses nothing, so every result is a position.
   GNOMON_DETAIL_HOT bool write_positions(index_t* positions, PanelWalk* walks, index_t rows,
                                          index_t lanes, const FaultSlot* faults) const {

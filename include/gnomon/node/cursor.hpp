@@ -39,6 +39,8 @@ struct Cursor {
   static constexpr Mode mode = kMode;
   static constexpr bool on_cpu = std::is_same_v<typename Unit::Device, cpu>;
   static constexpr bool bound = kMode == Mode::bound;
+  /// See `gpu/tall_packs.hpp`.
+  static constexpr bool is_tall = requires { Unit::is_tall; };
   static constexpr bool kClamps = !on_cpu && (kMode == Mode::spread || kMode == Mode::reducing);
 
   const LaneWalk* walks;

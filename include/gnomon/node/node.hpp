@@ -33,9 +33,9 @@
 //   fill(panel)            A CPU loop of its own, in place of `load`: see `cpu/gather.hpp`.
 //   bind(at, cells)        If `binds`. A gather without a `fill` gets this call at the start of a
 //                          dense row on the CPU, to hoist what stays the same into its cells.
-//   hoist(slot, panel)     On the GPU, makes the look-up of its second slot once for a task's
-//   panel. same_as(other)         Lets equal nodes on equal slots be computed once: see
-//   `equality.hpp`. in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
+//   hoist(slot, panel)     On the GPU, makes the look-up of its second slot once for a task.
+//   same_as(other)         Lets equal nodes on equal slots be computed once: see `equality.hpp`.
+//   in_double(widening)    If `is_provisional`: see `expr/provisional.hpp`.
 //   prepare_lanes(...)     With `prepare_rows`, for `NodeKind::pad`: see `pieces.hpp`.
 //
 // `NodeOver` declares the constants. A node that is a template also goes in `tune/known_types.hpp`.
@@ -125,6 +125,8 @@ struct NodeOver {
   static constexpr bool rounds = (false || ... || Children::rounds);
   /// Whether its panels are worth cutting into pieces.
   static constexpr bool has_pads = (false || ... || Children::has_pads);
+  /// Whether it would go through a tall pack lane by lane: see `gpu/tall_packs.hpp`.
+  static constexpr bool splits_tall_packs = (false || ... || Children::splits_tall_packs);
   /// Whether it has a `bind(cursor, cells)`, which the CPU calls at the start of each dense row.
   static constexpr bool binds = false;
   /// Whether it is made of numbers and reductions alone, and so has one value for a whole row.

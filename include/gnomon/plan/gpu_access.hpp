@@ -85,16 +85,8 @@ inline void stage_rows(const Statement& statement, const Space& space, index_t s
     schedule.staged_bytes = static_cast<int>(bytes);
     return bytes * teams <= shared_bytes;
   };
-  // Threads that interleave are as good for a long, uneven row of 16 bits that is read once: its
-  // copy would pass through their registers.
-  const auto gains = [&](int slot) {
-    return team < kWarp || schedule.each_element != 0 || fit_of(statement, slot) != Fit::uneven ||
-           statement.slots[slot].operand.element_bytes >= 4;
-  };
   const auto from = [&](Fit worst) {
-    return [&, worst](int slot, bool reread) {
-      return reread || (fit_of(statement, slot) >= worst && gains(slot));
-    };
+    return [&, worst](int slot, bool reread) { return reread || fit_of(statement, slot) >= worst; };
   };
   const bool narrow = index_t{team} * statement.traits.pack_lanes < schedule.lanes && team < 8;
   if ((narrow && fits_with(from(Fit::aligned))) || fits_with(from(Fit::misplaced)) ||
@@ -166,13 +158,19 @@ GNOMON_DETAIL_INLINE constexpr int tile_pitch(int element_bytes) {
   return kTileSide * element_bytes + greater(element_bytes, 4);
 }
 
+/// Each of a block's warps takes a whole tall pack from each lane of a tile.
+GNOMON_DETAIL_INLINE constexpr int tile_rows_for(int tall_lanes) {
+  return greater(kTileSide, tall_lanes * (kMapBlock / kWarp));
+}
+
 /// Gives a tile to each input of a map that is adjacent in memory along the rows.
 inline void stage_tiles(const Statement& statement) {
   int& bytes = statement.job.schedule->staged_bytes;
   for (int slot = 0; slot < statement.slots.size; ++slot) {
     const Operand& operand = statement.slots[slot].operand;
     const JobWalk& walk = statement.job.walks[slot];
-    const int tile_bytes = kTileSide * tile_pitch(operand.element_bytes);
+    const int tile_bytes =
+        tile_rows_for(statement.traits.tall_lanes) * tile_pitch(operand.element_bytes);
     if (operand.role == Role::direct && magnitude(walk.row_step) == operand.element_bytes &&
         magnitude(walk.lane_step) > operand.element_bytes &&
         bytes + tile_bytes <= kMostGpuTileBytes) {
@@ -229,6 +227,21 @@ inline void hoist_look_ups(const Statement& statement, const Space& space) {
   }
 }
 
+/// See `Schedule::look_ups_change`.
+inline unsigned changes_of_look_ups(const Statement& statement, const Space& space) {
+  unsigned axes = 0;
+  for (int slot = space.first_slot; space.holds(slot); ++slot) {
+    if (statement.slots[slot].operand.role != Role::lookup || statement.sweeps_of(slot) == 0)
+      continue;
+    const JobWalk& walk = statement.job.walks[slot];
+    if (walk.lane_step != 0) axes |= 1U;
+    for (int digit = 0; digit < statement.job.schedule->outer_rank; ++digit) {
+      if (walk.outer[digit] != 0) axes |= 2U << digit;
+    }
+  }
+  return axes;
+}
+
 inline void choose_gpu_access(const Statement& statement, const Space& space,
                               index_t shared_bytes) {
   Schedule& schedule = *statement.job.schedule;
@@ -238,7 +251,12 @@ inline void choose_gpu_access(const Statement& statement, const Space& space,
   if (can_stage(statement, space)) {
     (schedule.columns ? stage_columns : stage_rows)(statement, space, shared_bytes);
   }
-  const Fit worst = worst_unstaged_fit(statement, space);
+  if (statement.reductions.size == 0)
+    schedule.look_ups_change = changes_of_look_ups(statement, space);
+  // A wide pack would make its look-ups one after another.
+  const bool needs_tall_packs =
+      (schedule.look_ups_change & 1U) != 0 && statement.traits.tall_lanes > 1;
+  const Fit worst = needs_tall_packs ? Fit::uneven : worst_unstaged_fit(statement, space);
   schedule.interleaved = worst == Fit::uneven;
   schedule.head = worst == Fit::misplaced ? common_head(statement, space) : 0;
   schedule.dense = worst == Fit::aligned || schedule.head > 0;

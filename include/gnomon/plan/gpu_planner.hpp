@@ -28,7 +28,10 @@ class GpuPlanner {
     measure();
     schedule_.tiled = row_axis_ >= 0;
     if (has_chooser()) ask_chooser(schedule_.tiled ? TunableLaunch::tiled_map : TunableLaunch::map);
-    if (schedule_.tiled) schedule_.lane_section = schedule_.row_section = kTileSide;
+    if (schedule_.tiled) {
+      schedule_.lane_section = kTileSide;
+      schedule_.row_section = tile_rows_for(statement_.traits.tall_lanes);
+    }
     launch(each_element_, 0, true);
   }
 

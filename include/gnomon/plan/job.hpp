@@ -75,6 +75,8 @@ struct Schedule {
   bool tiled = false;
   /// The elements of a map before its first aligned pack.
   int head = 0;
+  /// Of a map: bit 0 is set if a look-up changes along the lanes, and bit d + 1 for outer axis d.
+  unsigned look_ups_change = 0;
   /// The shared memory of a team.
   int staged_bytes = 0;
   /// Rows: all that move are staged in whole packs, so a dense cursor may take a short last one.

@@ -168,11 +168,13 @@ struct ProgramTraits {
   /// For the CPU.
   const ProgramType* program_type = nullptr;
 
-  /// For the GPU: its launch, whether that calls a user's function, the lanes of a pack, the
-  /// threads of a team, and what the kernel of a job with reductions declares.
+  /// For the GPU: its launch, whether that calls a user's function, the lanes of a wide pack
+  /// and of a tall one, the threads of a team, and what the kernel of a job with reductions
+  /// declares.
   void (*launch)(Statement& statement) = nullptr;
   bool calls_user = false;
   int pack_lanes = 1;
+  int tall_lanes = 1;
   int largest_team = 1;
   int (*static_shared_bytes)(bool columns, int device, const Call& call) = nullptr;
 };

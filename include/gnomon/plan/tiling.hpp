@@ -172,9 +172,11 @@ inline void tile_rows(Schedule& schedule, const Workload& work) {
   index_t parts = parts_to_fill(work.panels, 8, elements,
                                 work.sweeps_back ? kSweptBackThreads : kSplitRowThreads, work);
   if (work.sweeps_back) {
-    // A row that fits on chip is read once, even if that leaves part of the card idle.
+    // A row that fits on chip is read once, unless that leaves most of the card idle for long.
     const index_t row_bytes = round_up(lanes, 16) * work.reread_bytes;
-    const bool whole = row_bytes <= work.shared_bytes && lanes <= kLongestGpuPart;
+    const bool are_few =
+        work.panels * kFewRowsShare <= work.multiprocessors && lanes > 2 * thresholds.split_from;
+    const bool whole = row_bytes <= work.shared_bytes && lanes <= kLongestGpuPart && !are_few;
     parts = whole
                 ? 1
                 : greater(parts, divide_up(4 * row_bytes, greater<index_t>(work.shared_bytes, 1)));
@@ -186,8 +188,9 @@ inline void tile_rows(Schedule& schedule, const Workload& work) {
   schedule.lane_section =
       lane_parts == 1 ? lanes : greater<index_t>(lanes / lane_parts / 64, 1) * 64;
   if (work.sweeps_back) {
-    schedule.lane_section =
-        greater(schedule.lane_section, round_up(shortest_sweep_section(lanes), 64));
+    // Every part pays for merging the others, so none is a mere remainder.
+    const index_t shortest = greater(divide_up(lanes, lane_parts), shortest_sweep_section(lanes));
+    schedule.lane_section = round_up(shortest, 64);
   }
 
   size_row_team(schedule, work);

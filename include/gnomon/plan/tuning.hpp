@@ -108,7 +108,7 @@ inline constexpr int kSmallTeamsBlock = 128;
 
 /// A thread takes whole columns while a pack of them needs at most this much shared memory. Longer
 /// ones would leave room for too few warps. Order.
-inline constexpr index_t kMostShortColumnBytes = 512;
+inline constexpr index_t kMostShortColumnBytes = 640;
 
 /// It takes further columns until it has about so many packs, to pay for its set-up.
 inline constexpr index_t kShortColumnPacks = 16;
@@ -135,6 +135,11 @@ inline constexpr index_t kRecordPacks = 16;
 /// would each have too little of it. Order.
 inline constexpr index_t kShortestUnstagedPacks = 64;
 
+/// A tall pack has so many bytes of results, with which 24 warps keep an H200's memory busy. Its
+/// lanes are halved until it has at most the second number of instructions.
+inline constexpr int kTallPackBytes = 32;
+inline constexpr int kMostTallPackCost = 480;
+
 /// A map's threads take several packs each only once there are this many of them.
 inline constexpr index_t kThreadsToFill = 1 << 15;
 
@@ -147,6 +152,11 @@ inline constexpr index_t kAtomicsOfThread = 64;
 inline constexpr index_t kSplitRowThreads = 16384;
 inline constexpr index_t kSweptBackThreads = 2048;
 inline constexpr index_t kSplitColumnThreads = 1024;
+
+/// Long rows that would fit on chip are split if there are so many multiprocessors for each. That
+/// takes a second launch and about twice the instructions, but its reads come from the cache.
+/// Order.
+inline constexpr index_t kFewRowsShare = 4;
 
 /// The most elements of one part, which bounds the rounding error of a thread's running sum. Order.
 inline constexpr index_t kLongestGpuPart = index_t{1} << 20;

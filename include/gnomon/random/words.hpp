@@ -16,6 +16,7 @@ inline constexpr bool kVectorUnit = requires { Unit::dense_loops; };
 template <class T, int kCost>
 struct DrawNode : NodeOver<T, 2, kCost> {
   static constexpr NodeKind kind = NodeKind::counter;
+  static constexpr bool splits_tall_packs = true;
 
   RandomState start;
   index_t size;
@@ -56,17 +57,9 @@ struct RandomWords : DrawNode<Bits, 16> {
     };
     typename Unit::template Pack<Bits> result = 0;
     Array<std::uint32_t, 4> words{};
-    if (Unit::lanes >= per_block && position.step == 1 && position.offset >= 0 &&
-        (position.offset & (per_block - 1)) == 0) {
-      GNOMON_DETAIL_UNROLL
-      for (int lane = 0; lane < Unit::lanes; ++lane) {
-        if (lane % per_block == 0) {
-          words =
-              philox_block(from.seed, from.offset + block_of(position.offset) + lane / per_block);
-        }
-        result.set(lane, part_of(words, lane));
-      }
-      return result;
+    if constexpr (Unit::lanes >= per_block) {
+      if (position.step == 1 && position.offset >= 0)
+        return adjacent_lanes<Unit>(from, position.offset);
     }
     GNOMON_DETAIL_NO_UNROLL
     for (int lane = 0; lane < Unit::lanes; ++lane) {
@@ -77,6 +70,34 @@ struct RandomWords : DrawNode<Bits, 16> {
       const decltype(result) value = part_of(words, static_cast<int>(element & 3));
       result = choose(Unit::iota() == lane, value, result);
     }
+    return result;
+  }
+
+  /// A pack that does not begin with a block needs one block more, and moves its words down.
+  template <class Unit>
+  GNOMON_DETAIL_INLINE static auto adjacent_lanes(const RandomState& from, index_t position) {
+    constexpr int kWords = Unit::lanes + per_block;
+    const std::uint64_t first = from.offset + static_cast<std::uint64_t>(position) / per_block;
+    Bits words[kWords];
+    const auto draw = [&](int block) GNOMON_DETAIL_LAMBDA {
+      const auto drawn = philox_block(from.seed, first + block);
+      GNOMON_DETAIL_UNROLL
+      for (int k = 0; k < per_block; ++k) words[block * per_block + k] = part_of(drawn, k);
+    };
+    GNOMON_DETAIL_UNROLL
+    for (int block = 0; block < Unit::lanes / per_block; ++block) draw(block);
+    if (const auto shift = static_cast<int>(position) & (per_block - 1); shift != 0) {
+      draw(Unit::lanes / per_block);
+      GNOMON_DETAIL_UNROLL
+      for (int by = 1; by < per_block; by *= 2) {
+        GNOMON_DETAIL_UNROLL
+        for (int k = 0; k + by < kWords; ++k)
+          words[k] = (shift & by) != 0 ? words[k + by] : words[k];
+      }
+    }
+    typename Unit::template Pack<Bits> result;
+    GNOMON_DETAIL_UNROLL
+    for (int lane = 0; lane < Unit::lanes; ++lane) result.set(lane, words[lane]);
     return result;
   }
 

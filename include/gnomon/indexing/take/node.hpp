@@ -10,6 +10,9 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
   using T = typename Child::Value;
   using Results = Tuple<MovedElement<Child>>;
   static constexpr bool is_provisional = Child::is_provisional;
+  /// Each lane has a copy of the child's code, which must be short and have no effects.
+  static constexpr bool splits_tall_packs =
+      Index::splits_tall_packs || Child::cost > kCostlyOperation || Child::checks_indices;
 
   Index index;
   Child child;
@@ -20,16 +23,31 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
 
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
-    return by_runs<T>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA -> PackOf<At, T> {
-      Probe<Child, At> probe(at.after(Index::slots));
-      if (!index.same_in_all_lanes(at)) {
-        end = begin + 1;
-        probe = probe.fixed_at(begin);
+    if constexpr (At::is_tall) {
+      const Probe<Child, At> probe(at.after(Index::slots));
+      if (index.same_in_all_lanes(at)) {
+        const index_t position = index.get(at, at.begin);
+        if (position < 0) return PackOf<At, T>(otherwise);
+        return probe.moved(strides, position).load(child, at.begin, at.end);
       }
-      const index_t position = index.get(at, begin);
-      if (position < 0) return otherwise;
-      return probe.moved(strides, position).load(child, begin, end);
-    });
+      return index.template for_each_lane<T>(
+          at, true, [&](int lane, index_t position) GNOMON_DETAIL_LAMBDA {
+            const auto picked =
+                probe.fixed_at(clamped(lane, at.begin, at.end - 1)).moved(strides, position);
+            return position < 0 ? otherwise : picked.value(child);
+          });
+    } else {
+      return by_runs<T>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA -> PackOf<At, T> {
+        Probe<Child, At> probe(at.after(Index::slots));
+        if (!index.same_in_all_lanes(at)) {
+          end = begin + 1;
+          probe = probe.fixed_at(begin);
+        }
+        const index_t position = index.get(at, begin);
+        if (position < 0) return otherwise;
+        return probe.moved(strides, position).load(child, begin, end);
+      });
+    }
   }
 
   bool same_as(const Take& other) const {
@@ -68,10 +86,14 @@ auto gathered(const E& x, const IndexMap<Checked>& index_map, ElementValue other
                   strides_along(x, index_map.axis),
                   constant_as<ValueOf<E>>(otherwise),
                   static_cast<double>(otherwise)};
-  return Builder<CommonDevice<E, Checked>, kRank, ValueOf<E>, Node>(node, index_map.shape)
-      .add_child(index_map.indices, trailing_axes<kRank>(kRank))
-      .add_child(x, index_map.source_axes, Role::indirect)
-      .finish();
+  using Device = CommonDevice<E, Checked>;
+  auto picks = Builder<Device, kRank, ValueOf<E>, Node>(node, index_map.shape)
+                   .add_child(index_map.indices, trailing_axes<kRank>(kRank))
+                   .add_child(x, index_map.source_axes, Role::indirect)
+                   .finish();
+  // The CPU's loop checks whole packs of indices, so its lanes need not share one.
+  if constexpr (std::is_same_v<Device, gpu>) picks.slots[0].operand.role = Role::lookup;
+  return picks;
 }
 
 }  // namespace gnomon::detail

@@ -181,6 +181,10 @@ struct Pad : Padding<Child, K> {
             (run.source - position) * this->strides[k.value][slot.value];
         panel.row_steps[kSlot + K + slot.value] +=
             (run.source_step - step) * this->strides[k.value][slot.value];
+        // The lanes of a GPU's pack are rows.
+        if constexpr (!AnyPanel::on_cpu) {
+          panel.walks[kSlot + K + slot.value].step = panel.row_steps[kSlot + K + slot.value];
+        }
       });
     });
     leave_in_slot(panel, kSlot, PadPiece{shows_constant});

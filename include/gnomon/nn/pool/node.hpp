@@ -127,7 +127,7 @@ struct Pool
     GNOMON_DETAIL_UNROLL_SLOTS
     for (int k = 0; k < kLast; ++k) share_rows &= at.walks[k].step == 0;
     const auto some_lanes = [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
-      if (!share_rows) end = begin + 1;
+      if (!share_rows) end = At::is_tall ? end_of_like_rows(at, begin, end) : begin + 1;
       const Cursor<typename At::Unit, false> run{at.walks, nullptr,    0,     at.faults,
                                                  at.first, at.spacing, begin, end};
       if constexpr (kWinner) {
@@ -139,6 +139,21 @@ struct Pool
       }
     };
     return by_runs<typename Pool::Value>(at, some_lanes);
+  }
+
+  /// The lanes from `begin` up to that one have the same rows of their windows inside the input.
+  template <class At>
+  GNOMON_DETAIL_INLINE int end_of_like_rows(const At& at, int begin, int end) const {
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < kLast; ++k) {
+      const Bounds first = windows.axes[k].inside(at.located(k).at(begin));
+      GNOMON_DETAIL_NO_UNROLL
+      for (;; --end) {
+        const Bounds last = windows.axes[k].inside(at.located(k).at(end - 1));
+        if (last.begin == first.begin && last.end == first.end) break;
+      }
+    }
+    return end;
   }
 
   template <class Total, class At>

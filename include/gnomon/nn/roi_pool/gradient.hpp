@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/in_memory.hpp>
-#include <gnomon/launch/collectives.hpp>
+#include <gnomon/gpu/copies.hpp>
 #include <gnomon/nn/roi_pool/roi_pool.hpp>
 
 namespace gnomon {
@@ -27,14 +27,19 @@ struct RoiScatter {
   GNOMON_DETAIL_INLINE index_t pixels() const { return dx.shape()[2] * dx.shape()[3]; }
   GNOMON_DETAIL_INLINE index_t bins() const { return dy.shape()[2] * dy.shape()[3]; }
 
+  /// That of the planes of a GPU's block, or 0 if they need more than every card gives unasked.
+  GNOMON_DETAIL_INLINE index_t shared_bytes() const {
+    const index_t bytes = max_threads / kWarp * pixels() * kSizeOf<Sum>;
+    return bytes <= kMostGpuTileBytes ? bytes : 0;
+  }
+
   GNOMON_DETAIL_INLINE index_t image_of(index_t region) const {
     const compute_t<Roi> given = rois.data()[region * kRegionColumns];
     return image_of_region(given, region, dx.shape()[0], faults, batch_site);
   }
 
   /// The pixel that a bin's gradient goes to, or -1.
-  GNOMON_DETAIL_INLINE index_t pixel_of(index_t bin) const {
-    const compute_t<Argmax> given = argmax.data()[bin];
+  GNOMON_DETAIL_INLINE index_t pixel_of(compute_t<Argmax> given, index_t bin) const {
     index_t pixel = 0;
     if (to_whole(given, pixel) && pixel >= -1 && pixel < pixels()) return pixel;
     record_fault(faults, argmax_site, given, bin, -1, pixels());
@@ -70,38 +75,65 @@ struct RoiScatter {
       if (image < 0) continue;
       Sum* const sums = plane_of(image);
       for (index_t bin = first, end = first + job.bins(); bin < end; ++bin) {
-        if (const index_t pixel = job.pixel_of(bin); pixel >= 0) sums[pixel] += job.dy.data()[bin];
+        const index_t pixel = job.pixel_of(job.argmax.data()[bin], bin);
+        if (pixel >= 0) sums[pixel] += job.dy.data()[bin];
       }
     }
   }
 
 #if defined(__CUDACC__)
-  /// On the GPU, a warp for each plane. Its lanes look at 32 regions, or 32 bins, at a time.
+  /// On the GPU, a warp for each plane. It adds in shared memory if the plane fits, since each
+  /// addition waits for the one before.
   GNOMON_DETAIL_DEVICE static void Map(const RoiScatter& job) {
     const int lane = static_cast<int>(threadIdx.x) % kWarp;
     const index_t plane = (index_t{blockIdx.x} * max_threads + threadIdx.x) / kWarp;
     const index_t channels = job.dx.shape()[1];
     const index_t image = plane / channels;
     if (image >= job.dx.shape()[0]) return;
-    Sum* const sums = job.dx.data() + plane * job.pixels();
+    Sum* const results = job.dx.data() + plane * job.pixels();
+    Sum* const sums = job.shared_bytes() > 0
+                          ? pointer_at<Sum>(staging_memory()) + threadIdx.x / kWarp * job.pixels()
+                          : results;
     for (index_t pixel = lane; pixel < job.pixels(); pixel += kWarp) sums[pixel] = 0;
     for (index_t base = 0; base < job.rois.shape()[0]; base += kWarp) {
       const bool own = base + lane < job.rois.shape()[0] && job.image_of(base + lane) == image;
-      for (unsigned regions = __ballot_sync(kWholeWarp, own); regions != 0;
-           regions &= regions - 1) {
-        const index_t region = base + __ffs(static_cast<int>(regions)) - 1;
-        const index_t first = (region * channels + plane - image * channels) * job.bins();
-        for (index_t bin = 0; bin < job.bins(); bin += kWarp) {
-          job.add_bins(sums, first + bin + lane, bin + lane < job.bins(), lane);
-        }
+      const index_t first = (base * channels + plane - image * channels) * job.bins();
+      job.add_regions(sums, first, __ballot_sync(kWholeWarp, own), lane);
+    }
+    if (sums == results) return;
+    __syncwarp();
+    for (index_t pixel = lane; pixel < job.pixels(); pixel += kWarp) results[pixel] = sums[pixel];
+  }
+
+  /// Bit i of `regions` stands for the i-th region after the one whose first bin is `first`. The
+  /// lanes take 32 bins at a time, and load several such runs before they add any.
+  GNOMON_DETAIL_DEVICE void add_regions(Sum* sums, index_t first, unsigned regions,
+                                        int lane) const {
+    constexpr int kRuns = 8;
+    for (index_t start = 0; regions != 0;) {
+      index_t numbers[kRuns];
+      Argmax given[kRuns];
+      Dy slopes[kRuns];
+      GNOMON_DETAIL_UNROLL
+      for (int run = 0; run < kRuns; ++run) {
+        const index_t region = __ffs(static_cast<int>(regions)) - 1;
+        const bool exists = regions != 0 && start + lane < bins();
+        numbers[run] = exists ? first + region * dx.shape()[1] * bins() + start + lane : -1;
+        given[run] = argmax.data()[exists ? numbers[run] : first];
+        slopes[run] = dy.data()[exists ? numbers[run] : first];
+        start = start + kWarp < bins() ? start + kWarp : 0;
+        if (start == 0) regions &= regions - 1;
+      }
+      GNOMON_DETAIL_UNROLL
+      for (int run = 0; run < kRuns; ++run) {
+        add_bins(sums, numbers[run] >= 0 ? pixel_of(given[run], numbers[run]) : -1, slopes[run],
+                 lane);
       }
     }
   }
 
   /// Bins can share a pixel. Lanes that do take turns, in lane order.
-  GNOMON_DETAIL_DEVICE void add_bins(Sum* sums, index_t bin, bool exists, int lane) const {
-    const index_t pixel = exists ? pixel_of(bin) : -1;
-    const Sum slope = pixel >= 0 ? static_cast<Sum>(dy.data()[bin]) : Sum{0};
+  GNOMON_DETAIL_DEVICE static void add_bins(Sum* sums, index_t pixel, Sum slope, int lane) {
     const int earlier = __popc(__match_any_sync(kWholeWarp, pixel) & ((1U << lane) - 1));
     for (int turn = 0; __any_sync(kWholeWarp, pixel >= 0 && earlier >= turn); ++turn) {
       __syncwarp();
@@ -146,7 +178,8 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
         Kernel<Scatter, xpu>::Launch({target.stream, call.caller}, this->shape[1], job);
       } else {
         const LaunchConfig config{divide_up(planes * 32, Scatter::max_threads),
-                                  Scatter::max_threads};
+                                  Scatter::max_threads,
+                                  static_cast<std::size_t>(job.shared_bytes())};
         Kernel<Scatter, xpu>::Launch({target.stream, call.caller}, config, job);
       }
     });

@@ -39,6 +39,7 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   static constexpr bool checks_indices = true;
   static constexpr bool binds = true;
+  static constexpr bool splits_tall_packs = Input::splits_tall_packs || Input::calls_user;
   static constexpr int lane_bytes = kArgmax ? 8 : Input::lane_bytes;
   /// Gives each GPU thread one bin.
   static constexpr int stored_bytes = 16;
@@ -133,27 +134,41 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     __builtin_memcpy(static_cast<void*>(cells + at.slot), &bin, sizeof bin);
   }
 
-  /// The first NaN of a bin, or else its first largest element, for each lane of a dense pack.
   template <class At>
     requires(At::bound)
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     Bin bin;
     __builtin_memcpy(static_cast<void*>(&bin), at.cells + at.slot, sizeof bin);
+    return best_of_lanes(at, bin);
+  }
+
+  /// The first NaN of a bin, or else its first largest element, for each lane of a pack.
+  template <class At>
+  GNOMON_DETAIL_INLINE auto best_of_lanes(const At& at, const Bin& bin) const {
     if (bin.image < 0) return results(at, T{}, -1);
     const auto image =
         Probe<Input, At>(at.after(3 + Regions::slots)).moved(image_stride, bin.image);
     PackOf<At, T> best = kBottom<T>;
     Positions<At> positions = as_position<At>(bin.rows.begin * shape[3] + bin.columns.begin);
+    GNOMON_DETAIL_NO_UNROLL
     for (index_t row = bin.rows.begin; row < bin.rows.end; ++row) {
       const auto line = image.moved(row_stride, row);
+      GNOMON_DETAIL_NO_UNROLL
       for (index_t column = bin.columns.begin; column < bin.columns.end; ++column) {
-        const auto values = line.moved(column_stride, column).load_spread(input);
+        const auto pixel = line.moved(column_stride, column);
+        const auto values = [&]() GNOMON_DETAIL_LAMBDA {
+          if constexpr (At::is_tall) {
+            return pixel.load(input, at.begin, at.end);
+          } else {
+            return pixel.load_spread(input);
+          }
+        }();
+        // NOLINTNEXTLINE(misc-redundant-expression)
+        const auto stays = (values <= best) | (best != best);
         if constexpr (kArgmax) {
-          // NOLINTNEXTLINE(misc-redundant-expression)
-          positions = choose((values <= best) | (best != best), positions,
-                             as_position<At>(row * shape[3] + column));
+          positions = choose(stays, positions, as_position<At>(row * shape[3] + column));
         }
-        best = op::Maximum{}(best, values);
+        best = choose(stays, best, values);
       }
     }
     return results(at, best, positions);
@@ -193,6 +208,9 @@ struct RoiPool : NodeOver<typename Input::Value, 3 + Regions::slots + Input::slo
     PackOf<At, T> values = T{};
     Positions<At> positions = 0;
     const bool one_bin = (at.walks[0].step | at.walks[1].step | at.walks[2].step) == 0;
+    if constexpr (At::is_tall) {
+      if (one_bin) return best_of_lanes(at, bin_of(at, at.begin));
+    }
     Bin bin;
     GNOMON_DETAIL_NO_UNROLL
     for (int lane = at.begin; lane < at.end; ++lane) {
