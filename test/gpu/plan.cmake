@@ -6,7 +6,7 @@ cmake_minimum_required(VERSION 3.25)
 set(needs_no_gpu "misuse|\\.cpu$|^(sim|run_on_gpu)\\.|^(simd|no_heap|manual_names)$")
 # The other suites provoke CUDA errors on purpose, or spin. The last four have been clean on a card.
 set(sanitized_suites layouts gathers losses regions aligned_regions alignments orders randoms
-  maps reductions windows scatters widths)
+  widths tall_packs maps reductions windows scatters)
 file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/proven.txt proven REGEX "^[^#]")
 
 file(STRINGS ${BUILD}/CMakeFiles/TargetDirectories.txt targets)

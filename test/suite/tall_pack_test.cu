@@ -47,6 +47,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_tall_tile_may_be_flipped, xpu, Devices) {
   }
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(only_mentions_of_one_view_share_a_tile, xpu, Devices) {
+  const auto contents = Dice(6).plain(Shape{41, 50});
+  const auto x = tensor_of<xpu>(contents.shape, contents.values);
+  const auto upper = x.slice(0, 0, 40).transpose();
+  const auto lower = x.slice(0, 1, 41).transpose();
+  CHECK_VALUES(upper * lower + upper, tabulate(upper.shape(), [&](auto at) {
+                                        return contents[{at[1], at[0]}] *
+                                               (contents[{at[1] + 1, at[0]}] + 1);
+                                      }).values);
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(each_lane_may_have_its_own_index, xpu, Devices) {
   const auto contents = Dice(2).plain(Shape{50});
   const auto x = tensor_of<xpu>(contents.shape, contents.values);

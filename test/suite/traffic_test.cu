@@ -86,6 +86,8 @@ BOOST_AUTO_TEST_CASE(maps_move_each_element_once) {
   // The bias is requested for each row.
   Meter::check("bias and relu", n, 3 * n, {.instructions = 0.517}, [&] { y = relu(x + x[0]); });
   Meter::check("transpose", n, 2 * n, {.instructions = 1.925}, [&] { y = transpose(x); });
+  Meter::check("a transpose that is mentioned twice", n, 2 * n, {},
+               [&] { y = transpose(x) * transpose(x); });
   Meter::check("SVM", n, 2 * n, {}, [&] { y = svm_output_grad(x, labels); });
   const Shape steps{1024, 4, 256};
   Meter::check("mask", n, 2 * n, {},

@@ -136,11 +136,13 @@ struct GpuMap : Polls<kCallsUser> {
       if constexpr (Node::kind == NodeKind::leaf) {
         constexpr int kSlot = decltype(place)::slot;
         constexpr int kBytes = kSizeOf<typename Node::Element>;
-        if (!job.staging[kSlot].fetches) return;
+        if (job.staging[kSlot].offset < 0) return;
         const index_t tile = staging_memory() + job.staging[kSlot].offset;
-        fetch_tile<kBytes, kRows>(panel.walks[kSlot].offset, panel.walks[kSlot].step,
-                                  panel.row_steps[kSlot], static_cast<int>(lanes),
-                                  static_cast<int>(rows), within_shared(tile));
+        if (job.staging[kSlot].fetches) {
+          fetch_tile<kBytes, kRows>(panel.walks[kSlot].offset, panel.walks[kSlot].step,
+                                    panel.row_steps[kSlot], static_cast<int>(lanes),
+                                    static_cast<int>(rows), within_shared(tile));
+        }
         panel.walks[kSlot] = {tile, kBytes};
         panel.row_steps[kSlot] = tile_pitch(kBytes);
       }

@@ -138,7 +138,7 @@ struct GpuRows : Polls<kCallsUser> {
         } else if (team.has_task) {
           const auto row_step = static_cast<int>(walk.row_step);
           const auto lane_step = static_cast<int>(walk.lane_step);
-          copy_elements<kWay, kBytes>(
+          copy_area<kWay, kBytes>(
               walk.lane_step == kBytes
                   ? Rectangle{origin, shared, row_step, pitch, kBytes, panel.lanes, panel.rows}
                   : Rectangle{origin, shared, lane_step, kBytes, pitch, panel.rows, panel.lanes},
@@ -184,7 +184,7 @@ struct GpuRows : Polls<kCallsUser> {
                         kBytes,
                         longest,
                         rows};
-      if (!staging.wide) return copy_elements<kWay, kBytes>(of_warp, kWarp);
+      if (!staging.wide) return copy_area<kWay, kBytes>(of_warp, kWarp);
       of_warp.step = 16;
       of_warp.length = longest / (16 / kBytes);
       copy_rectangle<kWay, uint4>(of_warp, kWarp);

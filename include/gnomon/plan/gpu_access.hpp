@@ -163,7 +163,8 @@ GNOMON_DETAIL_INLINE constexpr int tile_rows_for(int tall_lanes) {
   return greater(kTileSide, tall_lanes * (kMapBlock / kWarp));
 }
 
-/// Gives a tile to each input of a map that is adjacent in memory along the rows.
+/// Gives a tile to each input of a map that is adjacent in memory along the rows. The mentions of
+/// one tensor share theirs.
 inline void stage_tiles(const Statement& statement) {
   int& bytes = statement.job.schedule->staged_bytes;
   for (int slot = 0; slot < statement.slots.size; ++slot) {
@@ -171,9 +172,17 @@ inline void stage_tiles(const Statement& statement) {
     const JobWalk& walk = statement.job.walks[slot];
     const int tile_bytes =
         tile_rows_for(statement.traits.tall_lanes) * tile_pitch(operand.element_bytes);
-    if (operand.role == Role::direct && magnitude(walk.row_step) == operand.element_bytes &&
-        magnitude(walk.lane_step) > operand.element_bytes &&
-        bytes + tile_bytes <= kMostGpuTileBytes) {
+    if (operand.role != Role::direct || magnitude(walk.row_step) != operand.element_bytes ||
+        magnitude(walk.lane_step) <= operand.element_bytes) {
+      continue;
+    }
+    int first = 0;
+    while (first < slot && !(statement.job.staging[first].fetches &&
+                             same_walks(&statement.job.walks[first], &walk, 1)))
+      ++first;
+    if (first < slot) {
+      statement.job.staging[slot] = {.offset = statement.job.staging[first].offset};
+    } else if (bytes + tile_bytes <= kMostGpuTileBytes) {
       statement.job.staging[slot] = {.offset = bytes, .fetches = true};
       bytes += tile_bytes;
     }

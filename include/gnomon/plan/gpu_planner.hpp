@@ -24,7 +24,8 @@ class GpuPlanner {
   void map() {
     if (space_.size(0, space_.rank) > thresholds.map_launch) return map_in_halves();
     lane_axis_ = space_.rank - 1;
-    if (!statement_.traits.has_pads) row_axis_ = statement_.transposed_axis(space_, kTileSide / 4);
+    if (!statement_.traits.has_pads)
+      row_axis_ = statement_.transposed_axis(space_, kShortestTileSide);
     measure();
     schedule_.tiled = row_axis_ >= 0;
     if (has_chooser()) ask_chooser(schedule_.tiled ? TunableLaunch::tiled_map : TunableLaunch::map);

@@ -71,8 +71,9 @@ inline bool are_short_columns(const LaunchChoice& choice, index_t columns, index
 inline void tile_short_columns(Schedule& schedule, const Workload& work) {
   const index_t warp_lanes = index_t{kWarp} * work.pack_lanes;
   const index_t threads = work.panels * schedule.lanes / work.pack_lanes;
-  const index_t packs = clamped(threads / (index_t{work.multiprocessors} * kSmallTeamsBlock),
-                                index_t{1}, divide_up(kShortColumnPacks, schedule.rows));
+  const index_t to_fill = index_t{work.multiprocessors} * kSmallTeamsBlock;
+  const index_t packs = clamped((threads + to_fill / 2) / to_fill, index_t{1},
+                                divide_up(kShortColumnPacks, schedule.rows));
   schedule.width_bits = bits_for(kWarp);
   schedule.lane_section = lesser(packs, divide_up(schedule.lanes, warp_lanes)) * warp_lanes;
   // The spare packs spread the elements that a warp copies together over the banks.

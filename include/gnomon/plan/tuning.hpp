@@ -98,6 +98,9 @@ inline constexpr int kMostUnrolledSlots = 32;
 /// A tile is as wide as a warp, so that both of its directions move in coalesced accesses.
 inline constexpr int kTileSide = 32;
 
+/// With a shorter side most of a tile's threads would idle, and the cache joins the few accesses.
+inline constexpr int kShortestTileSide = 16;
+
 /// The shared memory of a map's tiles stays below the 48 KB that every card gives unasked.
 inline constexpr int kMostGpuTileBytes = 32 << 10;
 

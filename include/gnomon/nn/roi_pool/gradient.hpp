@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/in_memory.hpp>
-#include <gnomon/gpu/copies.hpp>
+#include <gnomon/gpu/shared_memory.hpp>
 #include <gnomon/nn/roi_pool/roi_pool.hpp>
 
 namespace gnomon {
