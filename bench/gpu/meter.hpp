@@ -30,11 +30,15 @@ struct Row {
 std::vector<double> costs_of(const std::vector<Run>& runs);
 extern const char* const cost_unit;
 
-inline void print_mean_and_worst(const std::vector<double>& figures) {
+inline double geometric_mean(const std::vector<double>& figures) {
   double logs = 0;
   for (const double figure : figures) logs += std::log(figure);
-  std::printf("\nGeometric mean %.3f, and worst %.2f.\n",
-              std::exp(logs / static_cast<double>(figures.size())), std::ranges::max(figures));
+  return std::exp(logs / static_cast<double>(figures.size()));
+}
+
+inline void print_mean_and_worst(const std::vector<double>& figures) {
+  std::printf("\nGeometric mean %.3f, and worst %.3f.\n", geometric_mean(figures),
+              std::ranges::max(figures));
 }
 
 void print_introduction();

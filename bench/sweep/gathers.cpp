@@ -5,14 +5,9 @@
 namespace sweep {
 namespace {
 
-Tensor<cpu, 1, const std::int32_t> first_picks(index_t count) { return {picks, Shape{count}}; }
-
-struct TakenRows : Family {
-  static constexpr const char* name = "take(x, i) b";
-  static index_t picks_below(index_t rows, index_t /*columns*/) { return rows; }
-  static void fused(auto y, auto x, auto b) { y = take(x, first_picks(x.size(0))) * b; }
+struct TakenRows : formula::TakenRows {
   static void steps(auto y, auto x, auto b, auto room) {
-    room.like(x.shape()) = take(x, first_picks(x.size(0)));
+    room.like(x.shape()) = take(x, picks_for(x, 0));
     y = room.like(x.shape()) * b;
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
@@ -21,15 +16,10 @@ struct TakenRows : Family {
   }
 };
 
-struct TakenColumns : Family {
-  static constexpr const char* name = "take(x + b, i, axis 1)";
-  static index_t picks_below(index_t /*rows*/, index_t columns) { return columns; }
-  static void fused(auto y, auto x, auto b) {
-    y = take(x + b, first_picks(x.size(1)), {.axis = 1});
-  }
+struct TakenColumns : formula::TakenColumns {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
-    y = take(room.like(x.shape()), first_picks(x.size(1)), {.axis = 1});
+    y = take(room.like(x.shape()), picks_for(x, 1), {.axis = 1});
   }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
     const std::int32_t* const index = picks;
@@ -38,11 +28,7 @@ struct TakenColumns : Family {
   }
 };
 
-struct Padded {
-  static constexpr const char* name = "2 pad(x + b)";
-  static Shape<2> result_of(index_t rows, index_t columns) { return {rows + 2, columns + 2}; }
-  static auto framed(auto inside) { return pad(inside, {{1, 1}, {1, 1}}, {.mode = PadMode::edge}); }
-  static void fused(auto y, auto x, auto b) { y = 2 * framed(x + b); }
+struct Padded : formula::Padded {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
     room.other_like(y.shape()) = framed(room.like(x.shape()));
@@ -58,10 +44,7 @@ struct Padded {
   }
 };
 
-struct Joined {
-  static constexpr const char* name = "concat(x, x + b, 1)";
-  static Shape<2> result_of(index_t rows, index_t columns) { return {rows, 2 * columns}; }
-  static void fused(auto y, auto x, auto b) { y = concat(x, x + b, 1); }
+struct Joined : formula::Joined {
   static void steps(auto y, auto x, auto b, auto /*room*/) {
     y.slice(1, 0, x.size(1)) = x;
     y.slice(1, x.size(1), y.size(1)) = x + b;
@@ -74,10 +57,7 @@ struct Joined {
   }
 };
 
-struct Flattened {
-  static constexpr const char* name = "2 reshape(x + b)";
-  static Shape<2> result_of(index_t rows, index_t columns) { return {1, rows * columns}; }
-  static void fused(auto y, auto x, auto b) { y = 2 * reshape(x + b, y.shape()); }
+struct Flattened : formula::Flattened {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
     y = 2 * room.like(y.shape());
@@ -88,22 +68,7 @@ struct Flattened {
   }
 };
 
-/// Of each two rows, and of each two columns if there are two.
-struct Pooled {
-  static constexpr const char* name = "pool(x + b) + 1";
-  static index_t width_for(index_t columns) { return std::min<index_t>(columns, 2); }
-  static Shape<2> result_of(index_t rows, index_t columns) {
-    return {rows / 2, columns / width_for(columns)};
-  }
-  static auto pooled(auto image) {
-    const auto batch = expand_dims(expand_dims(image, 0), 0);
-    return pool(batch, {2, width_for(image.size(1))});
-  }
-  static auto as_batch(auto y) {
-    return Tensor<cpu, 4, typename decltype(y)::value_type>(
-        y.data(), Shape{1, 1, y.size(0), y.size(1)}, {0, 0, y.stride(0), y.stride(1)});
-  }
-  static void fused(auto y, auto x, auto b) { as_batch(y) = pooled(x + b) + 1; }
+struct Pooled : formula::Pooled {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
     as_batch(room.other_like(y.shape())) = pooled(room.like(x.shape()));

@@ -67,17 +67,6 @@ bool is_wanted(const std::string& name) {
       words, [&](const auto& word) { return name.find(word) != std::string::npos; });
 }
 
-const std::int32_t* indices_below(index_t extent) {
-  static std::vector<std::int32_t> indices;
-  indices.resize(static_cast<std::size_t>(extent));
-  std::uint64_t seed = 7;
-  for (std::int32_t& index : indices) {
-    seed = seed * 6364136223846793005U + 1442695040888963407U;
-    index = static_cast<std::int32_t>((seed >> 33) % indices.size());
-  }
-  return indices.data();
-}
-
 /// Checks both of ours, then takes the best of interleaved rounds.
 void measure(const std::string& name, const Contest& contest) {
   const std::function<void()>* const bodies[] = {&contest.loop, &contest.steps, &contest.fused};

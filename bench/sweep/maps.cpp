@@ -5,9 +5,7 @@
 namespace sweep {
 namespace {
 
-struct Scaled : Family {
-  static constexpr const char* name = "3 x + b";
-  static void fused(auto y, auto x, auto b) { y = 3 * x + b; }
+struct Scaled : formula::Scaled {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = 3 * x;
     y = room.like(x.shape()) + b;
@@ -17,9 +15,7 @@ struct Scaled : Family {
   }
 };
 
-struct Selected : Family {
-  static constexpr const char* name = "where(x > b, x - b, b)";
-  static void fused(auto y, auto x, auto b) { y = where(x > b, x - b, b); }
+struct Selected : formula::Selected {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x - b;
     y = where(x > b, room.like(x.shape()), b);
@@ -31,9 +27,7 @@ struct Selected : Family {
   }
 };
 
-struct Divided : Family {
-  static constexpr const char* name = "x / 3 + x / b";
-  static void fused(auto y, auto x, auto b) { y = x / 3 + x / b; }
+struct Divided : formula::Divided {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x / 3;
     room.other_like(x.shape()) = x / b;
@@ -45,9 +39,7 @@ struct Divided : Family {
   }
 };
 
-struct Exponential : Family {
-  static constexpr const char* name = "x exp(b)";
-  static void fused(auto y, auto x, auto b) { y = x * exp(b); }
+struct Exponential : formula::Exponential {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(b.shape()) = exp(b);
     y = x * room.like(b.shape());
@@ -58,9 +50,7 @@ struct Exponential : Family {
   }
 };
 
-struct Powers : Family {
-  static constexpr const char* name = "pow(x, 2) + pow(x, b)";
-  static void fused(auto y, auto x, auto b) { y = pow(x, 2) + pow(x, b); }
+struct Powers : formula::Powers {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = pow(x, b);
     y = pow(x, 2) + room.like(x.shape());
@@ -72,12 +62,7 @@ struct Powers : Family {
   }
 };
 
-struct Repeated : Family {
-  static constexpr const char* name = "e e + e, e = tanh(x + b)";
-  static void fused(auto y, auto x, auto b) {
-    const auto e = tanh(x + b);
-    y = e * e + e;
-  }
+struct Repeated : formula::Repeated {
   static void steps(auto y, auto x, auto b, auto room) {
     const auto e = room.like(x.shape());
     e = tanh(x + b);
@@ -91,12 +76,7 @@ struct Repeated : Family {
   }
 };
 
-struct Triangle : Family {
-  static constexpr const char* name = "where(j <= i, x, b)";
-  static auto is_below(Shape<2> shape) {
-    return arange(shape[1]) <= expand_dims(arange(shape[0]), 1);
-  }
-  static void fused(auto y, auto x, auto b) { y = where(is_below(x.shape()), x, b); }
+struct Triangle : formula::Triangle {
   static void steps(auto y, auto x, auto b, auto room) {
     const Matrix<bool> mask(reinterpret_cast<bool*>(room.first), x.shape());
     mask = is_below(x.shape());

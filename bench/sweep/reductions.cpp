@@ -5,10 +5,7 @@
 namespace sweep {
 namespace {
 
-struct RowSums {
-  static constexpr const char* name = "sum(x b, 1)";
-  static Shape<2> result_of(index_t rows, index_t /*columns*/) { return {rows, 1}; }
-  static void fused(auto y, auto x, auto b) { y = sum(x * b, 1, keepdims); }
+struct RowSums : formula::RowSums {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x * b;
     y = sum(room.like(x.shape()), 1, keepdims);
@@ -22,10 +19,7 @@ struct RowSums {
   }
 };
 
-struct ColumnMaxima {
-  static constexpr const char* name = "max(x + b, 0)";
-  static Shape<2> result_of(index_t /*rows*/, index_t columns) { return {1, columns}; }
-  static void fused(auto y, auto x, auto b) { y = max(x + b, 0, keepdims); }
+struct ColumnMaxima : formula::ColumnMaxima {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
     y = max(room.like(x.shape()), 0, keepdims);
@@ -37,10 +31,7 @@ struct ColumnMaxima {
   }
 };
 
-struct MeanSquare {
-  static constexpr const char* name = "mean(square(x - b))";
-  static Shape<2> result_of(index_t /*rows*/, index_t /*columns*/) { return {1, 1}; }
-  static void fused(auto y, auto x, auto b) { y = mean(square(x - b)); }
+struct MeanSquare : formula::MeanSquare {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x - b;
     y = mean(square(room.like(x.shape())));
@@ -53,11 +44,7 @@ struct MeanSquare {
   }
 };
 
-struct Normalised : Family {
-  static constexpr const char* name = "(x - mean) rsqrt(var + 1) b";
-  static void fused(auto y, auto x, auto b) {
-    y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1) * b;
-  }
+struct Normalised : formula::Normalised {
   static void steps(auto y, auto x, auto b, auto room) {
     const auto centre = room.like({x.size(0), 1});
     const auto scale = room.other_like(centre.shape());
@@ -79,12 +66,7 @@ struct Normalised : Family {
   }
 };
 
-struct Softmax : Family {
-  static constexpr const char* name = "s (1 - s), s = softmax(x + b)";
-  static void fused(auto y, auto x, auto b) {
-    const auto s = softmax(x + b);
-    y = s * (1 - s);
-  }
+struct Softmax : formula::Softmax {
   static void steps(auto y, auto x, auto b, auto room) {
     const auto s = room.like(x.shape());
     s = softmax(x + b);
@@ -104,15 +86,7 @@ struct Softmax : Family {
   }
 };
 
-/// The nearest of the first four rows.
-struct Nearest {
-  static constexpr const char* name = "min(sum(square(x + b - centres), 2), 1)";
-  static constexpr index_t kCentres = 4;
-  static Shape<2> result_of(index_t rows, index_t /*columns*/) { return {rows, 1}; }
-  static auto distances(auto x, auto b) {
-    return sum(square(expand_dims(x + b, 1) - x.slice(0, 0, kCentres)), 2);
-  }
-  static void fused(auto y, auto x, auto b) { y = min(distances(x, b), 1, keepdims); }
+struct Nearest : formula::Nearest {
   static void steps(auto y, auto x, auto b, auto room) {
     const auto all = room.like({x.size(0), kCentres});
     all = distances(x, b);
