@@ -35,6 +35,8 @@ int main() {
   const TensorContainer<cpu, 1> bias(Shape{100}, 1);
   TensorContainer<cpu, 2> y(x.shape());
   TensorContainer<cpu, 1> r(Shape{8});
+  const auto images = x.reshape(Shape{1, 1, 8, 100});
+  TensorContainer<cpu, 4> pooled;
   for (int round = 0; round < 3; ++round) {
     if (round == 1) heap_calls = 0;
     y = relu(2 * x + bias);
@@ -42,6 +44,7 @@ int main() {
     r = sqrt(sum(x * x, 1));
     y = pad(x.slice(1, 0, 96) * 2, {{2, 2}}) + x;
     y = (x - mean(x, 1, keepdims)) * rsqrt(var(x, 1, keepdims) + 1e-5);
+    pooled = pool(pool(images * 2, {2, 2}, {.stride = 1}), {2, 2}, {.stride = 1});
   }
   const int by_formulas = heap_calls;
   const auto owning = eval(x) + 1;

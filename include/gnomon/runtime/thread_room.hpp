@@ -7,15 +7,14 @@
 
 namespace gnomon::detail {
 
-/// Working memory that is too large for a small stack. Each thread keeps one block for each `Use`,
-/// which it lends to the outermost holder.
+/// Working memory that is too large for a small stack. Each thread keeps a few blocks for each
+/// `Use`, so that holders within one another, as in a pool of a pool, each get their own back.
 template <class Use>
 class ThreadRoom {
  public:
   __attribute__((noinline)) explicit ThreadRoom(index_t bytes) {
     if (bytes == 0) return;
-    std::swap(block_.memory, kept().memory);
-    block_.bytes = std::exchange(kept().bytes, 0);
+    if (Kept& own = kept(); own.count > 0) block_.swap(own.blocks[--own.count]);
     if (block_.bytes >= bytes) return;
     block_.release();
     block_.memory = ::operator new(static_cast<std::size_t>(bytes), kAlignment);
@@ -25,9 +24,8 @@ class ThreadRoom {
   ThreadRoom(const ThreadRoom&) = delete;
   ThreadRoom& operator=(const ThreadRoom&) = delete;
   __attribute__((noinline)) ~ThreadRoom() {
-    if (block_.bytes == 0 || block_.bytes > kMostKept || kept().bytes != 0) return;
-    std::swap(block_.memory, kept().memory);
-    kept().bytes = block_.bytes;
+    if (block_.bytes == 0 || block_.bytes > kMostKept) return;
+    if (Kept& own = kept(); own.count < kMostBlocks) block_.swap(own.blocks[own.count++]);
   }
 
   char* data() const { return static_cast<char*>(block_.memory); }
@@ -37,6 +35,7 @@ class ThreadRoom {
  private:
   static constexpr std::align_val_t kAlignment{64};
   static constexpr index_t kMostKept = index_t{1} << 20;
+  static constexpr int kMostBlocks = 8;
 
   struct Block {
     void* memory = nullptr;
@@ -47,6 +46,11 @@ class ThreadRoom {
     Block& operator=(const Block&) = delete;
     ~Block() { release(); }
 
+    void swap(Block& other) {
+      std::swap(memory, other.memory);
+      std::swap(bytes, other.bytes);
+    }
+
     void release() {
       if (memory != nullptr) ::operator delete(std::exchange(memory, nullptr), kAlignment);
       // Volatile, since the destructor of a static may still assign after its thread's block ended.
@@ -55,9 +59,14 @@ class ThreadRoom {
     }
   };
 
-  static Block& kept() {
-    thread_local Block block;
-    return block;
+  struct Kept {
+    Block blocks[kMostBlocks];
+    int count = 0;
+  };
+
+  static Kept& kept() {
+    thread_local Kept own;
+    return own;
   }
 
   Block block_;
