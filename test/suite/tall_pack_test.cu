@@ -37,6 +37,17 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(each_element_is_updated_once, xpu, Devices) {
   check_odd_rows<xpu, float16>({1301, 701});
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(tall_and_wide_packs_round_alike, xpu, Devices) {
+  const index_t n = 1024;
+  const auto contents = tabulate(
+      Shape{3, n}, [](auto at) { return std::sin(static_cast<double>(at[0] * n + at[1])); });
+  const auto results_from = [&](index_t origin) {
+    const Strided<xpu, 2, float> x(contents, {n, 1}, origin, 4 * n);
+    return values(x.view[0] * x.view[1] + x.view[2] * x.view[2] - 1.3 * x.view[0]);
+  };
+  BOOST_TEST(difference(results_from(1), results_from(0)) == "");
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_tall_tile_may_be_flipped, xpu, Devices) {
   for (const index_t columns : {31, 33, 64, 97}) {
     const auto contents = Dice(1).plain(Shape{45, columns});
