@@ -68,8 +68,8 @@ struct CheckedIndex : NodeOver<std::int32_t, 1 + Child::slots, 4> {
     return kBadIndex;
   }
 
-  /// A tall pack of `function(lane, get(at, lane))`. If its positions `are_small`, and the indices
-  /// are too and need no mending, it gets them as `int`s, and the lanes share one branch.
+  /// A tall pack of `function(lane, get(at, lane))`. If the caller's own positions `are_small`, and
+  /// all the indices are valid and small too, the function gets `int`s, and no lane has a branch.
   template <class T, class At, class Function>
   GNOMON_DETAIL_INLINE PackOf<At, T> for_each_lane(const At& at, bool are_small,
                                                    const Function& function) const {
@@ -272,22 +272,25 @@ struct IndexDistance : NodeOver<std::int32_t, 1, 3, Index> {
     const bool one_lookup =
         index.same_in_all_lanes(at.after(1)) && magnitude(at.located(0).step) < kFarPosition / 32;
     if constexpr (At::is_tall) {
-      if (one_lookup) return distances_of(at, index.get(at.after(1), at.begin), at.begin);
-      const LaneWalk position = at.located(0);
-      const bool are_small = greater(position.at(at.begin), position.at(at.end - 1)) < kFarPosition;
-      return index.template for_each_lane<std::int32_t>(
-          at.after(1), are_small, [&](int lane, auto value) GNOMON_DETAIL_LAMBDA -> std::int32_t {
-            if (value == kIgnoredIndex) return kIgnoredDistance<gpu>;
-            return std::is_same_v<decltype(value), index_t>
-                       ? distance_in(at, value, lane)
-                       : static_cast<std::int32_t>(value - position.at(lane));
-          });
-    } else {
-      return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
-        if (!one_lookup) end = begin + 1;
-        return distances_of(at, index.get(at.after(1), begin), begin);
-      });
+      if (!one_lookup) return load_each_lane(at);
     }
+    return by_runs<std::int32_t>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
+      if (!At::is_tall && !one_lookup) end = begin + 1;
+      return distances_of(at, index.get(at.after(1), begin), begin);
+    });
+  }
+
+  template <class At>
+  GNOMON_DETAIL_INLINE PackOf<At, std::int32_t> load_each_lane(const At& at) const {
+    const LaneWalk position = at.located(0);
+    const bool are_small = greater(position.at(at.begin), position.at(at.end - 1)) < kFarPosition;
+    const auto distance = [&](int lane, auto value) GNOMON_DETAIL_LAMBDA -> std::int32_t {
+      if (value == kIgnoredIndex) return kIgnoredDistance<gpu>;
+      return std::is_same_v<decltype(value), index_t>
+                 ? distance_in(at, value, lane)
+                 : static_cast<std::int32_t>(value - position.at(lane));
+    };
+    return index.template for_each_lane<std::int32_t>(at.after(1), are_small, distance);
   }
 };
 

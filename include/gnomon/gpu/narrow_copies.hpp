@@ -29,7 +29,8 @@ GNOMON_DETAIL_DEVICE void copy_narrow_elements(index_t global, int count, int th
   // A run counts as whole without its last word, which a head would otherwise cost the last run.
   for_each_run<kWords, kWords>(
       words + kWarp - 1, threads, [&](int first, auto /*run*/, bool is_whole) GNOMON_DETAIL_LAMBDA {
-        index_t address = global + (head + first * kInWord) * kSize;
+        const int element = head + first * kInWord;
+        index_t address = global + index_t{element} * kSize;
         // Opaque, or it is worked out again under each word's branch.
         asm volatile("" : "+l"(address));
         Word* const in_global = pointer_at<Word>(address);
@@ -42,7 +43,6 @@ GNOMON_DETAIL_DEVICE void copy_narrow_elements(index_t global, int count, int th
           if (!exists(u)) break;
           loaded[u] = *reinterpret_cast<const unsigned*>(in_global + u * kWarp);
         }
-        const int element = head + first * kInWord;
         GNOMON_DETAIL_UNROLL
         for (int u = 0; u < kWords; ++u) {
           // Without a branch now and then, ptxas would hold all the places in registers at once.
@@ -57,7 +57,7 @@ GNOMON_DETAIL_DEVICE void copy_narrow_elements(index_t global, int count, int th
               word.elements[k] = copy;
             }
           }
-          if constexpr (!kFetch) in_global[u * kWarp] = word;
+          if constexpr (!kFetch) in_global[index_t{u} * kWarp] = word;
         }
       });
   if (loose >= count) return;

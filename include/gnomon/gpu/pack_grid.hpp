@@ -111,15 +111,16 @@ __attribute__((noinline)) inline PackGrid pack_grid(const Schedule& schedule, Sp
       if (extent[digit] >= lesser(4 * most, extent[grid.stepping])) grid.stepping = digit;
     }
     index_t least_across = 1;
-    // Better still if the lanes of a tall pack share a look-up, and neither it nor a warp is short.
-    index_t faster = 1;
-    for (int digit = 0; is_tall && schedule.look_ups_change != 0 && digit <= schedule.outer_rank;
-         faster *= extent[digit++]) {
-      const index_t for_warp = divide_up(kWarp, faster);
-      if ((schedule.look_ups_change >> digit & 1U) != 0 || 4 * extent[digit] < 3 * for_warp * batch)
-        continue;
-      grid.stepping = digit;
-      least_across = lesser(for_warp, extent[digit]);
+    if (is_tall && schedule.look_ups_change != 0) {
+      // Better still if a pack's lanes share a look-up, while warps and packs stay nearly full.
+      index_t faster = 1;
+      for (int digit = 0; digit <= schedule.outer_rank; faster *= extent[digit++]) {
+        const index_t for_warp = divide_up(kWarp, faster);
+        const bool shares = (schedule.look_ups_change >> digit & 1U) == 0;
+        if (!shares || 4 * extent[digit] < 3 * for_warp * batch) continue;
+        grid.stepping = digit;
+        least_across = lesser(for_warp, extent[digit]);
+      }
     }
     const index_t whole = extent[grid.stepping];
     index_t across = greater(threads_along(whole, batch, most), least_across);

@@ -11,8 +11,8 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
   using Results = Tuple<MovedElement<Child>>;
   static constexpr bool is_provisional = Child::is_provisional;
   /// Each lane has a copy of the child's code, which must be short and have no effects.
-  static constexpr bool splits_tall_packs =
-      Index::splits_tall_packs || Child::cost > kCostlyOperation || Child::checks_indices;
+  static constexpr bool splits_tall_packs = Index::splits_tall_packs || Child::splits_tall_packs ||
+                                            Child::cost > kCostlyOperation || Child::checks_indices;
 
   Index index;
   Child child;
@@ -24,30 +24,28 @@ struct Take : NodeOver<typename Child::Value, 0, 4, Index, Child> {
   template <class At>
   GNOMON_DETAIL_INLINE auto load(const At& at) const {
     if constexpr (At::is_tall) {
-      const Probe<Child, At> probe(at.after(Index::slots));
-      if (index.same_in_all_lanes(at)) {
-        const index_t position = index.get(at, at.begin);
-        if (position < 0) return PackOf<At, T>(otherwise);
-        return probe.moved(strides, position).load(child, at.begin, at.end);
-      }
-      return index.template for_each_lane<T>(
-          at, true, [&](int lane, index_t position) GNOMON_DETAIL_LAMBDA {
-            const auto picked =
-                probe.fixed_at(clamped(lane, at.begin, at.end - 1)).moved(strides, position);
-            return position < 0 ? otherwise : picked.value(child);
-          });
-    } else {
-      return by_runs<T>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA -> PackOf<At, T> {
-        Probe<Child, At> probe(at.after(Index::slots));
-        if (!index.same_in_all_lanes(at)) {
-          end = begin + 1;
-          probe = probe.fixed_at(begin);
-        }
-        const index_t position = index.get(at, begin);
-        if (position < 0) return otherwise;
-        return probe.moved(strides, position).load(child, begin, end);
-      });
+      if (!index.same_in_all_lanes(at)) return load_each_lane(at);
     }
+    return by_runs<T>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA -> PackOf<At, T> {
+      Probe<Child, At> probe(at.after(Index::slots));
+      if (!At::is_tall && !index.same_in_all_lanes(at)) {
+        end = begin + 1;
+        probe = probe.fixed_at(begin);
+      }
+      const index_t position = index.get(at, begin);
+      if (position < 0) return otherwise;
+      return probe.moved(strides, position).load(child, begin, end);
+    });
+  }
+
+  template <class At>
+  GNOMON_DETAIL_INLINE PackOf<At, T> load_each_lane(const At& at) const {
+    const Probe<Child, At> probe(at.after(Index::slots));
+    const auto pick = [&](int lane, index_t position) GNOMON_DETAIL_LAMBDA {
+      const auto source = probe.fixed_at(clamped(lane, at.begin, at.end - 1));
+      return position < 0 ? otherwise : source.moved(strides, position).value(child);
+    };
+    return index.template for_each_lane<T>(at, true, pick);
   }
 
   bool same_as(const Take& other) const {
