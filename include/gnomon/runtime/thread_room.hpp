@@ -46,7 +46,7 @@ class ThreadRoom {
     Block& operator=(const Block&) = delete;
     ~Block() { release(); }
 
-    void swap(Block& other) {
+    void swap(Block& other) noexcept {
       std::swap(memory, other.memory);
       std::swap(bytes, other.bytes);
     }
