@@ -4,6 +4,7 @@
 #include <string>
 
 #include "../sweep/formulas.hpp"
+#include "../sweep/row_names.hpp"
 #include "meter.hpp"
 
 // A family derives from a formula, and adds one of these:
@@ -14,7 +15,6 @@ namespace sweep {
 
 inline constexpr index_t kElements = bench::kOnSimulator ? 1 << 19 : 1 << 25;
 
-bool is_wanted(const std::string& name);
 /// Records the costs of both, if their results then agree.
 void measure(const std::string& name, const bench::Run& fused, const bench::Run& naive,
              const std::function<bool()>& agrees);
@@ -76,8 +76,7 @@ void run_type(const char* type) {
     const index_t rows = (kElements + columns - 1) / columns;
     const Shape<2> shape = F::result_of(rows, columns);
     for (const Arrangement<gpu, T>& each : all) {
-      const std::string name = std::string(F::name) + " | " + type + " | " + each.name + " | " +
-                               std::to_string(rows) + " x " + std::to_string(columns);
+      const std::string name = row_name(F::name, type, each.name, rows, columns);
       if (!is_wanted(name)) continue;
       const auto indices = to_gpu(indices_below(F::picks_below(rows, columns)));
       picks = indices.data();

@@ -7,7 +7,6 @@
 namespace sweep {
 namespace {
 
-std::vector<std::string> words;
 std::map<std::string, std::vector<double>> families;
 bool disagrees = false;
 
@@ -19,11 +18,6 @@ void print_summary(const std::string& title, const std::vector<double>& ratios) 
 
 }  // namespace
 
-bool is_wanted(const std::string& name) {
-  return std::ranges::all_of(
-      words, [&](const auto& word) { return name.find(word) != std::string::npos; });
-}
-
 void measure(const std::string& name, const bench::Run& fused, const bench::Run& naive,
              const std::function<bool()>& agrees) {
   const std::vector<double> costs = bench::costs_of({fused, naive});
@@ -32,7 +26,7 @@ void measure(const std::string& name, const bench::Run& fused, const bench::Run&
     disagrees = true;
     return;
   }
-  families[name.substr(0, name.find(" |"))].push_back(costs[0] / costs[1]);
+  families[family_of(name)].push_back(costs[0] / costs[1]);
   std::printf("| %s | %.0f | %.2f |\n", name.c_str(), costs[0], costs[0] / costs[1]);
   std::fflush(stdout);
 }

@@ -23,7 +23,6 @@ struct Row {
   double steps;
 };
 
-std::vector<std::string> words;
 std::vector<index_t> chosen_sizes;
 std::vector<Row> rows;
 bool failed = false;
@@ -61,11 +60,6 @@ void print_summary(const std::string& title, const std::vector<Row>& some) {
 }  // namespace
 
 const std::vector<index_t>& sizes() { return chosen_sizes; }
-
-bool is_wanted(const std::string& name) {
-  return std::ranges::all_of(
-      words, [&](const auto& word) { return name.find(word) != std::string::npos; });
-}
 
 /// Checks both of ours, then takes the best of interleaved rounds.
 void measure(const std::string& name, const Contest& contest) {
@@ -113,7 +107,7 @@ int main(int count, char** arguments) {
   run_gathers();
   if (rows.empty()) return 2;
   std::map<std::string, std::vector<Row>> families;
-  for (const Row& row : rows) families[row.name.substr(0, row.name.find(" |"))].push_back(row);
+  for (const Row& row : rows) families[family_of(row.name)].push_back(row);
   print_worst("Loop", &Row::loop, shown);
   print_worst("Steps", &Row::steps, shown);
   std::printf(

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formulas.hpp"
+#include "row_names.hpp"
 
 namespace sweep {
 
@@ -35,7 +36,6 @@ struct Contest {
   std::function<bool()> agrees;
 };
 
-bool is_wanted(const std::string& name);
 const std::vector<index_t>& sizes();
 void measure(const std::string& name, const Contest& contest);
 
@@ -78,8 +78,7 @@ void run_type(const char* type) {
       const index_t rows = (size + columns - 1) / columns;
       const Shape<2> shape = F::result_of(rows, columns);
       for (const Arrangement<cpu, T>& each : all) {
-        const std::string name = std::string(F::name) + " | " + type + " | " + each.name + " | " +
-                                 std::to_string(rows) + " x " + std::to_string(columns);
+        const std::string name = row_name(F::name, type, each.name, rows, columns);
         if (!is_wanted(name)) continue;
         const auto indices = indices_below(F::picks_below(rows, columns));
         picks = indices.data();
