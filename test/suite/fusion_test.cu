@@ -105,6 +105,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(an_inner_reduction_is_launched_once_for_all_its_me
   CHECK_VALUES(y, {-3, 1, 9, 21});
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_reduction_may_be_both_inside_and_beside_another, xpu, Devices) {
+  const auto x = counting_tensor<xpu>(Shape{2, 2}, 1);
+  const auto b = vector_of<xpu>({1, 2, 4});
+  const auto c = vector_of<xpu>({1, 1, 1, 1, 6});
+  CHECK_VALUES(x * sum(b) + sum(c * sum(b)), {77, 84, 91, 98});
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(the_k_means_step_stores_no_distances, xpu, Devices) {
   for_seeds(30, [](Dice& dice) {
     const Shape<3> sizes = dice.shape<3>(20000);

@@ -219,8 +219,9 @@ class FusionPlanner {
       SlotPlan& output = statement_.slots[reduction.slot + k];
       if (twin == nullptr)
         output.scratch = Runtime<xpu>::scratch(bytes, statement_.stream, statement_.call);
-      output.operand.origin = twin == nullptr ? address_of(output.scratch.get())
-                                              : statement_.slots[twin->slot + k].operand.origin;
+      // Not the twin's origin, which is gone if a reduction around it has been computed.
+      const SlotPlan& holder = twin == nullptr ? output : statement_.slots[twin->slot + k];
+      output.operand.origin = address_of(holder.scratch.get());
       space.of_slot(reduction.slot + k) = layout;
     }
     if (is_needed && twin == nullptr) {

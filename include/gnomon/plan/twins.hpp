@@ -72,6 +72,7 @@ inline const ReductionPlan* stored_twin(Statement& statement, int index, const S
   }
   for (const ReductionPlan& other : statement.reductions) {
     bool same = &other != &own && other.first_twin == own.first_twin &&
+                statement.slots[other.slot].scratch != nullptr &&
                 other.stored_rank == own.stored_rank &&
                 same_numbers(other.stored_extent, own.stored_extent, own.stored_rank);
     for (int k = 0; same && k < slots.size; ++k) {
