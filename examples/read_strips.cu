@@ -2,7 +2,6 @@
 // are.
 #include <algorithm>
 #include <cstdio>
-#include <numeric>
 #include <random>
 #include <string>
 #include <string_view>
@@ -58,55 +57,38 @@ struct Strips {
   }
 };
 
-template <class xpu>
-struct Layer {
-  Parameter<xpu, 2> weights, bias;
-
-  Layer(index_t inputs, index_t outputs, std::mt19937& random)
-      : weights({inputs, outputs}, inputs, random), bias({1, outputs}, inputs, random) {}
-
-  void learn(Tensor<xpu, 2> input, Tensor<xpu, 2> d_output, double rate, int step) {
-    weights.gradient = dot(input.transpose(), d_output);
-    bias.gradient[0] = sum(d_output, 0);
-    for (auto* parameter : {&weights, &bias}) parameter->adam_step(rate, step);
-  }
-};
-
 /// Two layers that score the ten digits and the blank in each frame.
 template <class xpu>
 class Reader {
  public:
   explicit Reader(std::mt19937& random)
-      : first_(kWindow * kSide, kHidden, random), second_(kHidden, kBlank + 1, random) {}
+      : w1_(drawn_weights<xpu, 2>({kWindow * kSide, kHidden}, kWindow * kSide, random)),
+        b1_(drawn_weights<xpu, 1>({kHidden}, kWindow * kSide, random)),
+        w2_(drawn_weights<xpu, 2>({kHidden, kBlank + 1}, kHidden, random)),
+        b2_(drawn_weights<xpu, 1>({kBlank + 1}, kHidden, random)) {}
 
-  void train(const Strips& strips, double rate, int step) {
-    forward(strips);
+  /// Returns the sum of the strips' losses.
+  Variable<xpu, 0> train(const Strips& strips, double rate) {
     copy(labels_, strips.labels);
     copy(frames_, strips.frames);
     copy(counts_, strips.counts);
-    tie(losses_, d_scores_) =
-        ctc_loss_with_grad(scores_.reshape(Shape{kFrames, kBatch, -1}), labels_, frames_, counts_,
-                           {.blank = CtcBlank::last});
-    const auto d_scores = d_scores_.reshape(scores_.shape());
-    d_hidden_ = where(hidden_ > 0, dot(d_scores, second_.weights.value.transpose()), 0);
-    second_.learn(hidden_, d_scores, rate, step);
-    first_.learn(windows(), d_hidden_, rate, step);
-  }
-
-  float mean_loss() const {
-    const auto losses = to_cpu(losses_);
-    return std::accumulate(losses.data(), losses.data() + kBatch, 0.0F) / kBatch;
+    Tape tape;
+    Variable loss =
+        sum(ctc_loss(scores_of(strips), labels_, frames_, counts_, {.blank = CtcBlank::last}));
+    tape.backward(loss, parameters_);
+    adam_.set_rate(rate);
+    adam_.step();
+    return loss;
   }
 
   /// Takes each frame's best class, merges repeats and drops blanks.
   std::vector<std::string> read(const Strips& strips) {
-    forward(strips);
-    const auto scores = to_cpu(scores_);
+    const auto scores = to_cpu(scores_of(strips).value());
     std::vector<std::string> texts(kBatch);
     for (index_t strip = 0; strip < kBatch; ++strip) {
       index_t previous = kBlank;
       for (index_t frame = 0; frame < static_cast<index_t>(strips.frames(strip)); ++frame) {
-        const float* const row = &scores(frame * kBatch + strip, 0);
+        const float* const row = &scores(frame, strip, 0);
         const index_t best = std::max_element(row, row + kBlank + 1) - row;
         if (best != kBlank && best != previous) texts[strip] += static_cast<char>('0' + best);
         previous = best;
@@ -116,20 +98,24 @@ class Reader {
   }
 
  private:
-  Tensor<xpu, 2> windows() const { return windows_.reshape(Shape{kFrames * kBatch, -1}); }
-
-  void forward(const Strips& strips) {
+  /// For each frame, strip and class.
+  Variable<xpu, 3> scores_of(const Strips& strips) {
     copy(pixels_, strips.pixels);
-    copy(windows_, Tensor<xpu, 3>(pixels_.data(), Shape{kFrames, kBatch, kWindow * kSide},
-                                  Shape{kHop * kSide, kColumns * kSide, 1}));
-    hidden_ = relu(dot(windows(), first_.weights.value) + first_.bias.value);
-    scores_ = dot(hidden_, second_.weights.value) + second_.bias.value;
+    const Tensor<xpu, 3> windows(pixels_.data(), Shape{kFrames, kBatch, kWindow * kSide},
+                                 Shape{kHop * kSide, kColumns * kSide, 1});
+    const auto hidden = relu(dot(reshape(windows, Shape{kFrames * kBatch, -1}), w1_) + b1_);
+    return reshape(dot(hidden, w2_) + b2_, Shape{kFrames, kBatch, -1});
   }
 
-  Layer<xpu> first_, second_;
-  TensorContainer<xpu, 3> pixels_, windows_, d_scores_;
-  TensorContainer<xpu, 2> labels_, hidden_, scores_, d_hidden_;
-  TensorContainer<xpu, 1> frames_, counts_, losses_;
+  Variable<xpu, 2> w1_;
+  Variable<xpu, 1> b1_;
+  Variable<xpu, 2> w2_;
+  Variable<xpu, 1> b2_;
+  Parameters<xpu> parameters_{{"w1", w1_}, {"b1", b1_}, {"w2", w2_}, {"b2", b2_}};
+  Adam<xpu> adam_{parameters_};
+  TensorContainer<xpu, 3> pixels_;
+  TensorContainer<xpu, 2> labels_;
+  TensorContainer<xpu, 1> frames_, counts_;
 };
 
 template <class xpu>
@@ -140,9 +126,9 @@ void learn_to_read(xpu /*device*/, int steps) {
   Reader<xpu> reader(random);
   for (int step = 0; step < steps; ++step) {
     const double remaining = static_cast<double>(steps - step) / steps;
-    reader.train(Strips(0, kTrainingImages, random), kRate * remaining, step + 1);
+    const auto loss = reader.train(Strips(0, kTrainingImages, random), kRate * remaining);
     if (step == 0 || (step + 1) % std::max(steps / 8, 1) == 0) {
-      std::printf("step %d loss %.4f\n", step + 1, reader.mean_loss());
+      std::printf("step %d loss %.4f\n", step + 1, loss.item() / kBatch);
     }
   }
   int right = 0;

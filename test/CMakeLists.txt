@@ -131,6 +131,7 @@ if(GNOMON_FULL_TESTS)
 endif()
 
 add_subdirectory(fast_math)
+add_subdirectory(autograd)
 add_subdirectory(runtime)
 add_subdirectory(tune)
 add_subdirectory(interop)

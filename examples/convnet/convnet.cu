@@ -27,47 +27,17 @@ constexpr double kKept = 0.7;
 
 /// A 3 by 3 convolution that keeps an image's size, a ReLU, and 2 by 2 max pooling.
 template <class xpu>
-class Block {
- public:
+struct Block {
   Block(index_t channels, index_t filters, std::mt19937& random)
-      : weights({filters, 9 * channels}, 9 * channels, random),
-        bias({filters, 1}, 9 * channels, random) {}
+      : weights(drawn_weights<xpu, 2>({filters, 9 * channels}, 9 * channels, random)),
+        bias(drawn_weights<xpu, 2>({filters, 1}, 9 * channels, random)) {}
 
-  void forward(Tensor<xpu, 4> x) {
-    const index_t filters = weights.value.size(0);
-    const index_t pixels = x.size(2) * x.size(3);
-    columns_.resize({x.size(0), 9 * x.size(1), pixels});
-    active_.resize({x.size(0), filters, x.size(2), x.size(3)});
-    output.resize({x.size(0), filters, x.size(2) / 2, x.size(3) / 2});
-    columns_ = im2col(pad(x, {{1, 1}, {1, 1}}), {3, 3});
-    flat(active_) = relu(dot(weights.value, columns_) + bias.value);
-    output = pool(active_, {2, 2});
+  Variable<xpu, 4> operator()(const Expression auto& x) const {
+    const Variable active = relu(dot(weights, im2col(x, {3, 3}, {.pad = 1})) + bias);
+    return pool(reshape(active, Shape{x.size(0), -1, x.size(2), x.size(3)}), {2, 2});
   }
 
-  /// Takes the gradient of the output, and finds those of the parameters.
-  void backward(Tensor<xpu, 4> dy) {
-    slopes_.resize(active_.shape());
-    slopes_ = pool_grad(where(output > 0, dy, 0), active_, {2, 2});
-    weights.gradient = sum(dot(flat(slopes_), columns_.transpose({0, 2, 1})), 0);
-    bias.gradient.transpose()[0] = sum(flat(slopes_), {0, 2});
-  }
-
-  /// After `backward`.
-  void write_input_gradient(Tensor<xpu, 4> dx) {
-    columns_ = dot(weights.value.transpose(), flat(slopes_));
-    dx = col2im(columns_, dx.shape(), {3, 3}, {.pad = 1});
-  }
-
-  Parameter<xpu, 2> weights, bias;
-  TensorContainer<xpu, 4> output;
-
- private:
-  static Tensor<xpu, 3> flat(Tensor<xpu, 4> images) {
-    return images.reshape(Shape{images.size(0), images.size(1), -1});
-  }
-
-  TensorContainer<xpu, 3> columns_;
-  TensorContainer<xpu, 4> active_, slopes_;
+  Variable<xpu, 2> weights, bias;
 };
 
 template <class xpu>
@@ -78,60 +48,38 @@ class Network {
   Network(index_t features, std::mt19937& random)
       : first_(1, kFirstFilters, random),
         second_(kFirstFilters, kSecondFilters, random),
-        weights_({features, kClasses}, features, random),
-        bias_({1, kClasses}, features, random) {}
+        weights_(drawn_weights<xpu, 2>({features, kClasses}, features, random)),
+        bias_(drawn_weights<xpu, 1>({kClasses}, features, random)) {}
 
   /// Learns from one batch, and writes the loss of each image.
   void train(Tensor<xpu, 4> images, Labels labels, Tensor<xpu, 1> losses, double rate) {
-    const Tensor<xpu, 2> features = features_of(images);
+    Tape tape;
+    const auto features = features_of(images);
     // The mask is never stored: an expression draws the same values each time that it is read.
-    const auto kept = bernoulli(dropout_, features.shape(), kKept);
-    dropped_.resize(features.shape());
-    dropped_ = where(kept, features / kKept, 0);
-    score(dropped_);
-    losses = softmax_cross_entropy(scores_, labels);
-
-    scores_ = softmax_cross_entropy_grad(scores_, labels) / labels.size();
-    weights_.gradient = dot(dropped_.transpose(), scores_);
-    bias_.gradient[0] = sum(scores_, 0);
-    dropped_ = where(kept, dot(scores_, weights_.value.transpose()) / kKept, 0);
-    second_.backward(dropped_.reshape(second_.output.shape()));
-    between_.resize(first_.output.shape());
-    second_.write_input_gradient(between_);
-    first_.backward(between_);
-
-    ++steps_;
-    for (auto* parameter :
-         {&first_.weights, &first_.bias, &second_.weights, &second_.bias, &weights_, &bias_}) {
-      parameter->adam_step(rate, steps_);
-    }
+    const auto dropped = where(bernoulli(dropout_, features.shape(), kKept), features / kKept, 0);
+    const Variable each = softmax_cross_entropy(dot(dropped, weights_) + bias_, labels);
+    losses = detach(each);
+    tape.backward(mean(each), parameters_);
+    adam_.set_rate(rate);
+    adam_.step();
   }
 
-  index_t count_right(Tensor<xpu, 4> images, Labels labels) {
-    score(features_of(images));
-    return sum(argmax(scores_, 1) == labels).item();
+  index_t count_right(Tensor<xpu, 4> images, Labels labels) const {
+    return sum(argmax(dot(features_of(images), weights_) + bias_, 1) == labels).item();
   }
-
-  int steps() const { return steps_; }
 
  private:
-  Tensor<xpu, 2> features_of(Tensor<xpu, 4> images) {
-    first_.forward(images);
-    second_.forward(first_.output);
-    return second_.output.reshape(Shape{images.size(0), -1});
-  }
-
-  void score(Tensor<xpu, 2> features) {
-    scores_.resize({features.size(0), kClasses});
-    scores_ = dot(features, weights_.value) + bias_.value;
+  auto features_of(Tensor<xpu, 4> images) const {
+    return reshape(second_(first_(images)), Shape{images.size(0), -1});
   }
 
   Block<xpu> first_, second_;
-  Parameter<xpu, 2> weights_, bias_;
+  Variable<xpu, 2> weights_;
+  Variable<xpu, 1> bias_;
+  Parameters<xpu> parameters_{{"w1", first_.weights}, {"b1", first_.bias}, {"w2", second_.weights},
+                              {"b2", second_.bias},   {"w3", weights_},    {"b3", bias_}};
+  Adam<xpu> adam_{parameters_};
   Random dropout_{1};
-  TensorContainer<xpu, 2> dropped_, scores_;
-  TensorContainer<xpu, 4> between_;
-  int steps_ = 0;
 };
 
 template <class xpu>
@@ -178,18 +126,18 @@ void train_and_test(const Examples<xpu>& training, const Examples<xpu>& test, in
   const TensorContainer<xpu, 2> losses(Shape{batches, kBatch});
   const auto average = [](Tensor<xpu, 1> values) { return mean(values).item(); };
 
-  for (int epoch = 0; epoch < epochs; ++epoch) {
+  for (int epoch = 0, steps = 0; epoch < epochs; ++epoch) {
     shuffle_alike_everywhere(shuffled.data(), shuffled.size(), random);
     copy(order, shuffled);
     for (index_t batch = 0; batch < batches; ++batch) {
       const auto picks = order.slice(0, batch * kBatch, (batch + 1) * kBatch);
       images = take(training.images, picks);
       labels = take(training.labels, picks);
-      const double left = 1 - network.steps() / static_cast<double>(epochs * batches);
+      const double left = 1 - steps++ / static_cast<double>(epochs * batches);
       network.train(images, labels, losses[batch], kRate * left);
       if (step_limit == 0) continue;
-      std::printf("step %d loss %.6f\n", network.steps(), average(losses[batch]));
-      if (network.steps() == step_limit) return;
+      std::printf("step %d loss %.6f\n", steps, average(losses[batch]));
+      if (steps == step_limit) return;
     }
     if (epochs <= 10 || (epoch + 1) % 5 == 0) {
       std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, epochs,

@@ -8,22 +8,18 @@
 #include <random>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <gnomon/distributed.hpp>
 #include <gnomon/io.hpp>
-#include <gnomon/linalg.hpp>
 
-#include "../digits/data.hpp"
+#include "../digits/network.hpp"
 #include "../on_best_device.hpp"
-#include "../training.hpp"
 
 using namespace gnomon;
 
 namespace {
 
-constexpr index_t kHidden = 128;
 /// Of all ranks together.
 constexpr index_t kBatch = 32;
 constexpr int kEpochs = 30;
@@ -51,98 +47,65 @@ class Training {
 
   int steps() const { return steps_; }
 
-  /// An interrupt comes from a collective, and the last of these precedes the first update.
-  void step() {
+  /// Returns this rank's share of the batch's mean loss. An interrupt comes from a collective, and
+  /// the last of these precedes the update.
+  Variable<xpu, 0> step() {
     const int epoch = steps_ / kStepsOfEpoch;
     const index_t begin = steps_ % kStepsOfEpoch * kBatch;
-    const index_t count = std::min(kBatch, kTrainingImages - begin);
-    forward(orders_[epoch].slice(0, begin, begin + count));
-    d_scores_.resize(scores_.shape());
-    d_hidden_.resize(hidden_.shape());
-    d_scores_ = softmax_cross_entropy_grad(scores_, labels_) / count;
-    d_hidden_ = where(hidden_ > 0, dot(d_scores_, w2_.value.transpose()), 0);
-    w2_.gradient = dot(hidden_.transpose(), d_scores_);
-    b2_.gradient = sum(d_scores_, 0);
-    w1_.gradient = dot(images_.transpose(), d_hidden_);
-    b1_.gradient = sum(d_hidden_, 0);
-    for_each_parameter([&](const char* /*name*/, auto& each) { world_.all_reduce(each.gradient); });
-
+    Tape tape;
+    auto loss =
+        share_of_loss(orders_[epoch].slice(0, begin, std::min(begin + kBatch, kTrainingImages)));
+    tape.backward(loss, network_.parameters);
+    world_.all_reduce(network_.parameters);
+    adam_.set_rate(kRate * (kEpochs - epoch) / kEpochs);
+    adam_.step();
     ++steps_;
-    const double rate = kRate * (kEpochs - epoch) / kEpochs;
-    for_each_parameter([&](const char* /*name*/, auto& each) { each.adam_step(rate, steps_); });
+    return loss;
   }
 
-  /// The mean over the last batch, of all ranks.
-  double batch_loss() {
-    const TensorContainer<cpu, 1> losses = to_cpu(softmax_cross_entropy(scores_, labels_));
-    double totals[] = {std::accumulate(losses.data(), losses.data() + losses.size(), 0.0),
-                       static_cast<double>(losses.size())};
-    world_.all_reduce(Tensor<cpu, 1, double>(totals, Shape{2}));
-    return totals[0] / totals[1];
+  double total_of(const Variable<xpu, 0>& share) {
+    world_.all_reduce(share.value());
+    return share.item();
   }
 
-  double training_loss() {
-    forward(orders_[0]);
-    return batch_loss();
-  }
+  double training_loss() { return total_of(share_of_loss(orders_[0])); }
 
   void save(const std::string& path) {
-    if (world_.rank() == 0) save_checkpoint(path, state());
+    if (world_.rank() == 0) save_checkpoint(path, adam_.state());
   }
 
   /// Only rank 0 needs to see the file.
   void resume_from(const std::string& path) {
     if (std::error_code unreadable;
         world_.rank() == 0 && std::filesystem::exists(path, unreadable)) {
-      load_checkpoint(path, state());
-      std::printf("resuming after %d steps from %s\n", steps_, path.c_str());
+      load_checkpoint(path, adam_.state());
+      std::printf("resuming after %d steps from %s\n", adam_.steps(), path.c_str());
     }
-    world_.broadcast(Tensor<cpu, 0, std::int32_t>(&steps_, Shape<0>{}));
-    for_each_parameter([&](const char* /*name*/, auto& each) {
-      for (const auto* tensor : {&each.value, &each.first, &each.second}) world_.broadcast(*tensor);
-    });
+    world_.broadcast(adam_.state());
+    steps_ = adam_.steps();
   }
 
  private:
-  /// Scores this rank's share of the images at these positions.
-  void forward(Tensor<cpu, 1, std::int32_t> positions) {
+  /// This rank's part of the mean loss of the images at these positions.
+  Variable<xpu, 0> share_of_loss(Tensor<cpu, 1, std::int32_t> positions) {
     const index_t begin = positions.size() * world_.rank() / world_.size();
     const index_t end = positions.size() * (world_.rank() + 1) / world_.size();
     images_.resize({end - begin, kPixels});
     labels_.resize({end - begin});
-    hidden_.resize({end - begin, kHidden});
-    scores_.resize({end - begin, kClasses});
     copy(images_, take(digits_.images, positions.slice(0, begin, end)));
     copy(labels_, take(digits_.labels, positions.slice(0, begin, end)));
-    hidden_ = relu(dot(images_, w1_.value) + b1_.value);
-    scores_ = dot(hidden_, w2_.value) + b2_.value;
-  }
-
-  template <class Each>
-  void for_each_parameter(const Each& each) {
-    each("w1", w1_);
-    each("b1", b1_);
-    each("w2", w2_);
-    each("b2", b2_);
-  }
-
-  std::vector<NamedTensor> state() {
-    std::vector<NamedTensor> all{{"steps", steps_}};
-    for_each_parameter([&](const char* name, auto& each) { each.list_state(name, all); });
-    return all;
+    return sum(softmax_cross_entropy(network_.scores(images_), labels_)) / positions.size();
   }
 
   Communicator& world_;
   Digits<cpu> digits_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): ranks must draw alike
-  Parameter<xpu, 2> w1_{{kPixels, kHidden}, kPixels, random_};
-  Parameter<xpu, 1> b1_{{kHidden}, kPixels, random_};
-  Parameter<xpu, 2> w2_{{kHidden, kClasses}, kHidden, random_};
-  Parameter<xpu, 1> b2_{{kClasses}, kHidden, random_};
+  Network<xpu> network_{random_};
+  Adam<xpu> adam_{network_.parameters};
   /// The shuffle of each epoch.
   TensorContainer<cpu, 2, std::int32_t> orders_{Shape{kEpochs, kTrainingImages}};
   TensorContainer<xpu, 1, std::int32_t> labels_;
-  TensorContainer<xpu, 2> images_, hidden_, scores_, d_hidden_, d_scores_;
+  TensorContainer<xpu, 2> images_;
   std::int32_t steps_ = 0;
 };
 
@@ -165,10 +128,10 @@ int train(Communicator& world, const Options& options) {
   const SharedInterruptScope interrupts(world);
   try {
     while (training.steps() < last_step) {
-      training.step();
+      const auto share = training.step();
       const int steps = training.steps();
       if (is_limited) {
-        const double loss = training.batch_loss();
+        const double loss = training.total_of(share);
         if (prints) std::printf("step %d loss %.6f\n", steps, loss);
       } else if (steps % (5 * kStepsOfEpoch) == 0) {
         const double loss = training.training_loss();

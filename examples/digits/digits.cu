@@ -9,94 +9,20 @@
 #include <vector>
 
 #include <gnomon/io.hpp>
-#include <gnomon/linalg.hpp>
 
 #include "../on_best_device.hpp"
-#include "../training.hpp"
-#include "data.hpp"
+#include "network.hpp"
 
 using namespace gnomon;
 
 namespace {
 
-constexpr index_t kHidden = 128;
 constexpr index_t kBatch = 32;
 constexpr int kEpochs = 30;
 constexpr int kStepsOfEpoch = (kTrainingImages + kBatch - 1) / kBatch;
 constexpr double kRate = 0.01;
 
 enum class Head { softmax, svm };
-
-template <class xpu>
-class Network {
- public:
-  using Images = Tensor<xpu, 2>;
-  using Labels = Tensor<xpu, 1, std::int32_t>;
-
-  Network(Head head, std::mt19937& random)
-      : head_(head),
-        w1_({kPixels, kHidden}, kPixels, random),
-        b1_({kHidden}, kPixels, random),
-        w2_({kHidden, kClasses}, kHidden, random),
-        b2_({kClasses}, kHidden, random) {}
-
-  /// Learns from one batch, and writes the loss of each image.
-  void train(Images images, Labels labels, Tensor<xpu, 1> losses, double rate) {
-    forward(images);
-    const index_t count = labels.size();
-    d_scores_.resize(scores_.shape());
-    if (head_ == Head::softmax) {
-      losses = softmax_cross_entropy(scores_, labels);
-      d_scores_ = softmax_cross_entropy_grad(scores_, labels) / count;
-    } else {
-      losses = svm_loss(scores_, labels);
-      d_scores_ = svm_output_grad(scores_, labels) / count;
-    }
-    w2_.gradient = dot(hidden_.transpose(), d_scores_);
-    b2_.gradient = sum(d_scores_, 0);
-    d_hidden_.resize(hidden_.shape());
-    d_hidden_ = where(hidden_ > 0, dot(d_scores_, w2_.value.transpose()), 0);
-    w1_.gradient = dot(images.transpose(), d_hidden_);
-    b1_.gradient = sum(d_hidden_, 0);
-
-    // A checkpoint must have all of a step's updates, or none.
-    const NoInterruptScope whole_step;
-    ++steps_;
-    for (auto* weights : {&w1_, &w2_}) weights->adam_step(rate, steps_);
-    for (auto* biases : {&b1_, &b2_}) biases->adam_step(rate, steps_);
-  }
-
-  float accuracy(Images images, Labels labels) {
-    forward(images);
-    return mean(argmax(scores_, 1) == labels).item();
-  }
-
-  int steps() const { return steps_; }
-
-  void list_state(const std::string& prefix, std::vector<NamedTensor>& state) {
-    w1_.list_state(prefix + "w1", state);
-    b1_.list_state(prefix + "b1", state);
-    w2_.list_state(prefix + "w2", state);
-    b2_.list_state(prefix + "b2", state);
-    state.emplace_back(prefix + "steps", steps_);
-  }
-
- private:
-  void forward(Images images) {
-    hidden_.resize({images.size(0), kHidden});
-    scores_.resize({images.size(0), kClasses});
-    hidden_ = relu(dot(images, w1_.value) + b1_.value);
-    scores_ = dot(hidden_, w2_.value) + b2_.value;
-  }
-
-  Head head_;
-  Parameter<xpu, 2> w1_;
-  Parameter<xpu, 1> b1_;
-  Parameter<xpu, 2> w2_;
-  Parameter<xpu, 1> b2_;
-  TensorContainer<xpu, 2> hidden_, scores_, d_hidden_, d_scores_;
-  int steps_ = 0;
-};
 
 struct Options {
   std::string_view device;
@@ -110,14 +36,16 @@ struct Options {
 template <class xpu>
 class Training {
  public:
-  explicit Training(Head head) : network_(head, random_) {}
+  explicit Training(Head head) : head_(head) {}
 
   void list_state(const std::string& prefix, std::vector<NamedTensor>& state) {
-    network_.list_state(prefix, state);
+    for (const NamedTensor& entry : adam_.state(prefix)) state.push_back(entry);
     state.emplace_back(prefix + "losses", losses_);
   }
 
-  int steps() const { return network_.steps(); }
+  /// After its state has been loaded.
+  void resume() { steps_ = adam_.steps(); }
+  int steps() const { return steps_; }
 
   /// Goes on from the network's step. Earlier epochs only repeat their shuffles.
   void run(const Digits<xpu>& digits, int step_limit) {
@@ -125,39 +53,46 @@ class Training {
     std::iota(shuffled.begin(), shuffled.end(), 0);
     for (int epoch = 0; epoch < kEpochs; ++epoch) {
       shuffle_alike_everywhere(shuffled.data(), kTrainingImages, random_);
-      if (steps() >= (epoch + 1) * kStepsOfEpoch) continue;
+      if (steps_ >= (epoch + 1) * kStepsOfEpoch) continue;
       copy(order_, Tensor<cpu, 1, std::int32_t>(shuffled.data(), Shape{kTrainingImages}));
-      while (steps() < (epoch + 1) * kStepsOfEpoch) {
-        if (step_limit > 0 && steps() >= step_limit) return;
-        const auto losses = step(digits, kRate * (kEpochs - epoch) / kEpochs);
-        if (step_limit > 0) std::printf("step %d loss %.6f\n", steps(), mean(losses).item());
+      adam_.set_rate(kRate * (kEpochs - epoch) / kEpochs);
+      while (steps_ < (epoch + 1) * kStepsOfEpoch) {
+        if (step_limit > 0 && steps_ >= step_limit) return;
+        const auto loss = step(digits, steps_ % kStepsOfEpoch * kBatch);
+        if (step_limit > 0) std::printf("step %d loss %.6f\n", steps_, loss.item());
       }
       if (step_limit == 0 && (epoch == 0 || (epoch + 1) % 5 == 0)) {
         std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, kEpochs, mean(losses_).item());
       }
     }
-    const float accuracy = network_.accuracy(digits.images.slice(0, kTrainingImages, kImages),
-                                             digits.labels.slice(0, kTrainingImages, kImages));
-    std::printf("test accuracy: %.1f%%\n", 100 * accuracy);
+    const auto scores = network_.scores(digits.images.slice(0, kTrainingImages, kImages));
+    const auto is_right = argmax(scores, 1) == digits.labels.slice(0, kTrainingImages, kImages);
+    std::printf("test accuracy: %.1f%%\n", 100 * mean(is_right).item());
   }
 
  private:
-  /// Returns the batch's losses.
-  Tensor<xpu, 1> step(const Digits<xpu>& digits, double rate) {
-    const index_t begin = steps() % kStepsOfEpoch * kBatch;
+  /// Learns from one batch, and returns its mean loss.
+  Variable<xpu, 0> step(const Digits<xpu>& digits, index_t begin) {
     const index_t end = std::min(begin + kBatch, kTrainingImages);
-    batch_images_.resize({end - begin, kPixels});
-    batch_labels_.resize({end - begin});
-    batch_images_ = take(digits.images, order_.slice(0, begin, end));
-    batch_labels_ = take(digits.labels, order_.slice(0, begin, end));
-    network_.train(batch_images_, batch_labels_, losses_.slice(0, begin, end), rate);
-    return losses_.slice(0, begin, end);
+    const auto scores = network_.scores(take(digits.images, order_.slice(0, begin, end)));
+    const auto labels = take(digits.labels, order_.slice(0, begin, end));
+    Tape tape;
+    const auto losses = head_ == Head::softmax ? Variable(softmax_cross_entropy(scores, labels))
+                                               : Variable(svm_loss(scores, labels));
+    losses_.slice(0, begin, end) = detach(losses);
+    Variable loss = mean(losses);
+    tape.backward(loss, network_.parameters);
+    adam_.step();
+    ++steps_;
+    return loss;
   }
 
+  Head head_;
+  int steps_ = 0;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): runs should repeat
-  Network<xpu> network_;
-  TensorContainer<xpu, 1, std::int32_t> order_, batch_labels_;
-  TensorContainer<xpu, 2> batch_images_;
+  Network<xpu> network_{random_};
+  Adam<xpu> adam_{network_.parameters};
+  TensorContainer<xpu, 1, std::int32_t> order_;
   TensorContainer<xpu, 1> losses_{Shape{kTrainingImages}, 0};
 };
 
@@ -175,6 +110,8 @@ int train_both(const Options& options) {
   const char* const checkpoint = options.checkpoint.c_str();
   if (std::error_code unreadable; std::filesystem::exists(checkpoint, unreadable)) {
     load_checkpoint(checkpoint, state);
+    with_softmax.resume();
+    with_svm.resume();
     std::printf("resuming after %d steps from %s\n", steps(), checkpoint);
   }
 

@@ -7,6 +7,7 @@
 #include <dlpack/dlpack.h>
 #endif
 
+#include <gnomon/autograd.hpp>
 #include <gnomon/interop.hpp>
 #include <memory>
 #include <string>
@@ -15,20 +16,10 @@ using namespace gnomon;
 
 namespace {
 
-template <class xpu, class T>
-void forward(Tensor<xpu, 2, T> y, Tensor<xpu, 2, const T> x, Tensor<xpu, 1, const T> weight,
-             double eps) {
-  y = x * rsqrt(mean(square(x), 1, keepdims) + eps) * weight;
-}
-
-template <class xpu, class T>
-void backward(Tensor<xpu, 2, T> dx, Tensor<xpu, 1, T> dweight, Tensor<xpu, 2, const T> dy,
-              Tensor<xpu, 2, const T> x, Tensor<xpu, 1, const T> weight, double eps) {
-  const auto power = mean(square(x), 1, keepdims) + eps;
-  const auto scaled = dy * weight;
-  dx = (scaled - x * (mean(scaled * x, 1, keepdims) / power)) * rsqrt(power);
-  // This sums down the columns, so each row's power is computed first, in scratch memory.
-  dweight = sum(dy * x * rsqrt(power), 0);
+auto rms_norm(double eps) {
+  return [eps](const auto& x, const auto& weight) {
+    return x * rsqrt(mean(square(x), 1, keepdims) + eps) * weight;
+  };
 }
 
 /// Makes the host's stream the default, and calls `body(xpu{}, T{})` for the tensor's device and
@@ -102,8 +93,9 @@ std::int64_t count_allocations([[maybe_unused]] int device) {
 const char* rms_norm_forward(const DLManagedTensor* y, const DLManagedTensor* x,
                              const DLManagedTensor* weight, double eps, CUstream_st* stream) {
   return run_for(x->dl_tensor, stream, [&]<class xpu, class T>(xpu, T) {
-    forward(from_dlpack<xpu, 2, T>(y->dl_tensor), from_dlpack<xpu, 2, const T>(x->dl_tensor),
-            from_dlpack<xpu, 1, const T>(weight->dl_tensor), eps);
+    from_dlpack<xpu, 2, T>(y->dl_tensor) =
+        rms_norm(eps)(from_dlpack<xpu, 2, const T>(x->dl_tensor),
+                      from_dlpack<xpu, 1, const T>(weight->dl_tensor));
   });
 }
 
@@ -111,10 +103,10 @@ const char* rms_norm_backward(const DLManagedTensor* dx, const DLManagedTensor* 
                               const DLManagedTensor* dy, const DLManagedTensor* x,
                               const DLManagedTensor* weight, double eps, CUstream_st* stream) {
   return run_for(x->dl_tensor, stream, [&]<class xpu, class T>(xpu, T) {
-    backward(from_dlpack<xpu, 2, T>(dx->dl_tensor), from_dlpack<xpu, 1, T>(dweight->dl_tensor),
-             from_dlpack<xpu, 2, const T>(dy->dl_tensor),
-             from_dlpack<xpu, 2, const T>(x->dl_tensor),
-             from_dlpack<xpu, 1, const T>(weight->dl_tensor), eps);
+    tie(from_dlpack<xpu, 2, T>(dx->dl_tensor), from_dlpack<xpu, 1, T>(dweight->dl_tensor)) =
+        vjp(rms_norm(eps), from_dlpack<xpu, 2, const T>(dy->dl_tensor),
+            from_dlpack<xpu, 2, const T>(x->dl_tensor),
+            from_dlpack<xpu, 1, const T>(weight->dl_tensor));
   });
 }
 }

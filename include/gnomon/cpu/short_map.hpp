@@ -53,6 +53,7 @@ void launch_short_map(ShortMap::Work& work, const SourceLocation& caller);
 
 #if !defined(GNOMON_COMPILED)
 GNOMON_DETAIL_ENTRY void launch_short_map(ShortMap::Work& work, const SourceLocation& caller) {
+  note_write(work.panel.walks[0].offset, caller);
   Kernel<ShortMap, cpu>::Launch({StreamRef{}, caller}, 1, work);
 }
 

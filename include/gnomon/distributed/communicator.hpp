@@ -1,7 +1,11 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include <gnomon/distributed/exchange.hpp>
 #include <gnomon/distributed/rank_device.hpp>
+#include <gnomon/io/named_tensor.hpp>
 #include <gnomon/launch/whole_assignment.hpp>
 #include <gnomon/plan/overlap.hpp>
 
@@ -44,15 +48,32 @@ class Communicator {
     run({detail::Exchange::all_reduce, target, target, 0, op, detail::kHostReduction<T>}, call);
   }
 
+  /// Likewise for the gradient of each of some `Parameters`.
+  template <template <class> class AnyParameters, class xpu>
+    requires requires { &AnyParameters<xpu>::state; }
+  void all_reduce(const AnyParameters<xpu>& parameters, ReduceOp op = ReduceOp::sum,
+                  SourceLocation caller = SourceLocation::current()) {
+    parameters.for_each([&](const std::string& /*name*/, const auto& /*value*/,
+                            const auto& gradient) { all_reduce(gradient, op, caller); });
+  }
+
   /// Gives every rank the elements of rank `root`.
   template <detail::TensorLike Target>
   void broadcast(const Target& tensor, int root = 0,
                  SourceLocation caller = SourceLocation::current()) {
     const detail::Call call{"broadcast", caller};
-    if (root < 0 || root >= size())
-      call.fail("root ", root, " is not among the ", size(), " ranks");
-    const detail::ErasedTensor target = checked_target(tensor, call);
-    run({detail::Exchange::broadcast, target, target, root}, call);
+    broadcast_erased(checked_target(tensor, call), root, call);
+  }
+
+  /// Likewise for each entry of a checkpoint, such as an optimiser's `state()`.
+  void broadcast(const std::vector<NamedTensor>& entries, int root = 0,
+                 SourceLocation caller = SourceLocation::current()) {
+    const detail::Call call{"broadcast", caller};
+    for (const NamedTensor& entry : entries) {
+      const detail::ErasedTensor tensor = entry.tensor();
+      if (!tensor.writable) call.fail<Error>("\"", entry.name_, "\" is const or a temporary");
+      broadcast_erased(checked_target(tensor, call), root, call);
+    }
   }
 
   /// All ranks' tensors along a new first axis, on the tensor's stream.
@@ -60,7 +81,7 @@ class Communicator {
   [[nodiscard]] auto all_gather(const Source& tensor,
                                 SourceLocation caller = SourceLocation::current()) {
     const detail::Call call{"all_gather", caller};
-    const detail::ErasedTensor source = checked_source(tensor, call);
+    const detail::ErasedTensor source = checked_source(detail::erased(tensor), call);
     TensorContainer<detail::DeviceOf<Source>, Source::rank + 1, detail::ValueOf<Source>> all(
         detail::with_axis(tensor.shape(), 0, size()), source.stream, caller);
     run({detail::Exchange::all_gather, source, detail::erased(all)}, call);
@@ -80,32 +101,42 @@ class Communicator {
   Communicator() = default;
   ~Communicator() = default;
 
-  template <class Source>
-  detail::ErasedTensor checked_source(const Source& tensor, const detail::Call& call) const {
+  detail::ErasedTensor checked_source(detail::ErasedTensor source, const detail::Call& call) const {
     detail::refuse_during_capture(call);
-    if (!detail::has_shape(tensor)) call.fail("the tensor has no shape yet");
-    detail::ErasedTensor source = detail::erased(tensor);
-    if constexpr (std::is_same_v<detail::DeviceOf<Source>, gpu>) {
-      if (device() < 0) call.fail<Error>("a gpu tensor needs run_distributed<gpu>");
-      source.stream = detail::Runtime<detail::DeviceOf<Source>>::resolved(source.stream, call);
-      if (source.stream.device != device()) {
-        call.fail<Error>("the tensor is on device ", source.stream.device,
-                         " and this rank has device ", device(), "; copy it there first");
-      }
+    if (!source.has_shape) call.fail("the tensor has no shape yet");
+    if (source.packer->on_host) return source;
+    if (device() < 0) call.fail<Error>("a gpu tensor needs run_distributed<gpu>");
+    source.stream = device_.resolved(source.stream, call);
+    if (source.stream.device != device()) {
+      call.fail<Error>("the tensor is on device ", source.stream.device,
+                       " and this rank has device ", device(), "; copy it there first");
     }
     return source;
   }
 
-  template <class Target>
+  template <detail::TensorLike Target>
   detail::ErasedTensor checked_target(const Target& tensor, const detail::Call& call) const {
     static_assert(std::is_same_v<decltype(tensor.data()), detail::ValueOf<Target>*>,
                   "gnomon: this collective writes to its tensor, whose elements are const");
+    return checked_target(detail::erased(tensor), call);
+  }
+
+  detail::ErasedTensor checked_target(const detail::ErasedTensor& tensor,
+                                      const detail::Call& call) const {
     const detail::ErasedTensor target = checked_source(tensor, call);
     const detail::ByteView& view = target.view;
-    if (view.size() > 0 && detail::repeats_an_element(view.rank, view.extent, view.stride)) {
-      call.fail("the tensor of shape ", tensor.shape(), " repeats an element");
+    if (view.size() == 0) return target;
+    if (detail::repeats_an_element(view.rank, view.extent, view.stride)) {
+      call.fail("the tensor of shape ", target.shape(), " repeats an element");
     }
+    detail::note_write(detail::address_of(view.data), call.caller);
     return target;
+  }
+
+  void broadcast_erased(const detail::ErasedTensor& target, int root, const detail::Call& call) {
+    if (root < 0 || root >= size())
+      call.fail("root ", root, " is not among the ", size(), " ranks");
+    run({detail::Exchange::broadcast, target, target, root}, call);
   }
 
   void run(const detail::Exchange& exchange, const detail::Call& call) {

@@ -13,6 +13,8 @@ struct RankDevice {
   int ordinal = -1;
   /// Null on every rank, or on none.
   std::unique_ptr<DeviceLink> link;
+  /// The GPU's `Runtime::resolved`, for code that any compiler may see.
+  StreamRef (*resolved)(StreamRef stream, const Call& call) = nullptr;
 };
 
 /// Every rank calls one of these, once.
@@ -31,7 +33,7 @@ inline int pci_address_of(int device, const Call& call) {
 inline RankDevice choose_device(gpu /*kind*/, const MpiWorld& world, const Call& call) {
   int count = 0;
   check_cuda(cudaGetDeviceCount(&count), "no usable CUDA device", call);
-  RankDevice chosen{world.local_rank() % greater(count, 1), nullptr};
+  RankDevice chosen{world.local_rank() % greater(count, 1), nullptr, Runtime<gpu>::resolved};
   check_cuda(cudaSetDevice(chosen.ordinal), "cudaSetDevice", call);
 #if defined(GNOMON_USE_NCCL)
   const char* const setting = std::getenv("GNOMON_NCCL");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gnomon/expr/arange.hpp>
+#include <gnomon/expr/functions.hpp>
 #include <gnomon/expr/gather.hpp>
 #include <gnomon/runtime/thread_room.hpp>
 
@@ -198,6 +200,11 @@ auto complex_of(A&& a, B&& b, const Call& call) {
       .finish();
 }
 
+template <class E>
+auto conjugate(const E& numbers) {
+  return where(arange(numbers.shape()[-1]) % 2 == 0, numbers, -numbers);
+}
+
 }  // namespace detail
 
 /// The last axes hold (re, im) pairs and are of one extent. The others broadcast.
@@ -213,6 +220,37 @@ template <Expression A, Expression B>
 [[nodiscard]] auto complex_divide(A&& a, B&& b, SourceLocation caller = SourceLocation::current()) {
   return detail::complex_of<detail::ComplexQuotient>(std::forward<A>(a), std::forward<B>(b),
                                                      {"complex_divide", caller});
+}
+
+template <Expression A, Expression B>
+  requires(detail::HasVariables<A> || detail::HasVariables<B>)
+[[nodiscard]] auto complex_multiply(A&& a, B&& b,
+                                    SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"complex_multiply", caller},
+      [=](const auto& first, const auto& second) {
+        return complex_multiply(first, second, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto /*a*/, const Expression auto& second) {
+        return complex_multiply(dy, detail::conjugate(second), caller);
+      },
+      [=](const auto& dy, auto /*y*/, const Expression auto& first, auto /*b*/) {
+        return complex_multiply(dy, detail::conjugate(first), caller);
+      })(std::forward<A>(a), std::forward<B>(b));
+}
+
+template <Expression A, Expression B>
+  requires(detail::HasVariables<A> || detail::HasVariables<B>)
+[[nodiscard]] auto complex_divide(A&& a, B&& b, SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"complex_divide", caller},
+      [=](const auto& first, const auto& second) { return complex_divide(first, second, caller); },
+      [=](const auto& dy, auto /*y*/, auto /*a*/, const Expression auto& second) {
+        return complex_divide(dy, detail::conjugate(second), caller);
+      },
+      [=](const auto& dy, const Expression auto& y, auto /*a*/, const Expression auto& second) {
+        return -complex_multiply(dy, detail::conjugate(complex_divide(y, second, caller)), caller);
+      })(std::forward<A>(a), std::forward<B>(b));
 }
 
 }  // namespace gnomon

@@ -102,6 +102,21 @@ template <Expression A, Expression B>
       .finish();
 }
 
+template <Expression A, Expression B>
+  requires(detail::HasVariables<A> || detail::HasVariables<B>)
+[[nodiscard]] auto concat(A&& a, B&& b, int axis = 0,
+                          SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"concat", caller},
+      [=](const auto& first, const auto& second) { return concat(first, second, axis, caller); },
+      [=](const auto& dy, auto /*y*/, auto first, auto /*b*/) {
+        return dy.slice(axis, 0, first.shape()[axis]);
+      },
+      [=](const auto& dy, auto /*y*/, auto first, auto /*b*/) {
+        return dy.slice(axis, first.shape()[axis], dy.size(axis));
+      })(std::forward<A>(a), std::forward<B>(b));
+}
+
 template <Expression A, Expression B, Expression C>
 [[nodiscard]] auto concat(A&& a, B&& b, C&& c, int axis = 0,
                           SourceLocation caller = SourceLocation::current()) {

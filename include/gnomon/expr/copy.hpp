@@ -13,6 +13,7 @@ void transfer(const Tensor<To, N, T>& destination, const Tensor<From, N, U>& sou
   const index_t bytes = destination.size() * kSizeOf<T>;
   const StreamRef to = Runtime<To>::resolved(TensorAccess::stream(destination), call);
   const StreamRef from = Runtime<From>::resolved(TensorAccess::stream(source), call);
+  if (bytes > 0) note_write(address_of(destination.data()), call.caller);
   if constexpr (std::is_same_v<To, From>) {
     Gpu::copy_between_devices(destination.data(), to, source.data(), from, bytes, call);
   } else {

@@ -144,6 +144,7 @@ template <class To, class From, int N, class T, class U>
         call);
     const void* const on_host = kUploads ? source.data() : destination.data();
     if (source.size() > 0 && detail::is_pinned(on_host, stream.device, call)) {
+      detail::note_write(detail::address_of(destination.data()), caller);
       return detail::queue_copy_with_event(destination.data(), source.data(),
                                            source.size() * detail::kSizeOf<T>, stream, call);
     }

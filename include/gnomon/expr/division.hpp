@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/core/libm.hpp>
+#include <gnomon/node/gradient_rule.hpp>
 #include <gnomon/simd/isa.hpp>
 
 // Quotients and remainders. An integer divisor of 0 gives 0.
@@ -23,6 +24,18 @@ struct Divide {
       return choose(b == 0, P(0), choose(b == -1, -a, quotient));
     }
   }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, Unread /*a*/,
+                                  const P& b) const {
+    return dy / b;
+  }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<1>, const P& dy, const P& y, Unread /*a*/,
+                                  const P& b) const {
+    return -dy * (y / b);
+  }
 };
 
 struct Remainder {
@@ -37,6 +50,14 @@ struct Remainder {
     } else {
       return choose(b == 0, P(0), a - Divide{}(a, b) * b);
     }
+  }
+
+  static constexpr unsigned passes_gradient = 0b01;
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<1>, const P& dy, const P& y, const P& a,
+                                  const P& b) const {
+    return -dy * round((a - y) / b);
   }
 };
 

@@ -72,12 +72,14 @@ constexpr bool can_store() {
   static_assert(same_device, "gnomon: mixed devices: use copy, to_cpu or to_gpu");
   static_assert(kRankOf<E> <= N,
                 "gnomon: wrong rank: the expression has more axes than the destination");
+  static_assert(!HasVariables<E>,
+                "gnomon: a tensor would drop this formula's gradient: use a Variable, or detach");
   static_assert(lossless, "gnomon: storing floating values in an integer tensor needs cast<T>");
 #if !defined(__CUDACC__)
   [[maybe_unused]] const Runtime<xpu> runtime{};  // Refuses the gpu, once in a file.
   if (!std::is_same_v<xpu, cpu>) return false;
 #endif
-  return !std::is_const_v<T> && same_device && kRankOf<E> <= N && lossless;
+  return !std::is_const_v<T> && same_device && kRankOf<E> <= N && lossless && !HasVariables<E>;
 }
 
 /// The right side as an Expr. A number takes the destination's type.

@@ -6,6 +6,7 @@
 
 #include <gnomon/expr/deferred_error.hpp>
 #include <gnomon/expr/owners.hpp>
+#include <gnomon/expr/tracking.hpp>
 #include <gnomon/node/node.hpp>
 #include <gnomon/plan/slot.hpp>
 #include <gnomon/tensor/container.hpp>
@@ -65,7 +66,11 @@ struct Expr : Attachments {
     if (size(caller) != 1) {
       Call{"item", caller}.fail("shape ", extents, " does not hold exactly one element");
     }
-    return ContainerFor<Expr>(*this, caller).item(caller);
+    if constexpr (Root::has_variables) {
+      return detached(*this).item(caller);
+    } else {
+      return ContainerFor<Expr>(*this, caller).item(caller);
+    }
   }
 
   /// The stream of the first tensor that it reads, or else the thread's default.
@@ -147,12 +152,17 @@ GNOMON_DETAIL_BUILDS auto as_expr(E&& source) {
   }
 }
 
-/// For a call that knows its line: throws a mismatch that an infix operator recorded.
-template <Expression E>
+/// For a call that knows its line: throws a mismatch that an infix operator recorded. Only a caller
+/// that `kPassesGradient` may be given variables.
+template <bool kPassesGradient = false, Expression E>
 __attribute__((noinline)) auto checked_expr(E&& source, const Call& call) {
   auto expr = as_expr(std::forward<E>(source));
   expr.error.check(call);
-  return expr;
+  if constexpr (!kPassesGradient && decltype(expr)::Node::has_variables) {
+    return refuse_variables(expr);
+  } else {
+    return expr;
+  }
 }
 
 }  // namespace gnomon::detail

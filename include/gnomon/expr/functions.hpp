@@ -37,6 +37,13 @@ GNOMON_DETAIL_INLINE auto finite_lanes(const P& x) {
   }
 }
 
+/// The gradient of a maximum or minimum for one operand. Equal operands share it.
+template <class P>
+GNOMON_DETAIL_INLINE P unless_beaten(const P& dy, const typename P::Mask& is_beaten,
+                                     const typename P::Mask& is_tied) {
+  return choose(is_beaten, P(0), choose(is_tied, dy * typename P::Value{0.5}, dy));
+}
+
 /// These two give NaN if either operand is NaN.
 struct Maximum {
   static constexpr bool selects = true;
@@ -52,6 +59,12 @@ struct Maximum {
   template <class P>
   GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
     return maximum_of(a, b);
+  }
+
+  template <int k, class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<k>, const P& dy, Unread /*y*/, const P& a,
+                                  const P& b) const {
+    return unless_beaten(dy, k == 0 ? a < b : a > b, a == b);
   }
 };
 
@@ -70,6 +83,12 @@ struct Minimum {
   GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
     return minimum_of(a, b);
   }
+
+  template <int k, class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<k>, const P& dy, Unread /*y*/, const P& a,
+                                  const P& b) const {
+    return unless_beaten(dy, k == 0 ? a > b : a < b, a == b);
+  }
 };
 
 struct Clip {
@@ -81,6 +100,14 @@ struct Clip {
   GNOMON_DETAIL_INLINE P operator()(const P& x, const P& low, const P& high) const {
     return Minimum{}(Maximum{}(x, low), high);
   }
+
+  template <int k, class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<k>, const P& dy, Unread /*y*/, const P& x, const P& low,
+                                  const P& high) const {
+    if constexpr (k == 0) return choose((x >= low) & (x <= high), dy, P(0));
+    if constexpr (k == 1) return choose((x < low) & (low < high), dy, P(0));
+    if constexpr (k == 2) return choose((x > high) | (high < low), dy, P(0));
+  }
 };
 
 struct Where {
@@ -91,6 +118,19 @@ struct Where {
   template <class Mask, class P>
   GNOMON_DETAIL_INLINE P operator()(const Mask& condition, const P& a, const P& b) const {
     return choose(condition, loaded_whole(a), loaded_whole(b));
+  }
+
+  /// The lanes in which operand k gets `dy`. In the others nothing under it gets anything.
+  template <int k, class Mask>
+  GNOMON_DETAIL_INLINE static Mask lanes_of(Constant<k>, const Mask& condition) {
+    return k == 1 ? condition : !condition;
+  }
+
+  template <int k, class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<k>, const P& dy, Unread /*y*/,
+                                  const typename P::Mask& /*condition*/, Unread /*a*/,
+                                  Unread /*b*/) const {
+    return dy;
   }
 };
 
@@ -123,6 +163,20 @@ struct Power {
     }
   }
 
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, const P& base,
+                                  const P& exponent) const {
+    using T = typename P::Value;
+    return choose(exponent == T{0}, P(0), dy * exponent * pow(base, exponent - T{1}));
+  }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<1>, const P& dy, const P& y, const P& base,
+                                  const P& exponent) const {
+    using T = typename P::Value;
+    return dy * choose((base == T{0}) & (exponent >= T{0}), P(0), y * log(base));
+  }
+
   /// The usual small exponents are a product or a root.
   template <class T>
   struct ToNumber {
@@ -138,6 +192,14 @@ struct Power {
         if (is(0.5)) return choose(x == -kInfinity<T>, P(kInfinity<T>), fabs(sqrt(x)));
       }
       return is(1) ? x : Power{}(x, exponent);
+    }
+
+    template <class P>
+    GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, const P& x,
+                                    const P& exponent) const {
+      if (is(0)) return P(0);
+      if (is(0.5)) return dy * exponent * rsqrt(x);
+      return dy * exponent * ToNumber{number - 1}(x, exponent - T{1});
     }
 
     GNOMON_DETAIL_INLINE bool is(double value) const {
@@ -192,25 +254,44 @@ struct Gelu {
             : exp_of_negative(near * near * T{-0.5}) * static_cast<T>(0.3989422804014327);
     return dy * (w + near * density);
   }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, const P& x) const {
+    return (*this)(dy, x);
+  }
 };
+
+/// What the gradient of a function of one operand reads.
+enum class Reads { nothing, x, y };
+
+template <bool kIsRead, class P>
+using PackIf = std::conditional_t<kIsRead, P, Unread>;
 
 }  // namespace detail::op
 
-// Defines the function `name(e)`. `kind` says in which type; `formula` is of the pack `x`.
-#define GNOMON_DETAIL_FUNCTION(name, kind, instructions, formula)                 \
-  namespace detail::op {                                                          \
-  struct name##_of {                                                              \
-    static constexpr int cost = instructions;                                     \
-    static constexpr bool any_precision = true;                                   \
-    template <class P, class T = typename P::Value>                               \
-    GNOMON_DETAIL_INLINE auto operator()(const P& x) const {                      \
-      return formula;                                                             \
-    }                                                                             \
-  };                                                                              \
-  }                                                                               \
-  template <Expression E>                                                         \
-  [[nodiscard]] GNOMON_DETAIL_BUILDS auto name(E&& source) {                      \
-    return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source)); \
+// Defines the function `name(e)`. `kind` says in which type; `formula` is of the pack `x`. `rule`
+// is its gradient, of `dy` and of what it `reads`: x, or the result y.
+#define GNOMON_DETAIL_FUNCTION(name, kind, instructions, formula, reads, rule)      \
+  namespace detail::op {                                                            \
+  struct name##_of {                                                                \
+    static constexpr int cost = instructions;                                       \
+    static constexpr bool any_precision = true;                                     \
+    template <class P, class T = typename P::Value>                                 \
+    GNOMON_DETAIL_INLINE auto operator()(const P& x) const {                        \
+      return formula;                                                               \
+    }                                                                               \
+    template <class P, class T = typename P::Value>                                 \
+    GNOMON_DETAIL_INLINE P                                                          \
+    gradient(Constant<0>, [[maybe_unused]] const P& dy,                             \
+             [[maybe_unused]] const PackIf<Reads::reads == Reads::y, P>& y,         \
+             [[maybe_unused]] const PackIf<Reads::reads == Reads::x, P>& x) const { \
+      return rule;                                                                  \
+    }                                                                               \
+  };                                                                                \
+  }                                                                                 \
+  template <Expression E>                                                           \
+  [[nodiscard]] GNOMON_DETAIL_BUILDS auto name(E&& source) {                        \
+    return detail::kind(#name, detail::op::name##_of{}, std::forward<E>(source));   \
   }
 
 namespace detail {
@@ -228,26 +309,30 @@ auto rounding(const char* name, const Op& op, E&& source) {
 }  // namespace detail
 
 // NOLINTBEGIN(misc-redundant-expression): `x != x` finds NaN
-GNOMON_DETAIL_FUNCTION(exp, floating, 16, exp(x))
-GNOMON_DETAIL_FUNCTION(expm1, floating, 22, expm1(x))
-GNOMON_DETAIL_FUNCTION(log, floating, 28, log(x))
-GNOMON_DETAIL_FUNCTION(log1p, floating, 38, log1p(x))
-GNOMON_DETAIL_FUNCTION(sqrt, floating, 8, sqrt(x))
-GNOMON_DETAIL_FUNCTION(rsqrt, floating, 12, rsqrt(x))
-GNOMON_DETAIL_FUNCTION(tanh, floating, 24, tanh(x))
-GNOMON_DETAIL_FUNCTION(sigmoid, floating, 22, logistic(x))
-GNOMON_DETAIL_FUNCTION(erf, floating, 32, erf(x))
-GNOMON_DETAIL_FUNCTION(sin, floating, 40, sin(x))
-GNOMON_DETAIL_FUNCTION(cos, floating, 40, cos(x))
-GNOMON_DETAIL_FUNCTION(floor, rounding, 6, floor(x))
-GNOMON_DETAIL_FUNCTION(ceil, rounding, 6, ceil(x))
-GNOMON_DETAIL_FUNCTION(round, rounding, 10, round(x))
-GNOMON_DETAIL_FUNCTION(abs, arithmetic, 1, absolute(x))
-GNOMON_DETAIL_FUNCTION(square, arithmetic, 1, Multiply{}(x, x))
-GNOMON_DETAIL_FUNCTION(relu, arithmetic, 1, choose(x < T{0}, P(0), x))
-GNOMON_DETAIL_FUNCTION(sign, arithmetic, 2, choose(x > T{0}, P(1), choose(x < T{0}, P(-1), x)))
-GNOMON_DETAIL_FUNCTION(isnan, predicate, 1, x != x)
-GNOMON_DETAIL_FUNCTION(isfinite, predicate, 2, finite_lanes(x))
+GNOMON_DETAIL_FUNCTION(exp, floating, 16, exp(x), y, (dy * y))
+GNOMON_DETAIL_FUNCTION(expm1, floating, 22, expm1(x), y, (dy * (y + T{1})))
+GNOMON_DETAIL_FUNCTION(log, floating, 28, log(x), x, dy / x)
+GNOMON_DETAIL_FUNCTION(log1p, floating, 38, log1p(x), x, dy / (x + T{1}))
+GNOMON_DETAIL_FUNCTION(sqrt, floating, 8, sqrt(x), y, dy / (y + y))
+GNOMON_DETAIL_FUNCTION(rsqrt, floating, 12, rsqrt(x), y, (dy * (y * y * y * T{-0.5})))
+GNOMON_DETAIL_FUNCTION(tanh, floating, 24, tanh(x), y, (dy * (T{1} - y * y)))
+GNOMON_DETAIL_FUNCTION(sigmoid, floating, 22, logistic(x), y, (dy * y * (T{1} - y)))
+GNOMON_DETAIL_FUNCTION(erf, floating, 32, erf(x), x,
+                       (dy * exp_of_negative(-x * x) * static_cast<T>(1.1283791670955126)))
+GNOMON_DETAIL_FUNCTION(sin, floating, 40, sin(x), x, (dy * cos(x)))
+GNOMON_DETAIL_FUNCTION(cos, floating, 40, cos(x), x, (-dy * sin(x)))
+GNOMON_DETAIL_FUNCTION(floor, rounding, 6, floor(x), nothing, P(0))
+GNOMON_DETAIL_FUNCTION(ceil, rounding, 6, ceil(x), nothing, P(0))
+GNOMON_DETAIL_FUNCTION(round, rounding, 10, round(x), nothing, P(0))
+GNOMON_DETAIL_FUNCTION(abs, arithmetic, 1, absolute(x), x,
+                       choose(x > T{0}, dy, choose(x < T{0}, -dy, P(0))))
+GNOMON_DETAIL_FUNCTION(square, arithmetic, 1, Multiply{}(x, x), x, (dy * (x + x)))
+GNOMON_DETAIL_FUNCTION(relu, arithmetic, 1, choose(x < T{0}, P(0), x), x,
+                       choose(x <= T{0}, P(0), dy))
+GNOMON_DETAIL_FUNCTION(sign, arithmetic, 2, choose(x > T{0}, P(1), choose(x < T{0}, P(-1), x)),
+                       nothing, P(0))
+GNOMON_DETAIL_FUNCTION(isnan, predicate, 1, x != x, nothing, P(0))
+GNOMON_DETAIL_FUNCTION(isfinite, predicate, 2, finite_lanes(x), nothing, P(0))
 // NOLINTEND(misc-redundant-expression)
 #undef GNOMON_DETAIL_FUNCTION
 

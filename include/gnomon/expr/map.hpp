@@ -3,6 +3,7 @@
 #include <gnomon/core/element_value.hpp>
 #include <gnomon/expr/promotion.hpp>
 #include <gnomon/expr/provisional.hpp>
+#include <gnomon/node/gradient_rule.hpp>
 
 namespace gnomon {
 namespace detail {
@@ -186,23 +187,27 @@ GNOMON_DETAIL_FILLS void broadcast_shapes(const char* name, Shape<N>& extents, D
 }
 
 /// Broadcasts expressions against each other, and applies `op` to their packs as they are.
-/// T is the result's element type.
-template <class T, class Op, class... E>
+/// T is the result's element type. `kHasRule` says that the operation is known to have a gradient.
+template <class T, bool kHasRule = false, class Op, class... E>
 GNOMON_DETAIL_BUILDS auto map_of(const char* name, const Op& op, const E&... inputs) {
-  constexpr int kRank = largest(E::rank...);
-  using Node = decltype(map_node(kNull<Lane<T>>, op, inputs.node...));
-  ExprOf<CommonDevice<E...>, kRank, T, Node> result(map_node(kNull<Lane<T>>, op, inputs.node...));
-  Slot<kRank>* slots = result.slots.data();
-  Extents* hidden = result.hidden.data();
-  ((append_input(result, slots, hidden, inputs), slots += E::Node::slots,
-    hidden += E::Node::hidden_rows),
-   ...);
-  if constexpr (((E::rank > 0 ? 1 : 0) + ...) > 1) {
-    broadcast_shapes(name, result.extents, result.error, inputs.extents...);
+  if constexpr (!kHasRule && (E::Node::has_variables || ...)) {
+    return map_of_variables<T>(name, op, inputs...);
   } else {
-    (take_shape(result.extents, inputs.extents), ...);
+    constexpr int kRank = largest(E::rank...);
+    using Node = decltype(map_node(kNull<Lane<T>>, op, inputs.node...));
+    ExprOf<CommonDevice<E...>, kRank, T, Node> result(map_node(kNull<Lane<T>>, op, inputs.node...));
+    Slot<kRank>* slots = result.slots.data();
+    Extents* hidden = result.hidden.data();
+    ((append_input(result, slots, hidden, inputs), slots += E::Node::slots,
+      hidden += E::Node::hidden_rows),
+     ...);
+    if constexpr (((E::rank > 0 ? 1 : 0) + ...) > 1) {
+      broadcast_shapes(name, result.extents, result.error, inputs.extents...);
+    } else {
+      (take_shape(result.extents, inputs.extents), ...);
+    }
+    return result;
   }
-  return result;
 }
 
 /// A floating value as the nearest integer of type T toward 0. NaN gives 0.
@@ -235,6 +240,11 @@ struct ConvertTo {
     } else {
       return convert<T>(x);
     }
+  }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, Unread /*x*/) const {
+    return dy;
   }
 };
 

@@ -17,6 +17,11 @@ struct Negate {
   GNOMON_DETAIL_INLINE P operator()(const P& a) const {
     return -a;
   }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, Unread /*a*/) const {
+    return -dy;
+  }
 };
 
 struct Not {
@@ -30,13 +35,36 @@ struct Not {
 };
 
 // What `cpu/byte_lanes.hpp` and `cpu/position_masks.hpp` need to know of an operation.
+// The first three also have its gradient.
 struct Sum {
   static constexpr bool wraps = true;
   static constexpr bool is_sum = true;
+  static constexpr unsigned passes_gradient = 0b11;
+};
+struct Difference : Sum {
+  static constexpr unsigned passes_gradient = 0b01;
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<1>, const P& dy, Unread /*y*/, Unread /*a*/,
+                                  Unread /*b*/) const {
+    return -dy;
+  }
 };
 struct Product {
   static constexpr bool wraps = true;
   static constexpr bool is_product = true;
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<0>, const P& dy, Unread /*y*/, Unread /*a*/,
+                                  const P& b) const {
+    return dy * b;
+  }
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P gradient(Constant<1>, const P& dy, Unread /*y*/, const P& a,
+                                  Unread /*b*/) const {
+    return dy * a;
+  }
 };
 struct Selection {
   static constexpr bool selects = true;
@@ -54,7 +82,7 @@ struct Selection {
   };
 // NOLINTEND(bugprone-macro-parentheses)
 GNOMON_DETAIL_INFIX(Add, +, Sum)
-GNOMON_DETAIL_INFIX(Subtract, -, Sum)
+GNOMON_DETAIL_INFIX(Subtract, -, Difference)
 GNOMON_DETAIL_INFIX(Multiply, *, Product)
 GNOMON_DETAIL_INFIX(Less, <, Selection)
 GNOMON_DETAIL_INFIX(LessEqual, <=, Selection)

@@ -67,9 +67,14 @@ struct Reducing {
       if (over.reduced[axis]) strides[axis] = std::exchange(step, step * input.extents[axis]);
     }
     using L = NumericLane<T>;
-    const auto entries =
-        map_of<L>(call.name, Pair{}, operand_in<L>(input), coordinates(input.extents, strides));
-    return reduction_of<index_t>(ArgBest<L, Op>{}, entries, over);
+    if constexpr (E::Node::has_variables) {
+      return Reducing<decltype(detached(input)), Over>{detached(input), over, call}
+          .template position_of<Op>();
+    } else {
+      const auto entries =
+          map_of<L>(call.name, Pair{}, operand_in<L>(input), coordinates(input.extents, strides));
+      return reduction_of<index_t>(ArgBest<L, Op>{}, entries, over);
+    }
   }
 
   template <class Op>
@@ -110,10 +115,10 @@ struct Reducing {
 /// `axes_of(shape)` checks the axes to reduce, and returns them.
 template <bool kKeep, class E, class AxesOf>
 auto reducing(E&& source, const Call& call, const AxesOf& axes_of) {
-  using Input = decltype(checked_expr(std::forward<E>(source), call));
+  using Input = decltype(checked_expr<true>(std::forward<E>(source), call));
   using Over = decltype(reduced_axes<kKeep>(std::declval<Input>().extents,
                                             axes_of(std::declval<Input>().extents)));
-  Reducing<Input, Over> result{checked_expr(std::forward<E>(source), call), {}, call};
+  Reducing<Input, Over> result{checked_expr<true>(std::forward<E>(source), call), {}, call};
   result.over = reduced_axes<kKeep>(result.input.extents, axes_of(result.input.extents));
   return result;
 }
@@ -197,7 +202,7 @@ template <Expression E, int M>
   constexpr int kRank = detail::kRankOf<E>;
   static_assert(M <= kRank, "gnomon: wrong rank: sum_to cannot add axes");
   const detail::Call call{"sum_to", caller};
-  auto expr = detail::checked_expr(std::forward<E>(source), call);
+  auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   if (!detail::broadcasts_to(shape, expr.extents)) {
     call.fail("shape ", shape, " does not broadcast to ", expr.extents);
   }

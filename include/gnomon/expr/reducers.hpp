@@ -5,6 +5,9 @@
 
 // A reducer turns a sweep of its input into a state (`reduce`), a sweep of the states of parts into
 // one (`merge`), and a state into its outputs (`finish`). States and outputs are Tuples of packs.
+//
+// Its `gradient_of(reducer, dy, y, x, reduce)` is the formula of the gradient of its input x. All
+// three have the shape of x, and so has `reduce(another reducer, formula)`.
 namespace gnomon::detail {
 
 struct Plus : op::Add {
@@ -96,6 +99,31 @@ struct Fold {
   }
 };
 
+template <class T>
+auto gradient_of(const Fold<T, Plus>& /*sum*/, const auto& dy, Unread /*y*/, Unread /*x*/,
+                 const auto& /*reduce*/) {
+  return dy;
+}
+
+/// The product of the other elements, with no division by 0.
+template <class T>
+auto gradient_of(const Fold<T, Times>& product, const auto& dy, Unread /*y*/,
+                 const Expression auto& x, const auto& reduce) {
+  const auto zeros = cast<T>(x == 0);
+  const auto factors = x + zeros;
+  return where(reduce(Fold<T, Plus>{}, zeros) == zeros, dy * (reduce(product, factors) / factors),
+               0);
+}
+
+/// Equal extremes share it evenly.
+template <class T, class Op>
+  requires kOneOf<Op, op::Maximum, op::Minimum>
+auto gradient_of(const Fold<T, Op>& /*extreme*/, const auto& dy, const Expression auto& y,
+                 const Expression auto& x, const auto& reduce) {
+  const auto is_chosen = x == y || gnomon::isnan(x);
+  return where(is_chosen, dy / reduce(Fold<T, Plus>{}, cast<T>(is_chosen)), 0);
+}
+
 /// Its input, like its state, is a value and an index. The first NaN, or else the first best, wins.
 template <class T, class Best>
 struct ArgBest {
@@ -172,6 +200,12 @@ struct Variance {
   }
 };
 
+template <class T>
+auto gradient_of(const Variance<T>& variance, const auto& dy, Unread /*y*/,
+                 const Expression auto& x, const auto& reduce) {
+  return dy * (2 * variance.scale) * (x - reduce(Fold<T, Plus>{}, x) / reduce.over.count);
+}
+
 /// `exp(gap * scale)` for a gap of at most 0. In `float` it goes through base 2, which adds an
 /// error no larger than the rounding of the gap itself causes.
 template <class P, class T>
@@ -247,5 +281,11 @@ struct LogSumExp : SumOfExponentials<T, true> {
     return tuple_of(log(item<1>(state)) + this->shift_for(item<0>(state)));
   }
 };
+
+template <class T>
+auto gradient_of(const LogSumExp<T>& /*reducer*/, const auto& dy, const Expression auto& y,
+                 const Expression auto& x, const auto& /*reduce*/) {
+  return dy * gnomon::exp(x - y);
+}
 
 }  // namespace gnomon::detail

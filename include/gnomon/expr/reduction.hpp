@@ -140,4 +140,9 @@ auto reduction_of(const Reducer& reducer, const E& input, const ReducedAxes<N, M
   return builder.finish();
 }
 
+template <class T, class Reducer, HasVariables E, int N, int M>
+auto reduction_of(const Reducer& reducer, const E& input, const ReducedAxes<N, M>& over) {
+  return reduction_of_variables<T>(reducer, input, over);
+}
+
 }  // namespace gnomon::detail

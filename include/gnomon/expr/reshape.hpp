@@ -148,4 +148,13 @@ template <Expression E, int M>
   return result;
 }
 
+template <Expression E, int M>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto reshape(E&& source, Shape<M> shape,
+                           SourceLocation caller = SourceLocation::current()) {
+  const detail::Call call{"reshape", caller};
+  return detail::reshape_of_variables(detail::checked_expr<true>(std::forward<E>(source), call),
+                                      shape, call);
+}
+
 }  // namespace gnomon

@@ -123,6 +123,13 @@ class Tied {
     store(values.results, call, each);
   }
 
+  /// For `vjp`.
+  template <class Values, std::size_t... Ix>
+    requires Values::stores_itself
+  void store(const Values& values, const Call& call, std::index_sequence<Ix...> /*each*/) {
+    values.store_in(call, std::get<Ix>(destinations_)...);
+  }
+
   std::tuple<Held...> destinations_;
 };
 

@@ -23,7 +23,7 @@ template <Expression E, int M>
                                 SourceLocation caller = SourceLocation::current()) {
   static_assert(detail::kRankOf<E> <= M, "gnomon: wrong rank: broadcast_to cannot drop axes");
   const detail::Call call{"broadcast_to", caller};
-  const auto expr = detail::checked_expr(std::forward<E>(source), call);
+  const auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   detail::check_extents(shape, call);
   if (!detail::broadcasts_to(expr.extents, shape)) {
     call.fail("shape ", expr.extents, " does not broadcast to ", shape);
@@ -47,7 +47,7 @@ template <Expression E>
 [[nodiscard]] auto expand_dims(E&& source, int axis,
                                SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"expand_dims", caller};
-  const auto expr = detail::checked_expr(std::forward<E>(source), call);
+  const auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   constexpr int kRank = detail::kRankOf<E> + 1;
   if (axis < -kRank || axis >= kRank) {
     call.fail("axis ", axis, " cannot be added to shape ", expr.extents);
@@ -63,7 +63,7 @@ template <Expression E>
                            SourceLocation caller = SourceLocation::current()) {
   static_assert(detail::kRankOf<E> > 0, "gnomon: wrong rank: there is no axis to squeeze");
   const detail::Call call{"squeeze", caller};
-  const auto expr = detail::checked_expr(std::forward<E>(source), call);
+  const auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   axis = detail::checked_axis(axis, expr.extents, call);
   if (expr.extents[axis] != 1) {
     call.fail("axis ", axis, " of shape ", expr.extents, " is not of extent 1");
@@ -87,7 +87,7 @@ template <Expression E, int K>
                              SourceLocation caller = SourceLocation::current()) {
   static_assert(K == detail::kRankOf<E>, "gnomon: wrong rank: transpose needs every axis once");
   const detail::Call call{"transpose", caller};
-  const auto expr = detail::checked_expr(std::forward<E>(source), call);
+  const auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   const auto order = detail::checked_axes(axes, expr.extents, call);
   return detail::remapped(expr, detail::permuted(expr.extents, order), order);
 }
@@ -97,7 +97,7 @@ template <Expression E>
 [[nodiscard]] auto slice(E&& source, int axis, index_t begin, index_t end, index_t step = 1,
                          SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"slice", caller};
-  const auto expr = detail::checked_expr(std::forward<E>(source), call);
+  const auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   axis = detail::checked_axis(axis, expr.extents, call);
   return detail::selected(expr, axis,
                           detail::select_slice(expr.extents[axis], {begin, end}, step, call), step);
@@ -116,7 +116,7 @@ template <Expression E, int K>
 template <Expression E>
 [[nodiscard]] auto flip(E&& source, int axis, SourceLocation caller = SourceLocation::current()) {
   const detail::Call call{"flip", caller};
-  const auto expr = detail::checked_expr(std::forward<E>(source), call);
+  const auto expr = detail::checked_expr<true>(std::forward<E>(source), call);
   axis = detail::checked_axis(axis, expr.extents, call);
   const index_t extent = expr.extents[axis];
   return detail::selected(expr, axis, {detail::greater<index_t>(extent - 1, 0), extent}, -1);

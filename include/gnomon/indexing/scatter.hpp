@@ -96,6 +96,7 @@ void scatter(const Tensor<xpu, N, T>& destination, const IndexMap<Checked>& inde
   using Kernels = Scatter<xpu, T, V>;
   const Memory scratch = Runtime<xpu>::scratch(Kernels::scratch_bytes(job), stream, call);
   ordered_with<xpu>({&read.operand.stream, 1}, stream, call, [&] {
+    note_write(written.operand.origin, call.caller);
     prepare();
     expect_bytes(values.extents.size() * kSizeOf<V> + job.values() * kSizeOf<T> * (adds ? 2 : 1));
     Kernels::launch(job, scratch.get(), stream, call);

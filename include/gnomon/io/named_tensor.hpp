@@ -81,8 +81,12 @@ class NamedTensor {
     }
   }
 
+  NamedTensor(std::string name, const detail::ErasedTensor& tensor)
+      : name_(std::move(name)), tensor_(tensor) {}
+
  private:
   friend detail::Checkpoint;
+  friend class Communicator;
 
   void keep(std::shared_ptr<const void> temporary) {
     owner_ = std::move(temporary);

@@ -4,6 +4,7 @@
 #include <gnomon/linalg/device_cholesky.hpp>
 #include <gnomon/linalg/host_solvers.hpp>
 #include <gnomon/linalg/pivot_check.hpp>
+#include <gnomon/linalg/trsm.hpp>
 
 namespace gnomon {
 
@@ -159,6 +160,54 @@ template <Expression E>
                          SourceLocation caller = SourceLocation::current()) {
   return detail::from_triangles<detail::CholeskyInverse>(std::forward<E>(factor), options.lower,
                                                          {"potri", caller});
+}
+
+namespace detail {
+
+/// With P the lower triangle of `Lᵀ dL`, halved on its diagonal, it is that of `L⁻ᵀ (P + Pᵀ) L⁻¹`,
+/// halved likewise (Murray, 2016). Like `potrf` it leaves the other triangle out.
+template <class Dy, class Y>
+auto potrf_gradient(const Dy& dy, const Y& y, bool lower, SourceLocation caller) {
+  const auto factor = with_matrices_transposed(+y, !lower);
+  const auto p = triangle_of(
+      dot(with_matrices_transposed(+y, lower), with_matrices_transposed(+dy, !lower), {}, caller),
+      true, 0.5);
+  const auto half =
+      trsm(factor, p + with_matrices_transposed(p, true), {.transpose = true}, caller);
+  return triangle_of(trsm(factor, half, {.right = true}, caller), lower, 0.5);
+}
+
+/// For `Y = (L Lᵀ)⁻¹` it is the lower triangle of `-Y (dY + dYᵀ) L⁻ᵀ`.
+template <class Dy, class Y, class Factor>
+auto potri_gradient(const Dy& dy, const Y& y, const Factor& factor, bool lower,
+                    SourceLocation caller) {
+  const auto product = dot(y, dy + with_matrices_transposed(+dy, true), {}, caller);
+  const auto solved = trsm(factor, product, {lower, lower, true, -1}, caller);
+  return triangle_of(with_matrices_transposed(solved, !lower), lower);
+}
+
+}  // namespace detail
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto potrf(E&& a, CholeskyOptions options = {},
+                         SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"potrf", caller}, [=](const auto& input) { return potrf(input, options, caller); },
+      [=](const auto& dy, const Expression auto& y, auto /*a*/) {
+        return detail::potrf_gradient(dy, y, options.lower, caller);
+      })(std::forward<E>(a));
+}
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto potri(E&& factor, CholeskyOptions options = {},
+                         SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"potri", caller}, [=](const auto& input) { return potri(input, options, caller); },
+      [=](const auto& dy, const Expression auto& y, const Expression auto& input) {
+        return detail::potri_gradient(dy, y, input, options.lower, caller);
+      })(std::forward<E>(factor));
 }
 
 }  // namespace gnomon

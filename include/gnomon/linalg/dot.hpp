@@ -1,6 +1,8 @@
 #pragma once
 
 #include <gnomon/expr/in_memory.hpp>
+#include <gnomon/expr/reshape.hpp>
+#include <gnomon/expr/swapped_axes.hpp>
 #include <gnomon/expr/views.hpp>
 #include <gnomon/linalg/device_blas.hpp>
 #include <gnomon/linalg/host_blas.hpp>
@@ -167,6 +169,58 @@ template <Expression A, Expression B>
                                                                : b.template first_stream<xpu>();
   return detail::produced<Device, T>(
       std::make_shared<Product>(shape, std::move(a), std::move(b), options.tf32), stream);
+}
+
+namespace detail {
+
+/// The gradient of `dot(a, b)` with the axes that a vector operand took out of the result.
+template <bool kHasRows, bool kHasColumns, class Dy>
+auto with_matrix_axes(const Dy& dy) {
+  if constexpr (!kHasColumns) {
+    return with_matrix_axes<kHasRows, true>(expand_dims(dy, -1));
+  } else if constexpr (!kHasRows) {
+    return expand_dims(dy, -2);
+  } else {
+    return as_expr(dy);
+  }
+}
+
+template <int kRankOfA, class Dy, class B>
+auto left_gradient(const Dy& dy, const B& b, DotOptions options, SourceLocation caller) {
+  const auto turned = with_matrices_transposed(as_matrices(as_expr(b), 1), true);
+  return dot(with_matrix_axes<(kRankOfA > 1), (B::rank > 1)>(dy), turned, options, caller);
+}
+
+template <int kRankOfB, class Dy, class A>
+auto right_gradient(const Dy& dy, const A& a, DotOptions options, SourceLocation caller) {
+  const auto slopes = with_matrix_axes<(A::rank > 1), (kRankOfB > 1)>(dy);
+  const auto matrices = as_matrices(as_expr(a), 0);
+  if constexpr (kRankOfB == 1) {
+    return dot(with_matrices_transposed(slopes, true), matrices, options, caller);
+  } else if constexpr (kRankOfB == 2 && A::rank > 2) {
+    // One product sums over the whole batch.
+    const index_t rows = without_axis(a.shape(), A::rank - 1).size();
+    return dot(transpose(reshape(a, Shape{rows, a.size(-1)})), dy.reshape(Shape{rows, dy.size(-1)}),
+               options, caller);
+  } else {
+    return dot(with_matrices_transposed(matrices, true), slopes, options, caller);
+  }
+}
+
+}  // namespace detail
+
+template <Expression A, Expression B>
+  requires(detail::HasVariables<A> || detail::HasVariables<B>)
+[[nodiscard]] auto dot(A&& left, B&& right, DotOptions options = {},
+                       SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"dot", caller}, [=](const auto& a, const auto& b) { return dot(a, b, options, caller); },
+      [=](const auto& dy, auto /*y*/, auto /*a*/, const Expression auto& b) {
+        return detail::left_gradient<detail::kRankOf<A>>(dy, b, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, const Expression auto& a, auto /*b*/) {
+        return detail::right_gradient<detail::kRankOf<B>>(dy, a, options, caller);
+      })(std::forward<A>(left), std::forward<B>(right));
 }
 
 }  // namespace gnomon

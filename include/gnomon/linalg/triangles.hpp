@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gnomon/expr/arange.hpp>
+#include <gnomon/expr/functions.hpp>
 #include <gnomon/expr/in_memory.hpp>
 #include <gnomon/linalg/gemm.hpp>
 
@@ -106,6 +108,15 @@ template <int N>
 void check_square(const Shape<N>& shape, const Call& call) {
   static_assert(N >= 2, "gnomon: wrong rank: the matrices must be (..., n, n)");
   if (shape[-2] != shape[-1]) call.fail("the matrices of shape ", shape, " must be square");
+}
+
+/// Keeps one triangle of each matrix, with its diagonal times `diagonal`. The other becomes 0.
+template <class E>
+auto triangle_of(const E& matrices, bool lower, double diagonal = 1) {
+  const index_t step = lower ? 1 : -1;
+  const index_t order = matrices.shape()[-1];
+  const auto depth = coordinates(Shape{order, order}, Shape{step, -step});
+  return where(depth >= 0, matrices * where(depth == 0, diagonal, 1), 0);
 }
 
 }  // namespace gnomon::detail

@@ -2,6 +2,7 @@
 
 #include <gnomon/expr/swapped_axes.hpp>
 #include <gnomon/linalg/device_trsm.hpp>
+#include <gnomon/linalg/dot.hpp>
 #include <gnomon/linalg/host_solvers.hpp>
 #include <gnomon/linalg/pivot_check.hpp>
 
@@ -88,6 +89,29 @@ template <Expression A, Expression B>
       std::make_shared<Solution>(std::move(a), options.lower != transposes_a, std::move(b), call);
   return detail::with_matrices_transposed(detail::produced<Device, T>(std::move(solution), stream),
                                           options.right);
+}
+
+template <Expression A, Expression B>
+  requires(detail::HasVariables<A> || detail::HasVariables<B>)
+[[nodiscard]] auto trsm(A&& triangular, B&& sides, TrsmOptions options = {},
+                        SourceLocation caller = SourceLocation::current()) {
+  const auto solved_back = [=](const auto& dy, const auto& a) {
+    return trsm(a, dy, {options.lower, !options.transpose, options.right}, caller);
+  };
+  return detail::differentiable(
+      {"trsm", caller}, [=](const auto& a, const auto& b) { return trsm(a, b, options, caller); },
+      [=](const auto& dy, const Expression auto& y, const Expression auto& a, auto /*b*/) {
+        // On the right, all is as on the left with every matrix transposed.
+        const auto z = detail::with_matrices_transposed(solved_back(dy, a), options.right);
+        const auto product =
+            dot(z, detail::with_matrices_transposed(+y, !options.right), {}, caller);
+        return detail::triangle_of(
+            -detail::with_matrices_transposed(product, options.transpose != options.right),
+            options.lower);
+      },
+      [=](const auto& dy, auto /*y*/, const Expression auto& a, auto /*b*/) {
+        return solved_back(dy, a) * options.alpha;
+      })(std::forward<A>(triangular), std::forward<B>(sides));
 }
 
 }  // namespace gnomon

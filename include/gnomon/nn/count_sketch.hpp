@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/indexing/scatter.hpp>
-#include <gnomon/indexing/take/node.hpp>
+#include <gnomon/indexing/take/take.hpp>
 
 namespace gnomon {
 
@@ -39,6 +39,23 @@ template <Expression Dy, Expression Hashes, Expression Signs>
   detail::check_same_shape("s", signs.extents, "h", hashes.extents, call);
   const auto index_map = detail::indexed_slices(slopes.extents, hashes, {.axis = -1}, call);
   return detail::floating_expr(detail::gathered(slopes, index_map) * signs, call);
+}
+
+template <Expression E, Expression Hashes, Expression Signs>
+  requires(detail::HasVariables<E> || detail::HasVariables<Signs>)
+[[nodiscard]] auto count_sketch(E&& x, Hashes&& h, Signs&& s, index_t out_dim,
+                                SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"count_sketch", caller},
+      [=](const auto& input, const auto& signs, const auto& hashes) {
+        return count_sketch(input, hashes, signs, out_dim, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto /*x*/, const Expression auto& signs,
+          const Expression auto& hashes) { return count_sketch_grad(dy, hashes, signs, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input, auto /*s*/,
+          const Expression auto& hashes) {
+        return input * take(dy, hashes, {.axis = -1}, caller);
+      })(std::forward<E>(x), std::forward<Signs>(s), std::forward<Hashes>(h));
 }
 
 }  // namespace gnomon

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <gnomon/expr/views.hpp>
 #include <gnomon/nn/labels.hpp>
 #include <gnomon/nn/softmax.hpp>
 
@@ -74,6 +75,21 @@ template <Expression Scores, Expression Labels>
                                               SourceLocation caller = SourceLocation::current()) {
   return detail::against_target<false>(std::forward<Scores>(scores), std::forward<Labels>(labels),
                                        options, {"softmax_cross_entropy_grad", caller});
+}
+
+template <Expression E, Expression Labels>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto softmax_cross_entropy(E&& scores, Labels&& labels,
+                                         CrossEntropyOptions options = {},
+                                         SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"softmax_cross_entropy", caller},
+      [=](const auto& input, const auto& given) {
+        return softmax_cross_entropy(input, given, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input, const Expression auto& given) {
+        return softmax_cross_entropy_grad(input, given, options, caller) * expand_dims(dy, -1);
+      })(std::forward<E>(scores), std::forward<Labels>(labels));
 }
 
 }  // namespace gnomon

@@ -95,4 +95,16 @@ template <Expression Dy, Expression E>
       });
 }
 
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto global_pool(E&& x, GlobalPoolOptions options = {},
+                               SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"global_pool", caller},
+      [=](const auto& input) { return global_pool(input, options, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input) {
+        return global_pool_grad(dy, input, options, caller);
+      })(std::forward<E>(x));
+}
+
 }  // namespace gnomon

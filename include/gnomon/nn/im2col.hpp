@@ -109,4 +109,28 @@ template <Expression E, int N, int K>
       });
 }
 
+template <Expression E, int K>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto im2col(E&& x, const index_t (&kernel)[K], Im2colOptions options = {},
+                          SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"im2col", caller}, [=](const auto& input) { return im2col(input, kernel, options, caller); },
+      [=](const auto& dy, auto /*y*/, auto input) {
+        return col2im(dy, input.shape(), kernel, options, caller);
+      })(std::forward<E>(x));
+}
+
+template <Expression E, int N, int K>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto col2im(E&& columns, Shape<N> x_shape, const index_t (&kernel)[K],
+                          Im2colOptions options = {},
+                          SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"col2im", caller},
+      [=](const auto& input) { return col2im(input, x_shape, kernel, options, caller); },
+      [=](const auto& dy, auto /*y*/, auto /*columns*/) {
+        return im2col(dy, kernel, options, caller);
+      })(std::forward<E>(columns));
+}
+
 }  // namespace gnomon

@@ -213,4 +213,46 @@ template <Expression Dy, Expression Lengths, int N>
       detail::remapped(slopes, x_shape, detail::all_axes_but<N>(batch.time_axis)), distance);
 }
 
+template <Expression E, Expression Lengths>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto sequence_mask(E&& x, Lengths&& lengths, SequenceOptions options = {},
+                                 SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"sequence_mask", caller},
+      [=](const auto& input, const auto& given) {
+        return sequence_mask(input, given, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto /*x*/, const Expression auto& given) {
+        return sequence_mask_grad(dy, given, options, caller);
+      })(std::forward<E>(x), std::forward<Lengths>(lengths));
+}
+
+template <Expression E, Expression Lengths>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto sequence_reverse(E&& x, Lengths&& lengths, SequenceOptions options = {},
+                                    SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"sequence_reverse", caller},
+      [=](const auto& input, const auto& given) {
+        return sequence_reverse(input, given, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto /*x*/, const Expression auto& given) {
+        return sequence_reverse_grad(dy, given, options, caller);
+      })(std::forward<E>(x), std::forward<Lengths>(lengths));
+}
+
+template <Expression E, Expression Lengths>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto sequence_last(E&& x, Lengths&& lengths, SequenceOptions options = {},
+                                 SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"sequence_last", caller},
+      [=](const auto& input, const auto& given) {
+        return sequence_last(input, given, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto input, const Expression auto& given) {
+        return sequence_last_grad(dy, given, input.shape(), options, caller);
+      })(std::forward<E>(x), std::forward<Lengths>(lengths));
+}
+
 }  // namespace gnomon

@@ -83,7 +83,8 @@ auto normalised(E&& source, SoftmaxOptions options, const Call& call) {
   static_assert(kRankOf<E> > 0, "gnomon: wrong rank: softmax needs an axis");
   using T = AsFloating<ValueOf<E>>;
   using L = Lane<T>;
-  const auto rows = reducing_axis<true>(in_lanes<L>(std::forward<E>(source)), options.axis, call);
+  const auto rows = reducing_axis<true>(checked_expr(in_lanes<L>(std::forward<E>(source)), call),
+                                        options.axis, call);
   const L scale = inverse_temperature<L>(options.temperature, call);
   const auto exact = inverse_temperature<double>(options.temperature, call);
   using Input = NodeOf<decltype(rows.input)>;
@@ -144,6 +145,29 @@ template <Expression Y, Expression Dy>
                                     SourceLocation caller = SourceLocation::current()) {
   return detail::normalised_grad<true>(std::forward<Y>(y), std::forward<Dy>(dy), options,
                                        {"log_softmax_grad", caller});
+}
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto softmax(E&& x, SoftmaxOptions options = {},
+                           SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"softmax", caller}, [=](const auto& input) { return softmax(input, options, caller); },
+      [=](const auto& dy, const Expression auto& y, auto /*x*/) {
+        return softmax_grad(y, dy, options, caller);
+      })(std::forward<E>(x));
+}
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto log_softmax(E&& x, SoftmaxOptions options = {},
+                               SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"log_softmax", caller},
+      [=](const auto& input) { return log_softmax(input, options, caller); },
+      [=](const auto& dy, const Expression auto& y, auto /*x*/) {
+        return log_softmax_grad(y, dy, options, caller);
+      })(std::forward<E>(x));
 }
 
 }  // namespace gnomon

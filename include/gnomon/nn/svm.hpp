@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/reduce.hpp>
+#include <gnomon/expr/views.hpp>
 #include <gnomon/nn/labels.hpp>
 
 namespace gnomon {
@@ -77,6 +78,18 @@ template <Expression Scores, Expression Labels>
                                    SourceLocation caller = SourceLocation::current()) {
   return detail::hinge<false>(std::forward<Scores>(scores), std::forward<Labels>(labels), options,
                               {"svm_output_grad", caller});
+}
+
+template <Expression E, Expression Labels>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto svm_loss(E&& scores, Labels&& labels, SvmOptions options = {},
+                            SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"svm_loss", caller},
+      [=](const auto& input, const auto& given) { return svm_loss(input, given, options, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input, const Expression auto& given) {
+        return svm_output_grad(input, given, options, caller) * expand_dims(dy, -1);
+      })(std::forward<E>(scores), std::forward<Labels>(labels));
 }
 
 }  // namespace gnomon

@@ -133,6 +133,8 @@ struct NodeOver {
   static constexpr bool is_per_row = false;
   /// Whether it is `float` only because of a number. See `expr/provisional.hpp`.
   static constexpr bool is_provisional = false;
+  /// Whether a gradient flows through it. No kernel runs such a node: see `autograd/tracked.hpp`.
+  static constexpr bool has_variables = (false || ... || Children::has_variables);
   static constexpr NodeKind kind = NodeKind::gather;
 
   /// Calls `visitor(node, place)` for each node of a special kind that is under no gather,

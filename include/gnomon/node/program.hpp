@@ -10,6 +10,11 @@ struct Destination {
   static constexpr NodeKind kind = NodeKind::destination;
 };
 
+/// A node with several results, whose statement need not have a destination for each. The slot of a
+/// missing one stays at 0.
+template <class Node>
+inline constexpr bool kHasOptionalResults = false;
+
 /// The root of an assignment: its first slots are the destinations. A child with several results
 /// loads a Tuple.
 template <class Child, class... T>
@@ -59,7 +64,10 @@ struct Store : NodeOver<float, sizeof...(T), 1, Child> {
   template <class At, class Packs, int... Ix>
   GNOMON_DETAIL_INLINE static void write(const At& at, const Packs& packs, bool streaming,
                                          std::integer_sequence<int, Ix...> /*each*/) {
-    (at.template write<T>(Ix, convert<Lane<T>>(item<Ix>(packs)), streaming), ...);
+    ((kHasOptionalResults<Child> && Ix > 0 && at.walks[Ix].offset == 0
+          ? void()
+          : at.template write<T>(Ix, convert<Lane<T>>(item<Ix>(packs)), streaming)),
+     ...);
   }
 };
 

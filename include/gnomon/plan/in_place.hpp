@@ -36,6 +36,7 @@ bool produce_in_place(const AnyView& destination, const Operand& operand, Number
     return false;
   }
   const WholeAssignment assignment(call);
+  note_write(address_of(target.data), call.caller);
   producer.produce(target, call);
   if (checks.finite) {
     for (int axis = 0; axis < rank; ++axis) target.strides[axis] *= bytes;

@@ -89,7 +89,8 @@ class Planner {
     for (const DestinationPlan& destination : statement_.destinations) {
       const SlotPlan& slot = statement_.slots[destination.slot];
       const Space space = own_space(destination.slot);
-      if (space.size(0, space.rank) == 0) continue;
+      if (space.size(0, space.rank) == 0 || slot.operand.role != Role::destination) continue;
+      note_write(slot.operand.origin, statement_.call.caller);
       pending |= 1U << slot.result;
       if (repeats_an_element(space.rank, space.extent, slot.stride)) {
         statement_.call.fail("the strides of the destination ",
@@ -156,6 +157,7 @@ class Planner {
     for (const DestinationPlan& destination : statement_.destinations) {
       const SlotPlan& slot = statement_.slots[destination.slot];
       const ResultPlan& result = statement_.results[slot.result];
+      if (slot.operand.role != Role::destination) continue;
       statement_.traits.check_finite(
           destination.in_scratch ? destination.pending.to : slot.operand.origin, result.rank,
           result.extent, slot.stride, slot.operand.element_bytes, destination.exponent_bits,

@@ -6,75 +6,10 @@
 #include <gnomon/runtime/index_check.hpp>
 #include <gnomon/runtime/interrupts.hpp>
 #include <gnomon/runtime/runtime.hpp>
+#include <gnomon/runtime/scratch_cache.hpp>
 #include <gnomon/runtime/settings.hpp>
 
 namespace gnomon::detail {
-
-/// A thread's last few scratch blocks, so that a steady loop takes no page faults.
-class ScratchCache {
- public:
-  /// Null once the thread has begun to end.
-  GNOMON_DETAIL_SHARED static ScratchCache* of_this_thread() {
-    if (gone_) return nullptr;
-    static thread_local ScratchCache cache;
-    return &cache;
-  }
-
-  ScratchCache() = default;
-  ScratchCache(const ScratchCache&) = delete;
-  ScratchCache& operator=(const ScratchCache&) = delete;
-  ~ScratchCache() {
-    clear();
-    gone_ = true;
-  }
-
-  /// Blocks have few sizes, so that one can serve the next request.
-  static index_t block_size(index_t bytes) {
-    if (bytes <= 64 || bytes > kLargestBlock) return bytes;
-    const int bits = 64 - __builtin_clzll(static_cast<std::uint64_t>(bytes));
-    return round_up(bytes, index_t{1} << (bits - 3));
-  }
-
-  void* take(index_t bytes) {
-    for (Block& block : blocks_) {
-      if (block.memory != nullptr && block.bytes == bytes) return remove(block);
-    }
-    return nullptr;
-  }
-
-  void keep(void* memory, index_t bytes) {
-    if (bytes > kLargestBlock) return std::free(memory);
-    Block* place = &blocks_[next_victim_++ % kBlocks];
-    for (Block& block : blocks_) {
-      if (block.memory == nullptr) place = &block;
-    }
-    std::free(remove(*place));
-    *place = {memory, bytes};
-    host_ledger.add_cached(bytes);
-  }
-
-  void clear() {
-    for (Block& block : blocks_) std::free(remove(block));
-  }
-
- private:
-  struct Block {
-    void* memory = nullptr;
-    index_t bytes = 0;
-  };
-
-  static void* remove(Block& block) {
-    if (block.memory != nullptr) host_ledger.add_cached(-block.bytes);
-    return std::exchange(block.memory, nullptr);
-  }
-
-  static constexpr unsigned kBlocks = 8;
-  static constexpr index_t kLargestBlock = index_t{32} << 20;
-  GNOMON_DETAIL_SHARED static inline thread_local bool gone_ = false;
-
-  Block blocks_[kBlocks];
-  unsigned next_victim_ = 0;
-};
 
 template <>
 struct Runtime<cpu> {
@@ -114,9 +49,9 @@ struct Runtime<cpu> {
       ScratchCache* cache = ScratchCache::of_this_thread();
       cache != nullptr ? cache->keep(memory, block.bytes) : std::free(memory);
     };
-    const index_t size = ScratchCache::block_size(bytes);
+    ScratchCache* const cache = ScratchCache::of_this_thread();
+    const index_t size = cache != nullptr ? cache->block_size(bytes) : bytes;
     return booked({release, {}, size, &host_ledger}, call, [&] {
-      ScratchCache* cache = ScratchCache::of_this_thread();
       void* memory = cache != nullptr ? cache->take(size) : nullptr;
       return memory != nullptr ? memory : fresh_block(size, call);
     });

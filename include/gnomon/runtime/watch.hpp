@@ -39,6 +39,19 @@ class Chooser;
 class Interrupts;
 class Recording;
 
+/// A `Tape`, which must know when a value that it has saved is overwritten.
+class WriteObserver {
+ public:
+  WriteObserver(const WriteObserver&) = delete;
+  WriteObserver& operator=(const WriteObserver&) = delete;
+
+  virtual void note_write(index_t address, SourceLocation caller) = 0;
+
+ protected:
+  WriteObserver() = default;
+  ~WriteObserver() = default;
+};
+
 struct ThreadState {
   /// Assignments under way. One can run others, for its operands.
   int depth = 0;
@@ -51,6 +64,7 @@ struct ThreadState {
   Interrupts* polled = nullptr;
   Recording* recording = nullptr;
   Chooser* chooser = nullptr;
+  WriteObserver* tape = nullptr;
   /// What the next launch reads and writes, for the profiler.
   index_t coming_bytes = 0;
   int number = 0;
@@ -60,6 +74,12 @@ GNOMON_DETAIL_SHARED inline thread_local constinit ThreadState this_thread;
 
 inline void expect_bytes(index_t bytes) {
   this_thread.coming_bytes = greater(this_thread.coming_bytes, bytes);
+}
+
+/// For all that writes a user's tensor. The address is that of any of its elements.
+inline void note_write(index_t address, SourceLocation caller) {
+  if (__builtin_expect(this_thread.tape != nullptr, 0))
+    this_thread.tape->note_write(address, caller);
 }
 
 /// Makes what runs meanwhile part of one assignment.

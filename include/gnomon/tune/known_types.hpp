@@ -20,8 +20,8 @@ inline constexpr std::string_view kTemplatesInKeys[] = {
     "Variance",      "WithinLength"};
 
 /// Those whose arguments may be any type at all.
-inline constexpr std::string_view kTemplatesOfAnything[] = {"ProvisionalLeaf", "UserFunction",
-                                                            "UserJoin"};
+inline constexpr std::string_view kTemplatesOfAnything[] = {"Gradients", "ProvisionalLeaf",
+                                                            "UserFunction", "UserJoin"};
 
 /// The first template in an assignment's key that this release does not have. Empty if there is
 /// none.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/expr/in_memory.hpp>
+#include <gnomon/expr/views.hpp>
 #include <gnomon/indexing/cumsum/cpu.hpp>
 #include <gnomon/indexing/cumsum/gpu.hpp>
 
@@ -34,6 +35,16 @@ template <Expression E>
   return detail::materialised<detail::DeviceOf<E>, Total, compute_t<Total>>(
       input, input.extents, detail::Writes::contiguous_apart_from_input,
       detail::OnPackedInput<detail::Scan<detail::HomeOf<E>>>{{shape}});
+}
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto cumsum(E&& source, int axis, SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"cumsum", caller}, [=](const auto& input) { return cumsum(input, axis, caller); },
+      [=](const auto& dy, auto /*y*/, auto /*x*/) {
+        return flip(cumsum(flip(dy, axis), axis, caller), axis);
+      })(std::forward<E>(source));
 }
 
 }  // namespace gnomon

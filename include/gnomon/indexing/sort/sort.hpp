@@ -4,6 +4,7 @@
 #include <gnomon/expr/swapped_axes.hpp>
 #include <gnomon/indexing/sort/cpu.hpp>
 #include <gnomon/indexing/sort/gpu.hpp>
+#include <gnomon/indexing/take/take.hpp>
 
 namespace gnomon {
 
@@ -68,6 +69,25 @@ template <Expression E>
 [[nodiscard]] auto argsort(E&& source, SortOptions options = {},
                            SourceLocation caller = SourceLocation::current()) {
   return detail::sorted<true>(std::forward<E>(source), options, {"argsort", caller});
+}
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto sort(E&& source, SortOptions options = {},
+                        SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"sort", caller}, [=](const auto& input) { return sort(input, options, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input) {
+        return take_along_grad(dy, argsort(input, options, caller), input.shape(),
+                               {.axis = options.axis}, caller);
+      })(std::forward<E>(source));
+}
+
+template <Expression E>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto argsort(E&& source, SortOptions options = {},
+                           SourceLocation caller = SourceLocation::current()) {
+  return argsort(detail::detached(source), options, caller);
 }
 
 }  // namespace gnomon

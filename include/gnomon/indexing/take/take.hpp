@@ -58,4 +58,30 @@ template <Expression Dy, Expression Indices, int N>
       detail::indexed_elements(x_shape, std::forward<Indices>(indices), options, call), call);
 }
 
+template <Expression E, Expression Indices>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto take(E&& source, Indices&& indices, TakeOptions options = {},
+                        SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"take", caller},
+      [=](const auto& input, const auto& given) { return take(input, given, options, caller); },
+      [=](const auto& dy, auto /*y*/, auto input, const Expression auto& given) {
+        return take_grad(dy, given, input.shape(), options, caller);
+      })(std::forward<E>(source), std::forward<Indices>(indices));
+}
+
+template <Expression E, Expression Indices>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto take_along(E&& source, Indices&& indices, TakeOptions options = {},
+                              SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"take_along", caller},
+      [=](const auto& input, const auto& given) {
+        return take_along(input, given, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto input, const Expression auto& given) {
+        return take_along_grad(dy, given, input.shape(), options, caller);
+      })(std::forward<E>(source), std::forward<Indices>(indices));
+}
+
 }  // namespace gnomon

@@ -2,6 +2,7 @@
 
 #include <gnomon/expr/in_memory.hpp>
 #include <gnomon/expr/tie.hpp>
+#include <gnomon/expr/views.hpp>
 #include <gnomon/nn/ctc/cpu.hpp>
 #include <gnomon/nn/ctc/gpu.hpp>
 
@@ -198,6 +199,8 @@ class CtcBothResults : public TensorProducer<typename Inputs::xpu, 1, typename I
             .operand.shares_range_with(slot_of(dx, Role::destination).operand)) {
       return false;
     }
+    note_write(address_of(loss.data()), call.caller);
+    note_write(address_of(dx.data()), call.caller);
     inputs_.run({loss.data(), 1, Inputs::rows_of(dx)}, stream, call);
     return true;
   }
@@ -252,6 +255,20 @@ template <Expression X, Expression Labels, Expression InputLengths, Expression L
       std::forward<X>(x), std::forward<Labels>(labels), std::forward<InputLengths>(input_lengths),
       std::forward<LabelLengths>(label_lengths), options, {"ctc_loss_with_grad", caller});
   return detail::CtcBothResults<decltype(inputs)>::results(std::move(inputs));
+}
+
+template <Expression X, Expression Labels, Expression InputLengths, Expression LabelLengths>
+  requires detail::HasVariables<X>
+[[nodiscard]] auto ctc_loss(X&& x, Labels&& labels, InputLengths&& input_lengths,
+                            LabelLengths&& label_lengths, CtcOptions options = {},
+                            SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"ctc_loss", caller},
+      [=](const auto&... operands) { return ctc_loss(operands..., options, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto&... operands) {
+        return ctc_loss_grad(operands..., options, caller) * expand_dims(dy, 1);
+      })(std::forward<X>(x), std::forward<Labels>(labels),
+         std::forward<InputLengths>(input_lengths), std::forward<LabelLengths>(label_lengths));
 }
 
 }  // namespace gnomon

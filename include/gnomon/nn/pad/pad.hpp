@@ -425,4 +425,15 @@ template <Expression E, int K>
       slopes, widths, options.mode, -1, call);
 }
 
+template <Expression E, int K>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto pad(E&& x, const detail::Widths (&widths)[K], PadOptions options = {},
+                       SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"pad", caller}, [=](const auto& input) { return pad(input, widths, options, caller); },
+      [=](const auto& dy, auto /*y*/, auto /*x*/) {
+        return pad_grad(dy, widths, options, caller);
+      })(std::forward<E>(x));
+}
+
 }  // namespace gnomon

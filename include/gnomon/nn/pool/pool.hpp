@@ -131,4 +131,15 @@ template <Expression Dy, Expression E, int K>
       });
 }
 
+template <Expression E, int K>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto pool(E&& x, const index_t (&kernel)[K], PoolOptions options = {},
+                        SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"pool", caller}, [=](const auto& input) { return pool(input, kernel, options, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input) {
+        return pool_grad(dy, input, kernel, options, caller);
+      })(std::forward<E>(x));
+}
+
 }  // namespace gnomon

@@ -173,4 +173,18 @@ template <Expression Dy, Expression Rois>
   return detail::aligned_result<true>(x_shape, slopes, regions, options, call);
 }
 
+template <Expression E, Expression Rois>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto roi_align(E&& x, Rois&& rois, RoiAlignOptions options = {},
+                             SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"roi_align", caller},
+      [=](const auto& input, const auto& given) {
+        return roi_align(input, given, options, caller);
+      },
+      [=](const auto& dy, auto /*y*/, auto input, const Expression auto& given) {
+        return roi_align_grad(dy, given, input.shape(), options, caller);
+      })(std::forward<E>(x), std::forward<Rois>(rois));
+}
+
 }  // namespace gnomon

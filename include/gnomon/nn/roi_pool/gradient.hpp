@@ -198,6 +198,22 @@ class RoiPoolGradient : public TensorProducer<xpu, 4, compute_t<ValueOf<Dy>>> {
   Call call_;
 };
 
+/// The argmax of `roi_pool_with_argmax` as a formula.
+template <class E, class Rois>
+auto roi_argmax(const E& x, const Rois& rois, const RoiPoolOptions& options, const Call& call) {
+  using xpu = DeviceOf<E>;
+  const auto both = roi_pool_with_argmax(x, rois, options, call.caller);
+  return materialised<xpu, index_t, index_t>(
+      both.expr, both.expr.extents, Writes::any_layout,
+      [both](const auto& /*input*/, const Tensor<xpu, 4, index_t>& argmax, const Call& now) {
+        using T = ValueOf<E>;
+        const StreamRef stream = TensorAccess::stream(argmax);
+        const Memory maxima = Runtime<xpu>::scratch(argmax.size() * kSizeOf<T>, stream, now);
+        gnomon::tie(Tensor<xpu, 4, T>(static_cast<T*>(maxima.get()), argmax.shape(), stream),
+                    argmax) = {both, now.caller};
+      });
+}
+
 }  // namespace detail
 
 /// Adds each `dy` at its `argmax`, as `roi_pool_with_argmax` gave it. The result has shape
@@ -228,6 +244,19 @@ template <Expression Dy, Expression Argmax, Expression Rois>
       std::make_shared<Gradient>(x_shape, std::move(slopes), std::move(pixels), std::move(regions),
                                  call),
       stream);
+}
+
+template <Expression E, Expression Rois>
+  requires detail::HasVariables<E>
+[[nodiscard]] auto roi_pool(E&& x, Rois&& rois, RoiPoolOptions options = {},
+                            SourceLocation caller = SourceLocation::current()) {
+  return detail::differentiable(
+      {"roi_pool", caller},
+      [=](const auto& input, const auto& given) { return roi_pool(input, given, options, caller); },
+      [=](const auto& dy, auto /*y*/, const Expression auto& input, const Expression auto& given) {
+        return roi_pool_grad(dy, detail::roi_argmax(input, given, options, {"roi_pool", caller}),
+                             given, input.shape(), options, caller);
+      })(std::forward<E>(x), std::forward<Rois>(rois));
 }
 
 }  // namespace gnomon
