@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <numeric>
 #include <random>
 #include <string>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include <gnomon/distributed.hpp>
+#include <gnomon/graph.hpp>
 #include <gnomon/io.hpp>
 
 #include "../digits/network.hpp"
@@ -47,28 +49,48 @@ class Training {
 
   int steps() const { return steps_; }
 
-  /// Returns this rank's share of the batch's mean loss. An interrupt comes from a collective, and
-  /// the last of these precedes the update.
-  Variable<xpu, 0> step() {
+  /// Fetches this rank's share of the images at these positions, and gives the formula of its part
+  /// of their mean loss.
+  auto share_of_loss(Tensor<cpu, 1, std::int32_t> positions) const {
+    const auto own = positions.slice(0, positions.size() * world_.rank() / world_.size(),
+                                     positions.size() * (world_.rank() + 1) / world_.size());
+    const auto images = images_.slice(0, 0, own.size());
+    const auto labels = labels_.slice(0, 0, own.size());
+    copy(images, take(digits_.images, own));
+    copy(labels, take(digits_.labels, own));
+    return sum(softmax_cross_entropy(network_.scores(images), labels)) / positions.size();
+  }
+
+  /// An interrupt comes from a collective, and the last of these precedes the update.
+  void step() {
     const int epoch = steps_ / kStepsOfEpoch;
     const index_t begin = steps_ % kStepsOfEpoch * kBatch;
-    Tape tape;
-    auto loss =
-        share_of_loss(orders_[epoch].slice(0, begin, std::min(begin + kBatch, kTrainingImages)));
-    tape.backward(loss, network_.parameters);
+    const index_t count = std::min(kBatch, kTrainingImages - begin);
+    const auto share = share_of_loss(orders_[epoch].slice(0, begin, begin + count));
+    // A step this small is mostly overhead, so it is a graph for each size of batch.
+    const auto find_gradients = [&] {
+      Tape tape;
+      const Variable loss = share;
+      loss_ = detach(loss);
+      tape.backward(loss, network_.parameters);
+    };
+    graphs_.try_emplace(count, find_gradients).first->second.replay();
     world_.all_reduce(network_.parameters);
     adam_.set_rate(kRate * (kEpochs - epoch) / kEpochs);
     adam_.step();
     ++steps_;
-    return loss;
   }
 
-  double total_of(const Variable<xpu, 0>& share) {
-    world_.all_reduce(share.value());
-    return share.item();
+  /// The mean over the last batch, of all ranks.
+  double batch_loss() {
+    world_.all_reduce(loss_);
+    return loss_.item();
   }
 
-  double training_loss() { return total_of(share_of_loss(orders_[0])); }
+  double training_loss() {
+    loss_ = detach(share_of_loss(orders_[0]));
+    return batch_loss();
+  }
 
   void save(const std::string& path) {
     if (world_.rank() == 0) save_checkpoint(path, adam_.state());
@@ -86,17 +108,6 @@ class Training {
   }
 
  private:
-  /// This rank's part of the mean loss of the images at these positions.
-  Variable<xpu, 0> share_of_loss(Tensor<cpu, 1, std::int32_t> positions) {
-    const index_t begin = positions.size() * world_.rank() / world_.size();
-    const index_t end = positions.size() * (world_.rank() + 1) / world_.size();
-    images_.resize({end - begin, kPixels});
-    labels_.resize({end - begin});
-    copy(images_, take(digits_.images, positions.slice(0, begin, end)));
-    copy(labels_, take(digits_.labels, positions.slice(0, begin, end)));
-    return sum(softmax_cross_entropy(network_.scores(images_), labels_)) / positions.size();
-  }
-
   Communicator& world_;
   Digits<cpu> digits_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): ranks must draw alike
@@ -104,8 +115,10 @@ class Training {
   Adam<xpu> adam_{network_.parameters};
   /// The shuffle of each epoch.
   TensorContainer<cpu, 2, std::int32_t> orders_{Shape{kEpochs, kTrainingImages}};
-  TensorContainer<xpu, 1, std::int32_t> labels_;
-  TensorContainer<xpu, 2> images_;
+  TensorContainer<xpu, 1, std::int32_t> labels_{Shape{kTrainingImages}};
+  TensorContainer<xpu, 2> images_{Shape{kTrainingImages, kPixels}};
+  TensorContainer<xpu, 0> loss_{Shape<0>{}};
+  std::map<index_t, Graph<xpu>> graphs_;
   std::int32_t steps_ = 0;
 };
 
@@ -128,10 +141,10 @@ int train(Communicator& world, const Options& options) {
   const SharedInterruptScope interrupts(world);
   try {
     while (training.steps() < last_step) {
-      const auto share = training.step();
+      training.step();
       const int steps = training.steps();
       if (is_limited) {
-        const double loss = training.total_of(share);
+        const double loss = training.batch_loss();
         if (prints) std::printf("step %d loss %.6f\n", steps, loss);
       } else if (steps % (5 * kStepsOfEpoch) == 0) {
         const double loss = training.training_loss();

@@ -2,12 +2,14 @@
 // Ctrl-C saves a checkpoint, from which the next run goes on.
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <numeric>
 #include <random>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <gnomon/graph.hpp>
 #include <gnomon/io.hpp>
 
 #include "../on_best_device.hpp"
@@ -58,8 +60,8 @@ class Training {
       adam_.set_rate(kRate * (kEpochs - epoch) / kEpochs);
       while (steps_ < (epoch + 1) * kStepsOfEpoch) {
         if (step_limit > 0 && steps_ >= step_limit) return;
-        const auto loss = step(digits, steps_ % kStepsOfEpoch * kBatch);
-        if (step_limit > 0) std::printf("step %d loss %.6f\n", steps_, loss.item());
+        const auto losses = step(digits);
+        if (step_limit > 0) std::printf("step %d loss %.6f\n", steps_, mean(losses).item());
       }
       if (step_limit == 0 && (epoch == 0 || (epoch + 1) % 5 == 0)) {
         std::printf("epoch %2d/%d  loss %.4f\n", epoch + 1, kEpochs, mean(losses_).item());
@@ -71,20 +73,28 @@ class Training {
   }
 
  private:
-  /// Learns from one batch, and returns its mean loss.
-  Variable<xpu, 0> step(const Digits<xpu>& digits, index_t begin) {
-    const index_t end = std::min(begin + kBatch, kTrainingImages);
-    const auto scores = network_.scores(take(digits.images, order_.slice(0, begin, end)));
-    const auto labels = take(digits.labels, order_.slice(0, begin, end));
+  /// Learns from the images at some positions, and writes the loss of each.
+  void learn(const Digits<xpu>& digits, Tensor<xpu, 1, std::int32_t> picks, Tensor<xpu, 1> losses) {
+    const auto scores = network_.scores(take(digits.images, picks));
+    const auto labels = take(digits.labels, picks);
     Tape tape;
-    const auto losses = head_ == Head::softmax ? Variable(softmax_cross_entropy(scores, labels))
-                                               : Variable(svm_loss(scores, labels));
-    losses_.slice(0, begin, end) = detach(losses);
-    Variable loss = mean(losses);
-    tape.backward(loss, network_.parameters);
+    const auto each = head_ == Head::softmax ? Variable(softmax_cross_entropy(scores, labels))
+                                             : Variable(svm_loss(scores, labels));
+    losses = detach(each);
+    tape.backward(mean(each), network_.parameters);
     adam_.step();
+  }
+
+  /// Returns the batch's losses. A step this small is mostly overhead, so each is captured as a
+  /// graph in the first epoch, and replayed in all.
+  Tensor<xpu, 1> step(const Digits<xpu>& digits) {
+    const index_t begin = steps_ % kStepsOfEpoch * kBatch;
+    const index_t end = std::min(begin + kBatch, kTrainingImages);
+    const auto losses = losses_.slice(0, begin, end);
+    const auto block = [&] { learn(digits, order_.slice(0, begin, end), losses); };
+    graphs_.try_emplace(begin, block).first->second.replay();
     ++steps_;
-    return loss;
+    return losses;
   }
 
   Head head_;
@@ -94,6 +104,7 @@ class Training {
   Adam<xpu> adam_{network_.parameters};
   TensorContainer<xpu, 1, std::int32_t> order_;
   TensorContainer<xpu, 1> losses_{Shape{kTrainingImages}, 0};
+  std::map<index_t, Graph<xpu>> graphs_;
 };
 
 /// Returns the program's exit status.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "autograd/support.hpp"
+#include "support/random.hpp"
 
 namespace gradients {
 
@@ -135,6 +136,41 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(layer_norm_takes_at_most_three_launches, xpu, Devi
   }
   const SmallThresholds splits;
   check_norm<xpu>(kLayerNorm, Shape{7, 301}, 100);
+}
+
+// On the CPU the kernel itself adds up some of the rows.
+BOOST_AUTO_TEST_CASE(a_row_that_is_broadcast_down_a_large_region_gets_all_its_shares) {
+  const Shape<3> shapes[] = {{2, 96, 200}, {35, 13, 77}, {1, 37, 1000}, {3, 3, 9001}};
+  for_seeds(24, [&](Dice& dice) {
+    const Shape<3> shape = shapes[dice.below(4)];
+    std::mt19937 random(static_cast<unsigned>(dice.below(100)));
+    const bool is_turned = dice.one_in(3);
+    const index_t planes = dice.one_in(2) ? shape[0] : 1;
+    const Variable<cpu, 3, double> held =
+        drawn<cpu>(is_turned ? Shape{shape[0], shape[2], shape[1]} : shape, random);
+    const Variable<cpu, 3, double> gain = drawn<cpu>(Shape{planes, 1, shape[2]}, random);
+    const Variable<cpu, 1, double> bias = drawn<cpu>(Shape{shape[2]}, random);
+    const auto dy = drawn<cpu>(shape, random);
+    const auto x = is_turned ? transpose(held, {0, 2, 1}) : +held;
+    const auto xs = eval(detach(x));
+    Plain<3> dgain{gain.shape()};
+    Plain<1> dbias{bias.shape()};
+    Plain<3> dx{held.shape()};
+    for_each_position(shape, [&](const Shape<3>& at) {
+      const double slope = dy(at[0], at[1], at[2]);
+      const double factor = gain.value()(at[0] % planes, 0, at[2]);
+      dgain[at] += 2 * slope * factor * xs(at[0], at[1], at[2]);
+      dbias[Shape{at[2]}] += slope;
+      dx[is_turned ? Shape{at[0], at[2], at[1]} : at] = slope * factor * factor;
+    });
+    Tape tape;
+    const Variable y = gain * x * gain + bias;
+    const bool wants_x = !dice.one_in(3);
+    wants_x ? tape.backward(sum(y * dy), held, gain, bias) : tape.backward(sum(y * dy), gain, bias);
+    CHECK_VALUES(gain.grad(), dgain.values, 1e-12);
+    CHECK_VALUES(bias.grad(), dbias.values, 1e-12);
+    if (wants_x) CHECK_VALUES(held.grad(), dx.values, 1e-14);
+  });
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(with_no_tape_a_statement_is_the_plain_one, xpu, Devices) {

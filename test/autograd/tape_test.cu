@@ -216,6 +216,15 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(vjp_takes_any_layout_of_inputs_and_destinations, x
   BOOST_CHECK_EXCEPTION(tie(dy, drow) = vjp(product, x, x.transpose(), row), ShapeError,
                         mentions("dy (2, 3)"));
 
+  // A destination that the function reads is written last.
+  auto square_matrix = counting_tensor<xpu>(Shape{2, 2});
+  const auto ones = eval(square_matrix * 0 + 1);
+  const auto both_sides = [&](const auto& a) {
+    return dot(a, square_matrix) + dot(square_matrix, a);
+  };
+  tie(square_matrix) = vjp(both_sides, ones, ones);
+  CHECK_VALUES(square_matrix, {3, 7, 5, 9});
+
   // The product itself is not computed.
   const auto matrix_product = [](const auto& a, const auto& b) { return dot(a, b); };
   const auto weights = vector_of<xpu>({1, 2, 3});

@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include <gnomon/autograd.hpp>
 #include <gnomon/distributed.hpp>
 #include <gnomon/graph.hpp>
 
@@ -154,6 +155,23 @@ void moves_any_layout(Communicator& world) {
   world.all_reduce(empty);
   world.broadcast(empty);
   expect(world.all_gather(empty).shape() == Shape{size, 0});
+}
+
+template <class xpu>
+void shares_parameters(Communicator& world) {
+  const auto own = [&](index_t i) { return i + 10 * world.rank(); };
+  const Variable<xpu, 1> w = made<xpu>(3, own);
+  const Variable<xpu, 1, double> b = made<xpu, double>(2, own);
+  const Parameters<xpu> parameters{{"w", w}, {"b", b}};
+  w.grad() += world.rank() + 1;
+  b.grad() += 1;
+  world.all_reduce(parameters);
+  expect_values(w.grad(), [&](index_t /*i*/) { return world.size() * (world.size() + 1) / 2; });
+  expect_values(b.grad(), [&](index_t /*i*/) { return world.size(); });
+  world.broadcast(parameters.state());
+  expect_values(w.value(), [](index_t i) { return i; });
+  expect_values(b.value(), [](index_t i) { return i; });
+  expect_error<Error>(world, [&] { world.broadcast({{"seven", 7}}); }, "const or a temporary");
 }
 
 template <class xpu>
@@ -302,6 +320,7 @@ void collectives(Communicator& world) {
   picks_its_device(world, xpu{});
   reduces_every_type<xpu>(world);
   moves_any_layout<xpu>(world);
+  shares_parameters<xpu>(world);
   refuses_bad_calls<xpu>(world);
   barrier_waits_for_the_last(world);
   agrees_on_interrupts<xpu>(world);

@@ -2,6 +2,7 @@
 // Before the message, `nvcc:` chooses that compiler, and `c++17:` that standard.
 #include <tuple>
 
+#include <gnomon/autograd.hpp>
 #include <gnomon/gnomon.hpp>
 
 using namespace gnomon;
@@ -60,5 +61,20 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
   const TensorContainer<cpu, 2> ones(Shape{4}, 1);
 #elif CASE == 22  // file that nvcc compiles
   (void)memory_stats<gpu>();
+#elif CASE == 23  // use a Variable, or detach
+  matrix = Variable<cpu, 2>(matrix) * 2;
+#elif CASE == 24  // this function has no gradient
+  (void)elementwise(host_only{}, Variable<cpu, 2>(matrix));
+#elif CASE == 25  // this operand can have no gradient
+  (void)one_hot(Variable<cpu, 1>(row), 3);
+#elif CASE == 26  // this operand can have no gradient
+  (void)take(Variable<cpu, 2>(matrix), Variable<cpu, 1>(row));
+#elif CASE == 27  // a loss of rank 0
+  const Variable<cpu, 1> w = row;
+  Tape().backward(w * w, w);
+#elif CASE == 28  // the rank of its formula
+  const Variable<cpu, 1> w = matrix;
+#elif CASE == 29  // one destination for each input
+  tie(matrix) = vjp([](auto a, auto b) { return a * b; }, matrix, matrix, row);
 #endif
 }

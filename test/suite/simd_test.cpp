@@ -249,6 +249,23 @@ BOOST_AUTO_TEST_CASE(gelu_is_within_two_roundings_of_its_input_everywhere) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(the_slope_of_gelu_is_within_two_roundings_of_1_everywhere) {
+  const auto x = sample_of_everything<float>();
+  on_each_isa([&] {
+    const auto y = eval(gelu_grad(broadcast_to(1.0F, x.shape()), x));
+    double worst = 0;
+    for (index_t i = 0; i < x.size(); ++i) {
+      const double at = kind_of(x[i]) == Kind::infinity ? std::copysign(100, x[i]) : x[i];
+      const double wanted =
+          std::erfc(-at / std::sqrt(2.0)) / 2 + at * std::exp(-at * at / 2) * 0.3989422804014327;
+      if (same_value(y[i], wanted)) continue;
+      const double error = std::fabs(y[i] - wanted);
+      worst = kind_of(error) == Kind::number ? std::max(worst, error) : kInf;
+    }
+    BOOST_TEST(worst <= 0x1p-22);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(every_float16_converts_as_ieee_754_says) {
   std::vector<float16> all;
   Values exact;

@@ -3,7 +3,7 @@
 #include <gnomon/autograd/rules.hpp>
 #include <gnomon/cpu/stages.hpp>
 
-// The nodes of a backward kernel. An `Adjoint` is one operation of a map, whose operands are `dy`
+// An `Adjoint` is one operation of a map in a backward kernel, whose operands are `dy`
 // and the values that the rules read. It sweeps each pack forward through a formula and back again
 // in registers, so its work and its slots grow only as the formula does.
 namespace gnomon::detail {
@@ -111,7 +111,7 @@ struct SweepStep<T, AnyRules, Op, kComputes, kCost, std::integer_sequence<int, I
     if constexpr (Own::targets > 0) {
       const P share =
           AnyRules::template apply<k>(op, at, dy, trace.value, item<Ix>(trace.operands).value...);
-      if constexpr (requires { Op::lanes_of(Constant<k>{}, typename P::Mask{}); }) {
+      if constexpr (MasksGradient<Op>) {
         const auto chosen = Op::lanes_of(Constant<k>{}, item<0>(trace.operands).value);
         item<k>(operands).backward(at, item<k>(trace.operands), share, among(lanes, chosen),
                                    shares);
@@ -131,8 +131,8 @@ struct CursorIf<true> {
 };
 
 /// Gives the shares of a sweep's targets in lanes of type G: all as an Array, or with `kOne` the
-/// only one. A part of a statement `kSkipsZeros`: its `dy` may be 0 because of a `where` further
-/// up, and then it must add nothing, even where its derivative is NaN.
+/// only one. It `kSkipsZeros` if its `dy` may be 0 because of a `where` further up. Then it must
+/// add nothing, even where its derivative is NaN.
 template <class G, class Sweep, bool kSkipsZeros, bool kOne, int kCost>
 struct Adjoint : CursorIf<Sweep::calls_user> {
   static constexpr int cost = kCost;
@@ -167,87 +167,5 @@ struct Adjoint : CursorIf<Sweep::calls_user> {
     }
   }
 };
-
-/// What a destination holds already, or 0 where its slot stays at 0.
-template <class T>
-struct OldValue : Leaf<T> {
-  template <class At>
-  GNOMON_DETAIL_INLINE PackOf<At, T> load(const At& at) const {
-    return at.walks[0].offset == 0 ? PackOf<At, T>(0) : at.template read<T>(0);
-  }
-};
-
-template <class T, bool kInlines>
-struct Uncut<OldValue<T>, kInlines, void> : Uncut<Leaf<T>, kInlines> {
-  template <class At>
-  GNOMON_DETAIL_INLINE static auto load(const OldValue<T>& /*node*/, const At& at) {
-    return at.walks[0].is_unused() ? spread_over<At::packs>(PackOf<typename At::Unit, T>(0))
-                                   : at.template read<T>(0);
-  }
-};
-
-/// The last operation of a backward kernel. Its operands are the old values of its outputs, and
-/// then Arrays of shares: one share for each output, though several may go to the same.
-template <int kOutputs, int kCost>
-struct Gradients {
-  static constexpr int cost = kCost;
-
-  /// For each share, or `kOutputs` if it is not wanted.
-  Array<int, kOutputs> output_of;
-
-  template <class P, class... Rest>
-  GNOMON_DETAIL_INLINE auto operator()(const P& first, const Rest&... rest) const {
-    P totals[kOutputs + 1];
-    totals[kOutputs] = first;
-    take<0>(totals, first, rest...);
-    return results(totals, Indices<kOutputs>{});
-  }
-
-  /// `kNext` counts the old values, and then the shares.
-  template <int kNext, class P, class Operand, class... Rest>
-  GNOMON_DETAIL_INLINE void take(P* totals, const Operand& operand, const Rest&... rest) const {
-    constexpr int kCount = sizeof(Operand) / sizeof(P);
-    if constexpr (kNext < kOutputs) {
-      totals[kNext] = operand;
-    } else {
-      GNOMON_DETAIL_UNROLL_SLOTS
-      for (int k = 0; k < kCount; ++k)
-        add(totals, output_of[kNext - kOutputs + k], operand.items[k]);
-    }
-    if constexpr (sizeof...(Rest) > 0) take<kNext + kCount>(totals, rest...);
-  }
-
-  template <class P>
-  GNOMON_DETAIL_INLINE static void add(P* totals, int output, const P& share) {
-#if defined(__CUDA_ARCH__)
-    // An index that is known only at run time would move a thread's totals out of its registers.
-    constexpr bool kIndexes = kOutputs > 12;
-#else
-    constexpr bool kIndexes = kOutputs > 1;
-#endif
-    if constexpr (kIndexes) {
-      totals[output] = totals[output] + share;
-    } else {
-      GNOMON_DETAIL_UNROLL_SLOTS
-      for (int k = 0; k < kOutputs; ++k) {
-        if (kOutputs == 1 || k == output) totals[k] = totals[k] + share;
-      }
-    }
-  }
-
-  template <class P, int... Ix>
-  GNOMON_DETAIL_INLINE static auto results(const P* totals,
-                                           std::integer_sequence<int, Ix...> /*each*/) {
-    if constexpr (kOutputs == 1) {
-      return totals[0];
-    } else {
-      return tuple_of(totals[Ix]...);
-    }
-  }
-};
-
-template <class T, int kOutputs, int kCost, class... Children>
-inline constexpr bool kHasOptionalResults<MapNode<T, Gradients<kOutputs, kCost>, Children...>> =
-    true;
 
 }  // namespace gnomon::detail

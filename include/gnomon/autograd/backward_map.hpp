@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gnomon/autograd/gradient_stores.hpp>
 #include <gnomon/autograd/routing.hpp>
 #include <gnomon/autograd/terms.hpp>
 
@@ -34,7 +35,7 @@ auto adjoints_of(const Term& term, const Seed& dy) {
   const auto inside = [&]<int k>(Constant<k> /*target*/) {
     const auto& target = nested_term<k>(term);
     using Target = std::remove_cvref_t<decltype(target)>;
-    return adjoints_of<G, true, Target::is_per_row>(
+    return adjoints_of<G, Target::is_masked, Target::is_per_row>(
         target.inner,
         target.seed_from(adjoint_of<typename Target::Value, k, kSkipsZeros, kIsPerRow>(term, dy)));
   };
@@ -52,21 +53,25 @@ auto adjoints_of(const Term& term, const Seed& dy) {
 template <class T, int>
 using ForEach = T;
 
-template <class xpu, class G, int... Ix, class... Shares>
+template <class xpu, class G, int kOwnMentions, int... Ix, class... Shares>
 void launch_gradients(const BackwardMap& map, const Section& section, const Call& call,
                       std::integer_sequence<int, Ix...> /*outputs*/, const Shares&... shares) {
   constexpr int kOutputs = sizeof...(Ix);
   constexpr int kCost = (kOutputs + ... + decltype(Shares::Node::op)::sweep_cost);
-  Gradients<kOutputs, kCost> op{};
+  Gradients<kOutputs, kOwnMentions, kCost> op{};
+  auto& merges = op.merges;
   for (int index = 0; index < kOutputs; ++index) {
-    const int leader = map.routes[index].leader;
-    const int output = leader < 0 ? -1 : map.routes[leader].output;
-    op.output_of[index] = output < 0 ? kOutputs : output;
+    const Route& route = map.routes[index];
+    merges.output_of[index] = route.leader < 0 ? -1 : map.routes[route.leader].output;
+    if (route.output < 0) continue;
+    merges.adds_at_first.set(route.output, route.target.adds);
+    merges.adds_later.set(route.output, route.target.adds || route.is_folded);
   }
-  const auto root = map_node(kNull<G>, op, ForEach<OldValue<G>, Ix>{}..., shares.node...);
+  const auto root =
+      map_node(kNull<G>, op, ForEach<OldValue<G>, Ix>{}..., OldValue<G>{}, shares.node...);
   Execution<xpu, Store<std::remove_const_t<decltype(root)>, ForEach<G, Ix>...>> execution(
       call, {{}, root, false});
-  SlotPlan* slots = execution.statement.slots.first + 2 * kOutputs;
+  SlotPlan* slots = execution.statement.slots.first + 2 * kOutputs + 1;
   Extents* hidden = execution.hidden.data();
   ((enter_slots(slots, shares.slots.data(), Shares::Node::slots, Shares::rank),
     copy_rows(hidden, shares.hidden), slots += Shares::Node::slots,
@@ -77,10 +82,11 @@ void launch_gradients(const BackwardMap& map, const Section& section, const Call
 }
 
 /// Takes `dy`, a formula of the term's shape, to the gradients that `pass` wants. `owner` is the
-/// gradient that it reads, if it is all of one.
+/// gradient that it reads, if it is all of one. `swept` has the axes that it reduces.
 template <class xpu, bool kSkipsZeros, class Term, class Seed>
 void run_backward_map(const Term& term, Span<const Mention> mentions, const Seed& dy,
-                      Gradient* owner, std::uint64_t pass, const Call& call) {
+                      Gradient* owner, Array<bool, Seed::rank> swept, std::uint64_t pass,
+                      const Call& call) {
   using G = typename Term::Widest;
   constexpr int kMentions = Term::all_mentions;
   using Formula = std::pair<const Term&, const Seed&>;
@@ -89,21 +95,29 @@ void run_backward_map(const Term& term, Span<const Mention> mentions, const Seed
     const Formula& own = *static_cast<const Formula*>(map.formula);
     std::apply(
         [&](const auto&... shares) {
-          launch_gradients<xpu, G>(map, section, named, Indices<kMentions>{}, shares...);
+          launch_gradients<xpu, G, Term::mentions>(map, section, named, Indices<kMentions>{},
+                                                   shares...);
         },
         adjoints_of<G, kSkipsZeros>(own.first, own.second));
   };
   Strided seed;
-  constexpr bool kIsInMemory = std::is_same_v<typename Seed::Node, Leaf<G>>;
+  constexpr bool kIsInMemory = std::is_base_of_v<Leaf<G>, typename Seed::Node>;
   if constexpr (kIsInMemory) {
     const auto view = view_of_leaf<xpu>(dy);
     seed = {view.data(), widened(TensorAccess::strides(view)), TensorAccess::stream(view)};
+  }
+  Array<bool, kMaxRank> may_fold{};
+  for (int axis = 0; std::is_same_v<xpu, cpu> && axis < Seed::rank; ++axis) {
+    // Split in two, an axis could not be swept by a fused reduction.
+    if constexpr (Term::nested > 0) swept[axis] |= nested_term<0>(term).rows.over.reduced[axis];
+    may_fold[axis] = !swept[axis];
   }
   Route routes[kMentions];
   Share shares[kMentions];
   const BackwardMap map{
       mentions, routes, shares,   kIsInMemory ? &seed : nullptr,
-      owner,    launch, &formula, std::is_same_v<xpu, gpu> ? kGpuShareSection : kCpuShareSection};
+      owner,    launch, &formula, std::is_same_v<xpu, gpu> ? kGpuShareSection : kCpuShareSection,
+      may_fold};
   Router(map, pass, call).run(Region::of(dy.extents));
 }
 

@@ -63,6 +63,9 @@ struct CustomOperator {
   template <int... Ix, class... E>
   auto apply(std::integer_sequence<int, Ix...> /*each*/, const E&... operands) const {
     using xpu = CommonDevice<E...>;
+    static_assert(
+        !HasVariables<std::invoke_result_t<const Forward&, Tensor<xpu, E::rank, ValueOf<E>>...>>,
+        "gnomon: a variable that forward captures would get no gradient: make it an operand");
     if (Journal* const journal = Journal::current()) {
       Recorder<xpu> recorder(*journal, call);
       const std::tuple stored{stored_operand(recorder, operands, true)...};
@@ -83,7 +86,7 @@ struct CustomOperator {
       return result;
     }
     Journal unused;
-    Recorder<xpu> recorder(unused, call, false);
+    Recorder<xpu> recorder(unused, call);
     const std::tuple stored{stored_operand(recorder, operands, false)...};
     return Variable(forward(std::get<Ix>(stored).view...), call.caller);
   }

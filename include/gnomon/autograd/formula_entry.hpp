@@ -2,6 +2,7 @@
 
 #include <gnomon/autograd/backward_map.hpp>
 #include <gnomon/autograd/recorded_terms.hpp>
+#include <gnomon/autograd/row_value.hpp>
 #include <gnomon/expr/reshape.hpp>
 
 // The entries of a formula and of a reduction, whose backward passes are derived from their terms.
@@ -48,7 +49,8 @@ Tensor<xpu, N, G> total_of(const Gradient& gradient, const Shape<N>& shape) {
   return {static_cast<G*>(gradient.total), shape, gradient.stream.ref};
 }
 
-/// A formula that is stored in elements of type T. `kIsPart` says that it is not a whole statement.
+/// A formula that is stored in elements of type T. `kIsPart` says that it is not a whole
+/// statement, so that a mask may be above it.
 template <class xpu, int N, class T, bool kIsPart, class Term>
 class FormulaEntry final : public TermEntry<xpu, Term> {
  public:
@@ -61,7 +63,8 @@ class FormulaEntry final : public TermEntry<xpu, Term> {
 
   void backward(std::uint64_t pass, const Call& call) override {
     const auto dy = as_expr(total_of<xpu, compute_t<T>>(*this->result, shape_));
-    run_backward_map<xpu, kIsPart>(this->term, this->inputs, dy, this->result.get(), pass, call);
+    run_backward_map<xpu, kIsPart>(this->term, this->inputs, dy, this->result.get(), {}, pass,
+                                   call);
   }
 
  private:
@@ -85,7 +88,7 @@ Value record_formula(Recorder<xpu>& recorder, const E& formula, bool is_read) {
   using Node = typename E::Node;
   if constexpr (IsTracked<Node>) {
     if constexpr (std::is_same_v<decltype(stored_element<Node>()), T>) {
-      Value value = recorder.value_of(*formula.node.source, is_read);
+      Value value = recorder.template value_of<kIsPart>(*formula.node.source, is_read);
       const Gradient& gradient = *value.gradient;
       const bool has_storage = value.storage->bytes > 0 || !gradient.is_named;
       if ((kIsPart || !gradient.is_named) && has_storage &&
@@ -94,7 +97,7 @@ Value record_formula(Recorder<xpu>& recorder, const E& formula, bool is_read) {
       }
     }
   }
-  return with_terms<false>(recorder, formula, is_read, [&]<class Term>(Term&& term) {
+  return with_terms<false, kIsPart>(recorder, formula, is_read, [&]<class Term>(Term&& term) {
     auto entry = std::make_unique<FormulaEntry<xpu, E::rank, T, kIsPart, Term>>(
         std::forward<Term>(term), formula.extents, recorder);
     Value value = recorder.template new_value<T>(formula.extents.size(),
@@ -109,11 +112,12 @@ Value record_formula(Recorder<xpu>& recorder, const E& formula, bool is_read) {
 template <class E, class T>
 struct StoredFormula {
   using Stored = T;
+  static constexpr bool heeds_masks = false;
   static constexpr const Producer* producer = nullptr;
 
   E input;
 
-  template <class xpu>
+  template <bool kMasked, class xpu>
   Value record(Recorder<xpu>& recorder, bool is_read) const {
     return record_formula<T, true>(recorder, input, is_read);
   }
@@ -126,7 +130,7 @@ auto reshape_of_variables(const E& input, const AnyShape& shape, const Call& cal
       std::make_shared<StoredFormula<E, ValueOf<E>>>(StoredFormula<E, ValueOf<E>>{input}));
 }
 
-template <class xpu, class Reducer, int N, class Term>
+template <class xpu, class Reducer, int N, bool kMasked, class Term>
 class ReductionEntry final : public TermEntry<xpu, Term> {
   using T = typename Reducer::Value;
 
@@ -146,16 +150,13 @@ class ReductionEntry final : public TermEntry<xpu, Term> {
   }
 
   void backward(std::uint64_t pass, const Call& call) override {
-    const auto over_rows = [&](const Tensor<xpu, N, T>& results) {
-      auto formula = as_expr(results);
-      formula.extents = shape_;
-      return formula;
-    };
+    const Shape<N>& kept = rows_.over.shape;
     const auto seed = gradient_of_input(
-        reducer_, over_rows(total_of<xpu, T>(*this->result, rows_.over.shape)),
-        [&] { return over_rows(view_of<xpu, T>(*this->saved.back(), rows_.over.shape)); },
+        reducer_, row_values(total_of<xpu, T>(*this->result, kept), shape_),
+        [&] { return row_values(view_of<xpu, T>(*this->saved.back(), kept), shape_); },
         [&] { return this->term.formula(); }, rows_);
-    run_backward_map<xpu, true>(this->term, this->inputs, seed, nullptr, pass, call);
+    const auto swept = decltype(seed)::Node::reductions > 0 ? rows_.over.reduced : Array<bool, N>{};
+    run_backward_map<xpu, kMasked>(this->term, this->inputs, seed, nullptr, swept, pass, call);
   }
 
  private:
@@ -167,6 +168,7 @@ class ReductionEntry final : public TermEntry<xpu, Term> {
 template <class Reducer, class E, class Over>
 struct ReducedFormula {
   using Stored = typename Reducer::Value;
+  static constexpr bool heeds_masks = true;
   static constexpr const Producer* producer = nullptr;
 
   Reducer reducer;
@@ -174,12 +176,12 @@ struct ReducedFormula {
   Over over;
   AlongRows<E::rank> rows;
 
-  template <class xpu>
+  template <bool kMasked, class xpu>
   Value record(Recorder<xpu>& recorder, bool is_read) const {
     constexpr bool kReads = kReadsInput<Reducer, E::rank>;
     const bool computes = is_read || kReads;
-    return with_terms<kReads>(recorder, input, computes, [&]<class Term>(Term&& term) {
-      auto entry = std::make_unique<ReductionEntry<xpu, Reducer, E::rank, Term>>(
+    return with_terms<kReads, kMasked>(recorder, input, computes, [&]<class Term>(Term&& term) {
+      auto entry = std::make_unique<ReductionEntry<xpu, Reducer, E::rank, kMasked, Term>>(
           std::forward<Term>(term), reducer, input.extents, rows, recorder);
       Value value = recorder.template new_value<Stored>(
           over.shape.size(), input.template first_stream<xpu>(), computes);

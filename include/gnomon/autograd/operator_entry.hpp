@@ -23,7 +23,7 @@ auto stored_operand(Recorder<xpu>& recorder, const E& formula, [[maybe_unused]] 
   constexpr int N = E::rank;
   if constexpr (IsTracked<Node>) {
     using T = decltype(stored_element<Node>());
-    Value value = recorder.value_of(*formula.node.source, true);
+    Value value = recorder.template value_of<true>(*formula.node.source, true);
     const auto leaf = leaf_of<xpu>(formula.node, formula.slots.data(), formula.extents, value);
     return StoredOperand<xpu, N, T>{view_of_leaf<xpu>(leaf),
                                     std::move(value.storage),
@@ -38,7 +38,7 @@ auto stored_operand(Recorder<xpu>& recorder, const E& formula, [[maybe_unused]] 
   } else {
     using T = ValueOf<E>;
     if constexpr (std::is_same_v<Node, Leaf<T>>) {
-      if (formula.slots[0].operand.producer == nullptr && !(is_saved && recorder.copies())) {
+      if (recorder.borrows(formula.slots[0].operand, is_saved)) {
         return StoredOperand<xpu, N, T>{view_of_leaf<xpu>(formula), {}, {}};
       }
     }
@@ -197,6 +197,7 @@ struct RuleForEach {
 template <class xpu, int N, class T, class Forward, class AllRules, class... E>
 struct AppliedOperator {
   using Stored = T;
+  static constexpr bool heeds_masks = false;
   template <class Operand>
   using StoredAs = decltype(stored_operand(std::declval<Recorder<xpu>&>(),
                                            std::declval<const Operand&>(), true));
@@ -211,13 +212,14 @@ struct AppliedOperator {
   StreamRef stream;
   const Producer* producer;
 
+  template <bool kMasked>
   Value record(Recorder<xpu>& recorder, bool is_read) const {
-    return record(recorder, is_read || (Backward::read & 1U) != 0, Indices<sizeof...(E)>{});
+    return run(recorder, is_read || (Backward::read & 1U) != 0, Indices<sizeof...(E)>{});
   }
 
   template <int... Ix>
-  Value record(Recorder<xpu>& recorder, bool computes,
-               std::integer_sequence<int, Ix...> /*each*/) const {
+  Value run(Recorder<xpu>& recorder, bool computes,
+            std::integer_sequence<int, Ix...> /*each*/) const {
     // Braces keep the order, which is that of the entries.
     const std::tuple stored{stored_operand(recorder, std::get<Ix>(operands),
                                            ((Backward::read >> (Ix + 1)) & 1U) != 0)...};

@@ -106,14 +106,14 @@ class Optimiser {
   }
 
  protected:
-  /// Each parameter has a running mean for each name.
-  Optimiser(const Parameters<xpu>& parameters, double rate, std::vector<const char*> moment_names,
-            const Call& call)
+  /// A step works out some `factors` first. Each parameter has a running mean for each name.
+  Optimiser(const Parameters<xpu>& parameters, double rate, index_t factors,
+            std::vector<const char*> moment_names, const Call& call)
       : parameters_(parameters),
         moment_names_(std::move(moment_names)),
         rate_(Shape<0>{}, rate, first_stream_of(parameters), call.caller),
         steps_(Shape<0>{}, 0, first_stream_of(parameters), call.caller),
-        factors_(3, first_stream_of(parameters), call) {
+        factors_(factors, first_stream_of(parameters), call) {
     check_setting("the rate", rate, false, call);
     for (const auto& parameter : ParametersAccess::list_of(parameters_)) {
       const Gradient& gradient = *parameter.value.gradient;
@@ -158,7 +158,7 @@ class Sgd : public detail::Optimiser<xpu> {
  public:
   explicit Sgd(const Parameters<xpu>& parameters, SgdOptions options = {},
                SourceLocation caller = SourceLocation::current())
-      : Sgd::Optimiser(parameters, options.rate,
+      : Sgd::Optimiser(parameters, options.rate, 2,
                        std::vector<const char*>(options.momentum != 0 ? 1 : 0, ".velocity"),
                        {"Sgd", caller}),
         options_(options) {
@@ -194,7 +194,7 @@ class Adam : public detail::Optimiser<xpu> {
  public:
   explicit Adam(const Parameters<xpu>& parameters, AdamOptions options = {},
                 SourceLocation caller = SourceLocation::current())
-      : Adam::Optimiser(parameters, options.rate, {".first", ".second"}, {"Adam", caller}),
+      : Adam::Optimiser(parameters, options.rate, 3, {".first", ".second"}, {"Adam", caller}),
         options_(options) {
     const detail::Call call{"Adam", caller};
     detail::check_setting("beta1", options.beta1, true, call);

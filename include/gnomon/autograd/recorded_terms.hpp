@@ -101,30 +101,32 @@ struct TermBuilder {
   bool computes;
   AlongRows<N> rows{};
 
-  /// `kIsRead` says that the backward pass reads the node's value, and `kInRow` that a `RowTerm` is
-  /// around it.
-  template <bool kIsRead, class Start = Place<>, bool kInRow = false, class Node, class E>
+  /// `kIsRead` says that the backward pass reads the node's value, `kMasked` that a `where` is
+  /// above it, and `kInRow` that a `RowTerm` is.
+  template <bool kIsRead, bool kMasked, class Start = Place<>, bool kInRow = false, class Node,
+            class E>
   auto term_of(const Node& node, const E& whole) const {
     if constexpr (!Node::has_variables) {
       return constant_term<kIsRead>(part_of<Start>(node, whole));
     } else if constexpr (kWhole && !kInRow && KeptReductions<Node, N>::is_per_row) {
-      auto inner = term_of<kIsRead, Start, true>(node, whole);
-      return RowTerm<decltype(inner), N>{{{}, std::move(inner), rows}};
+      auto inner = term_of<kIsRead, kMasked, Start, true>(node, whole);
+      return RowTerm<decltype(inner), N, kMasked>{{{}, std::move(inner), rows}};
     } else if constexpr (kWhole && MaySweepBack<Node, N>) {
       const auto& source = *node.source;
       using Reducer = decltype(source.reducer);
-      auto inner = term_of < kIsRead || kReadsInput < Reducer,
-           N >> (source.input.node, source.input);
-      return ReductionTerm<Reducer, decltype(inner), N>{{{}, std::move(inner), rows},
-                                                        source.reducer};
+      auto inner =
+          term_of<(kIsRead || kReadsInput<Reducer, N>), kMasked>(source.input.node, source.input);
+      return ReductionTerm<Reducer, decltype(inner), N, kMasked>{{{}, std::move(inner), rows},
+                                                                 source.reducer};
     } else if constexpr (IsTracked<Node>) {
-      Value value = recorder.value_of(*node.source, computes || kIsRead);
+      Value value = recorder.template value_of<kMasked>(*node.source, computes || kIsRead);
       const Slot<N>* const slots = whole.slots.data() + Start::slot;
       auto leaf = leaf_of<xpu>(node, slots, whole.extents, value);
       return MentionTerm<decltype(leaf), kIsRead>{
           {}, std::move(leaf), std::move(value), positions_of(*slots)};
     } else {
-      return map_term<kIsRead, Start, kInRow>(node, node.children, whole);
+      return map_term<kIsRead, (kMasked || MasksGradient<decltype(node.op)>), Start, kInRow>(
+          node, node.children, whole);
     }
   }
 
@@ -141,7 +143,8 @@ struct TermBuilder {
     }
   }
 
-  template <bool kIsRead, class Start, bool kInRow, class Node, int... Ix, class... Child, class E>
+  template <bool kIsRead, bool kMasked, class Start, bool kInRow, class Node, int... Ix,
+            class... Child, class E>
   auto map_term(const Node& node,
                 const IndexedTuple<std::integer_sequence<int, Ix...>, Child...>& children,
                 const E& whole) const {
@@ -150,10 +153,10 @@ struct TermBuilder {
     constexpr unsigned kWanted = set_of(Child::has_variables...);
     constexpr bool kComputes = kIsRead || (Own::reading_result & kWanted) != 0;
     // Braces keep the order, which is that of the entries.
-    return joined<T>(node.op,
-                     std::tuple{term_of < kComputes || (Own::template reading<Ix> & kWanted) != 0,
-                                typename Node::template PlaceOf<Ix, Start>,
-                                kInRow > (item<Ix>(children), whole)...});
+    return joined<T>(
+        node.op, std::tuple{term_of<(kComputes || (Own::template reading<Ix> & kWanted) != 0),
+                                    kMasked, typename Node::template PlaceOf<Ix, Start>, kInRow>(
+                     item<Ix>(children), whole)...});
   }
 
   template <class T, class Op, class... Operand>
@@ -163,7 +166,7 @@ struct TermBuilder {
 };
 
 /// Calls `body(term)` with the terms of a formula.
-template <bool kIsRead, class xpu, class E, class Body>
+template <bool kIsRead, bool kMasked, class xpu, class E, class Body>
 auto with_terms(Recorder<xpu>& recorder, const E& formula, bool computes, const Body& body) {
   constexpr int N = E::rank;
   using Kept = KeptReductions<typename E::Node, N>;
@@ -172,11 +175,11 @@ auto with_terms(Recorder<xpu>& recorder, const E& formula, bool computes, const 
     if (Kept::template sweep_back<0>(formula.node, formula, axes)) {
       const TermBuilder<xpu, true, N> builder{recorder, computes,
                                               AlongRows<N>::of(formula.extents, *axes)};
-      return body(builder.template term_of<kIsRead>(formula.node, formula));
+      return body(builder.template term_of<kIsRead, kMasked>(formula.node, formula));
     }
   }
   const TermBuilder<xpu, false, N> builder{recorder, computes};
-  return body(builder.template term_of<kIsRead>(formula.node, formula));
+  return body(builder.template term_of<kIsRead, kMasked>(formula.node, formula));
 }
 
 }  // namespace gnomon::detail

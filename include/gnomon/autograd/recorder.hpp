@@ -25,9 +25,9 @@ constexpr bool is_elementwise() {
 template <class xpu>
 class Recorder {
  public:
-  /// Without `copies`, the plain tensors must outlive the entries, and stay as they are.
-  Recorder(Journal& journal, const Call& named, bool copies = true)
-      : call(named), journal_(journal), copies_(copies) {}
+  /// Given `borrowed`, it lists the plain tensors there and makes no copies of them.
+  Recorder(Journal& journal, const Call& named, std::vector<Operand>* borrowed = nullptr)
+      : call(named), journal_(journal), borrowed_(borrowed) {}
 
   /// Without `has_memory` it stands for values that nothing will read.
   template <class T>
@@ -43,17 +43,20 @@ class Recorder {
     journal_.add(std::move(entry));
   }
 
-  /// What a `Tracked` node stands for.
-  template <class Source>
+  /// What a `Tracked` node stands for. `kMasked` says that a `where` may rule out some of it.
+  template <bool kMasked, class Source>
   Value value_of(const Source& source, bool is_read) {
     if constexpr (std::is_same_v<Source, Value>) {
       return source;
     } else {
       for (const Result& result : results_) {
-        if (result.source == &source && (result.is_computed || !is_read)) return result.value;
+        if (result.source == &source && (result.is_computed || !is_read) &&
+            (result.is_masked || !kMasked || !Source::heeds_masks)) {
+          return result.value;
+        }
       }
-      Value value = source.record(*this, is_read);
-      results_.push_back({&source, is_read ? source.producer : nullptr, is_read, value});
+      Value value = source.template record<kMasked>(*this, is_read);
+      results_.push_back({&source, is_read ? source.producer : nullptr, is_read, kMasked, value});
       return value;
     }
   }
@@ -61,12 +64,7 @@ class Recorder {
   /// A formula's values in new memory, with one element along each axis that it does not vary on.
   template <class T, class E>
   auto computed(E formula, std::vector<std::shared_ptr<const Storage>>& owners) const {
-    const Shape<E::rank> full = formula.extents;
-    for (int axis = 0; axis < E::rank; ++axis) {
-      bool varies = false;
-      for (int k = 0; k < E::Node::slots; ++k) varies |= formula.slots[k].stride[axis] != 0;
-      if (!varies) formula.extents[axis] = lesser<index_t>(full[axis], 1);
-    }
+    const Shape<E::rank> full = std::exchange(formula.extents, distinct_extents(formula));
     for (int k = 0; k < E::Node::slots; ++k) point_at_result(formula.slots[k].operand);
     const auto storage = new_storage<xpu>(formula.extents.size() * kSizeOf<T>,
                                           formula.template first_stream<xpu>(), call);
@@ -87,7 +85,7 @@ class Recorder {
       if constexpr (Node::kind == NodeKind::leaf) {
         Slot<E::rank>& slot = formula.slots[Start::slot];
         point_at_result(slot.operand);
-        if (slot.operand.producer == nullptr && !copies_) return;
+        if (borrows(slot.operand, true)) return;
         for (const auto& storage : variables) {
           if (storage->holds(slot.operand)) return saved.push_back(storage);
         }
@@ -97,7 +95,12 @@ class Recorder {
     formula.node.template visit<Place<>>(OnHost<decltype(save_leaf)>{save_leaf});
   }
 
-  bool copies() const { return copies_; }
+  /// Whether a plain tensor is read where it lies. One that `is_saved` is then noted.
+  bool borrows(const Operand& operand, bool is_saved) {
+    if (operand.producer != nullptr || (is_saved && borrowed_ == nullptr)) return false;
+    if (is_saved) borrowed_->push_back(operand);
+    return true;
+  }
 
   const Call call;
 
@@ -107,14 +110,15 @@ class Recorder {
     /// If set, a plain formula that reads this producer may read the value instead.
     const Producer* producer;
     bool is_computed;
+    bool is_masked;
     Value value;
   };
 
   struct Copy {
-    Operand source;
-    Positions at;
+    const Producer* producer;
+    int element_bytes;
+    Positions source;
     Extents extents;
-    Slot<kMaxRank> slot;
     std::shared_ptr<const Storage> storage;
   };
 
@@ -133,33 +137,41 @@ class Recorder {
 
   /// The mentions of one tensor share theirs.
   template <class T, class E>
-  Slot<E::rank> copy_of(const E& leaf, std::vector<std::shared_ptr<const Storage>>& saved) {
-    Slot<E::rank> slot = leaf.slots[0];
-    const Positions at = positions_of(slot);
-    const Extents extents = widened(leaf.extents);
-    for (const Copy& copy : copies_made_) {
-      if (copy.source.producer == slot.operand.producer &&
-          copy.source.element_bytes == kSizeOf<T> && copy.at == at &&
-          same_numbers(copy.extents, extents)) {
+  auto copy_of(const E& leaf, std::vector<std::shared_ptr<const Storage>>& saved) {
+    Copy own{leaf.slots[0].operand.producer,
+             kSizeOf<T>,
+             positions_of(leaf.slots[0]),
+             widened(leaf.extents),
+             {}};
+    for (const Copy& copy : copies_) {
+      if (copy.producer == own.producer && copy.element_bytes == own.element_bytes &&
+          copy.source == own.source && same_numbers(copy.extents, own.extents)) {
         saved.push_back(copy.storage);
-        slot.take(copy.slot.operand);
-        for (int axis = 0; axis < E::rank; ++axis) slot.stride[axis] = copy.slot.stride[axis];
-        return slot;
+        return slot_of(view_of<xpu, T>(*copy.storage, distinct_extents(leaf)), Role::direct);
       }
     }
-    slot = computed<T>(leaf, saved).slots[0];
-    Copy& copy =
-        copies_made_.emplace_back(Copy{leaf.slots[0].operand, at, extents, {}, saved.back()});
-    copy.slot.take(slot.operand);
-    copy.slot.stride = widened(shape_of(slot.stride));
-    return slot;
+    const auto copied = computed<T>(leaf, saved);
+    own.storage = saved.back();
+    copies_.push_back(std::move(own));
+    return copied.slots[0];
+  }
+
+  template <class E>
+  static Shape<E::rank> distinct_extents(const E& formula) {
+    Shape<E::rank> extents = formula.extents;
+    for (int axis = 0; axis < E::rank; ++axis) {
+      bool varies = false;
+      for (int k = 0; k < E::Node::slots; ++k) varies |= formula.slots[k].stride[axis] != 0;
+      if (!varies) extents[axis] = lesser<index_t>(extents[axis], 1);
+    }
+    return extents;
   }
 
   Journal& journal_;
-  const bool copies_;
+  std::vector<Operand>* borrowed_;
   const Recorded paused_{nullptr};
   std::vector<Result> results_;
-  std::vector<Copy> copies_made_;
+  std::vector<Copy> copies_;
 };
 
 }  // namespace gnomon::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include <gnomon/autograd/gradient.hpp>
 
 // The backward kernel of a formula computes a share for each mention of a variable. Which mentions
@@ -12,6 +14,10 @@ struct Section {
   Region region;
   int axis = 0;
   index_t begin = 0;
+  /// The kernel adds up the shares of so many neighbours along this axis, for the mentions that are
+  /// broadcast along it. Then only a fraction of them goes through memory.
+  int fold_axis = 0;
+  index_t fold_length = 1;
 };
 
 /// What becomes of a mention's share.
@@ -21,11 +27,13 @@ struct Route {
   bool has_followers = false;
   /// No other leader has its gradient.
   bool is_sole_view = true;
-  /// The kernel's output that it is added to, or -1.
+  /// The kernel's output that it is added to, or -1. The first of all is 0, and any other is that
+  /// of its own mention.
   int output = -1;
   Gradient::Opened target{};
   /// Whether the target is the gradient itself.
   bool is_direct = false;
+  bool is_folded = false;
   Memory scratch;
 };
 
@@ -42,6 +50,8 @@ struct BackwardMap {
   const void* formula;
   /// The most shares that are stored only to be summed, before the region is cut into sections.
   index_t largest_section;
+  /// The axes that the kernel can fold.
+  Array<bool, kMaxRank> may_fold;
 };
 
 class Router {
@@ -122,90 +132,167 @@ class Router {
     return heir;
   }
 
-  /// An output of the kernel that will hold just the share of this mention, or null.
-  const Strided* equal_share(const Mention& mention, const Route& route) const {
-    const Strided* found = nullptr;
+  /// Another mention whose output will hold just the share of this one, or null.
+  const Route* twin_of(const Mention& mention, const Route& route) const {
+    const Route* found = nullptr;
     for_each_leader([&](const Mention& other, const Route& its) {
       if (its.output >= 0 && other.share_number == mention.share_number && !route.has_followers &&
-          !its.has_followers && !its.target.adds && (its.is_sole_view || !its.is_direct)) {
-        found = &its.target.view;
+          !its.has_followers && !its.target.adds && (its.is_sole_view || !its.is_direct) &&
+          its.is_folded == route.is_folded) {
+        found = &its;
       }
     });
     return found;
   }
 
-  void run_section(const Section& section) {
-    const Region& region = section.region;
-    Gradient* const heir = heir_of_seed(region);
-    int outputs = 0;
+  /// Lets the kernel write each gradient that it can.
+  void open_gradients(const Section& section, const Gradient* heir) {
     for_each_leader([](const Mention& /*mention*/, Route& route) {
       route.output = -1;
-      route.is_direct = false;
+      route.is_direct = route.is_folded = false;
     });
     for_each_leader([&](const Mention& mention, Route& route) {
       Gradient& gradient = *mention.gradient;
       bool is_direct = &gradient != heir && mention.kernels == &gradient.kernels &&
-                       !mention.at.repeat_in(region);
+                       !mention.at.repeat_in(section.region);
       // Two views of one gradient may overlap.
       for_each_leader([&](const Mention& other, const Route& its) {
         is_direct &= !its.is_direct || other.gradient != mention.gradient;
       });
       if (!is_direct) return;
       route.is_direct = true;
-      route.output = outputs++;
-      route.target = gradient.open(positions_in(section, mention.at), region.size(), call_);
+      route.output = route.leader;
+      route.target = gradient.open(positions_in(section, mention.at), section.region.size(), call_);
     });
+  }
 
-    Span<Share> shares{map_.shares, 0};
-    for_each_leader([&](const Mention& mention, Route& route) {
-      if (route.is_direct || mention.gradient.get() == heir) return;
-      Strided values;
-      if (gets_seed(mention, route)) {
-        values = *map_.seed;
-        values.data = static_cast<char*>(values.data) +
-                      section.begin * values.strides[section.axis] * mention.kernels->from_bytes;
-      } else if (const Strided* const equal = equal_share(mention, route)) {
-        values = *equal;
-      } else {
-        const StreamRef stream = mention.gradient->stream.ref;
-        route.scratch.reset();
-        route.scratch =
-            mention.kernels->allocate(region.size() * mention.kernels->from_bytes, stream, call_);
-        values = {route.scratch.get(), region.packed_strides(), stream};
-        route.output = outputs++;
-        route.target = {values, false};
-      }
-      shares[shares.size++] = {mention.gradient.get(), positions_in(section, mention.at),
-                               mention.kernels, values};
+  /// A fold pays for a row that is broadcast down a large region, if there is a kernel to run.
+  void choose_fold(Section& section) {
+    const Region& region = section.region;
+    const int last = region.rank - 1;
+    bool runs_kernel = false;
+    for_each_leader([&](const Mention& mention, const Route& route) {
+      runs_kernel |= route.is_direct || !gets_seed(mention, route);
     });
+    if (!runs_kernel || region.size() < kFoldsFrom || region.rank == kMaxRank ||
+        region.extents[last] < kShortestFoldedRow) {
+      return;
+    }
+    const index_t longest = clamped<index_t>(kFoldedElements / region.extents[last], 4, 32);
+    for (int axis = last - 1; axis >= 0 && section.fold_length == 1; --axis) {
+      index_t length = longest;
+      while (region.extents[axis] % length != 0) --length;
+      if (length < 3 || !map_.may_fold[axis]) continue;
+      for_each_leader([&](const Mention& mention, Route& route) {
+        if (mention.at.strides[axis] != 0 || mention.at.strides[last] == 0) return;
+        route.is_folded = true;
+        section.fold_axis = axis;
+        section.fold_length = length;
+      });
+    }
+  }
 
-    if (outputs > 0) map_.launch(map_, section, call_);
-    add_shares({shares.first, shares.size}, region, call_);
+  /// Where the share of a mention that is not direct will be, over `region`.
+  Strided place_share(const Mention& mention, Route& route, const Section& section,
+                      const Region& region) {
+    const int bytes = mention.kernels->from_bytes;
+    if (gets_seed(mention, route) && !route.is_folded) {
+      Strided seed = *map_.seed;
+      seed.data =
+          static_cast<char*>(seed.data) + section.begin * seed.strides[section.axis] * bytes;
+      return seed;
+    }
+    if (const Route* const twin = twin_of(mention, route)) return twin->target.view;
+    const StreamRef stream = mention.gradient->stream.ref;
+    route.scratch.reset();
+    route.scratch = mention.kernels->allocate(region.size() * bytes, stream, call_);
+    route.output = route.leader;
+    route.target = {{route.scratch.get(), region.packed_strides(), stream}, false};
+    return route.target.view;
+  }
+
+  void run_section(Section section) {
+    Gradient* const heir = heir_of_seed(section.region);
+    open_gradients(section, heir);
+    choose_fold(section);
+    Region folded = section.region;
+    folded.extents[section.fold_axis] /= section.fold_length;
+    const auto list_shares = [&](Share* first, bool is_folded) {
+      Span<const Share> shares{first, 0};
+      for_each_leader([&](const Mention& mention, Route& route) {
+        if (route.is_direct || route.is_folded != is_folded || mention.gradient.get() == heir)
+          return;
+        first[shares.size++] = {
+            mention.gradient.get(), positions_in(section, mention.at), mention.kernels,
+            place_share(mention, route, section, is_folded ? folded : section.region)};
+      });
+      return shares;
+    };
+    const Span<const Share> whole_shares = list_shares(map_.shares, false);
+    const Span<const Share> folded_shares = list_shares(map_.shares + whole_shares.size, true);
+
+    Route* const end = map_.routes + map_.mentions.size;
+    Route* const first =
+        std::find_if(map_.routes, end, [](const Route& route) { return route.output >= 0; });
+    if (first != end) {
+      first->output = 0;
+      map_.launch(map_, section, call_);
+    }
+    add_shares(whole_shares, section.region, call_);
+    add_shares(folded_shares, folded, call_);
     if (heir == nullptr) return;
     heir->temporary = std::move(map_.seed_owner->temporary);
     heir->total = heir->temporary.get();
     heir->has_shares = true;
   }
 
+  /// Smaller regions stay in L2, and shorter rows would not fill the lanes. The rows of one fold
+  /// are worked on together, so they should stay there too.
+  static constexpr index_t kFoldsFrom = index_t{1} << 15;
+  static constexpr index_t kShortestFoldedRow = 64;
+  static constexpr index_t kFoldedElements = 24576;
+
   const BackwardMap& map_;
   const Call& call_;
 };
 
-/// Enters the outputs in a statement whose slots are one destination for each mention, the old
-/// values of each of those, and then the formula's. Those that are not used stay at 0.
+/// Makes two axes of one, of which the second has `length` positions.
+inline void split_axis(Extents& strides, int axis, index_t length) {
+  for (int later = kMaxRank - 1; later > axis; --later) strides[later] = strides[later - 1];
+  strides[axis] *= length;
+}
+
+/// Enters the outputs in a statement, whose slots are those of `Gradients` and have the formula's.
 inline void enter_outputs(Statement& statement, const BackwardMap& map, const Section& section) {
   const int count = map.mentions.size;
-  for (SlotPlan& slot : statement.slots.part(2 * count, statement.slots.size)) {
+  const int axis = section.fold_axis;
+  const bool folds = section.fold_length > 1;
+  Region region = section.region;
+  if (folds) {
+    split_axis(region.extents, axis, 1);
+    region.extents[axis] /= section.fold_length;
+    region.extents[axis + 1] = section.fold_length;
+    ++region.rank;
+    statement.fold_slot = 2 * count;
+    statement.slots[2 * count].stride[axis + 1] = 1;
+  }
+  for (SlotPlan& slot : statement.slots.part(2 * count + 1, statement.slots.size)) {
     slot.operand.origin += section.begin * slot.stride[section.axis];
-    if (section.region.extents[section.axis] == 1) slot.stride[section.axis] = 0;
+    if (folds) split_axis(slot.stride, axis, section.fold_length);
+    for (int own = 0; own < region.rank; ++own) {
+      if (region.extents[own] == 1) slot.stride[own] = 0;
+    }
   }
   for (int index = 0; index < count; ++index) {
     const Route& route = map.routes[index];
     if (route.output < 0) continue;
-    const AnyView view =
-        route.target.view.over(section.region, map.mentions[index].kernels->from_bytes);
-    statement.enter_destination(0, route.output, view, section.region.shape());
-    if (route.target.adds) enter_input(statement.slots[count + route.output], view);
+    Strided target = route.target.view;
+    if (folds) split_axis(target.strides, axis, route.is_folded ? 1 : section.fold_length);
+    if (route.is_folded) target.strides[axis + 1] = 0;
+    const AnyView view = target.over(region, map.mentions[index].kernels->from_bytes);
+    statement.enter_destination(0, route.output, view, region.shape());
+    if (route.target.adds || route.is_folded)
+      enter_input(statement.slots[count + route.output], view);
   }
 }
 

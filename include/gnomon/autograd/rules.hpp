@@ -67,6 +67,10 @@ concept HasRuleFor = requires(const Op& op, const Dy& dy, const Values&... value
   op.gradient(Constant<k>{}, dy, values...);
 };
 
+/// Whether it chooses among its operands, as `where` does.
+template <class Op>
+concept MasksGradient = requires { Op::lanes_of(Constant<1>{}, true); };
+
 template <bool kIsUnread, class T>
 using ProbeOf = std::conditional_t<kIsUnread, Unread, serial::Pack<T, 1>>;
 

@@ -89,6 +89,17 @@ auto sweep_through(const Term& term) {
   }
 }
 
+template <class... Operand>
+inline constexpr bool kSecondIsNumber = false;
+
+template <class First, class E, bool kIsSaved>
+inline constexpr bool kSecondIsNumber<First, ConstantTerm<E, kIsSaved>> =
+    E::Node::kind == NodeKind::number;
+
+template <class Op, class T, class... Operand>
+concept HasFormForNumber =
+    kSecondIsNumber<Operand...> && requires(T number) { Op::with_number(number); };
+
 template <class T, class Op, class... Operand>
 struct MapTerm : TermOf<T, (0 + ... + Operand::mentions), (0 + ... + Operand::nested)> {
   using Widest = std::conditional_t<kOneOf<double, T, typename Operand::Widest...>, double, float>;
@@ -118,8 +129,8 @@ struct MapTerm : TermOf<T, (0 + ... + Operand::mentions), (0 + ... + Operand::ne
     constexpr int kRules = __builtin_popcount(kWanted & ~set_of(passes_gradient<Op>(Ix)...));
     constexpr int kCost = (kComputes ? Op::cost : 0) + kRules * kRuleCost;
     return joined<kComputes, kCost>(
-        each, sweep_through < kComputes || (Own::template reading<Ix> & kWanted) != 0,
-        target_in<Ix>(kTarget) > (std::get<Ix>(operands))...);
+        each, sweep_through<(kComputes || (Own::template reading<Ix> & kWanted) != 0),
+                            target_in<Ix>(kTarget)>(std::get<Ix>(operands))...);
   }
 
   template <bool kComputes, int kCost, class Each, class... Sweep, class... Inputs>
@@ -134,9 +145,8 @@ struct MapTerm : TermOf<T, (0 + ... + Operand::mentions), (0 + ... + Operand::ne
 
   /// An operation may have a faster form for a second operand that is a number.
   auto operation() const {
-    constexpr std::size_t kLast = sizeof...(Operand) - 1;
-    if constexpr (requires { op.with_number(std::get<kLast>(operands).values.node.value); }) {
-      return op.with_number(std::get<kLast>(operands).values.node.value);
+    if constexpr (HasFormForNumber<Op, T, Operand...>) {
+      return op.with_number(std::get<1>(operands).values.node.value);
     } else {
       return op;
     }
@@ -166,19 +176,21 @@ struct AlongRows {
   }
 };
 
-/// A term that is a target of the sweep around it, and begins sweeps of its own.
-template <class Inner, int N>
+/// A term that is a target of the sweep around it, and begins sweeps of its own. `kMasked` says
+/// that it is under a `where`.
+template <class Inner, int N, bool kMasked>
 struct NestedTerm : TermOf<typename Inner::Value, 0, 1> {
   using Widest = typename Inner::Widest;
   static constexpr int all_mentions = Inner::all_mentions;
+  static constexpr bool is_masked = kMasked;
 
   Inner inner;
   AlongRows<N> rows;
 };
 
 /// Arithmetic on numbers and `ReductionTerm`s alone, which has one value for each row.
-template <class Inner, int N>
-struct RowTerm : NestedTerm<Inner, N> {
+template <class Inner, int N, bool kMasked>
+struct RowTerm : NestedTerm<Inner, N, kMasked> {
   static constexpr bool is_per_row = true;
 
   auto formula() const { return this->inner.formula(); }
@@ -201,8 +213,8 @@ auto gradient_of_input(const Reducer& reducer, const Dy& dy, const Y& y, const X
 }
 
 /// A reduction that is broadcast back over the rows that it has reduced.
-template <class Reducer, class Inner, int N>
-struct ReductionTerm : NestedTerm<Inner, N> {
+template <class Reducer, class Inner, int N, bool kMasked>
+struct ReductionTerm : NestedTerm<Inner, N, kMasked> {
   static constexpr bool is_per_row = false;
 
   Reducer reducer;

@@ -11,6 +11,13 @@ namespace detail {
 
 /// `Child` is the plain formula of the `Source`'s values. The slot is an element's row-major
 /// position in the source, so every view of the formula knows where its gradient goes.
+///
+/// A source is a variable's `Value`, or has:
+///
+///   record<kMasked>(recorder, is_read)   Adds its entries to the tape, and returns its `Value`.
+///   Stored                               The type of that value's elements.
+///   heeds_masks                          Whether `kMasked` changes its entry.
+///   producer                             The one that `Child` shows whole, or null.
 template <class Child, class AnySource>
 struct Tracked : NodeOver<typename Child::Value, 1, 0, Child> {
   using Source = AnySource;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <tuple>
+#include <vector>
 
 #include <gnomon/autograd/variable.hpp>
 #include <gnomon/expr/in_memory.hpp>
@@ -45,7 +47,9 @@ struct Pullback {
     const WholeAssignment whole(call);
     (note_write(address_of(destinations.data()), call.caller), ...);
     Journal journal;
-    const std::tuple variables{variable_of(journal, std::get<Ix>(inputs), call)...};
+    // What the backward pass reads, and then what it writes.
+    std::vector<Operand> in_use;
+    const std::tuple variables{variable_of(journal, in_use, std::get<Ix>(inputs), call)...};
     const auto formula = as_expr(function(std::get<Ix>(variables)...));
     using E = std::remove_const_t<decltype(formula)>;
     static_assert(HasVariables<E>,
@@ -56,7 +60,7 @@ struct Pullback {
     }
     using T = ValueOf<E>;
     const Value result = [&] {
-      Recorder<xpu> recorder(journal, call, false);
+      Recorder<xpu> recorder(journal, call, &in_use);
       return record_formula<T, false>(recorder, formula, false);
     }();
 
@@ -65,12 +69,12 @@ struct Pullback {
         broadcast_to(dy, formula.extents), root.stream.ref, call,
         [](const auto& view) { return view.is_contiguous(); });
     Gradient* const listed[] = {std::get<Ix>(variables).node.source->gradient.get()...};
-    const Operand written[] = {slot_of(destinations, Role::destination).operand...};
+    in_use.push_back(slot_of(seed.view(), Role::direct).operand);
     const auto begin = [&] {
       root.stream = HeldStream::of<xpu>(seed.stream(), call);
       root.total = const_cast<compute_t<T>*>(seed.view().data());
       root.has_shares = true;
-      (lend<Ix>(destinations, *listed[Ix], written, formula, call), ...);
+      (lend<Inputs>(destinations, *listed[Ix], in_use, call), ...);
     };
     const auto end = [&] { (finish<Inputs>(destinations, *listed[Ix], call), ...); };
     journal.run_backward(root, {listed, sizeof...(Ix)}, call, begin, end);
@@ -79,8 +83,9 @@ struct Pullback {
 
   /// A tensor is borrowed, with its strides.
   template <class E>
-  static auto variable_of(Journal& journal, const E& input, const Call& call) {
-    Recorder<xpu> recorder(journal, call, false);
+  static auto variable_of(Journal& journal, std::vector<Operand>& in_use, const E& input,
+                          const Call& call) {
+    Recorder<xpu> recorder(journal, call, &in_use);
     auto operand = stored_operand(recorder, input, true);
     auto storage = std::const_pointer_cast<Storage>(operand.storage);
     const StreamRef stream = TensorAccess::stream(operand.view);
@@ -89,18 +94,17 @@ struct Pullback {
     return VariableAccess::of(operand.view, {std::move(storage), std::move(gradient)});
   }
 
-  /// Lets the backward pass write destination k itself, if that is as a gradient is, and apart.
-  template <int k, int N, class T, class E>
-  void lend(const Tensor<xpu, N, T>& destination, Gradient& gradient,
-            const Operand (&written)[sizeof...(Inputs)], const E& formula, const Call& call) const {
-    bool suits =
-        destination.is_contiguous() &&
-        std::is_same_v<T, compute_t<ValueOf<std::tuple_element_t<k, decltype(inputs)>>>> &&
-        std::apply(
-            [&](const auto&... each) { return !may_read(destination, dy, formula, each...); },
-            inputs);
-    for (int other = 0; other < k; ++other) suits &= !written[other].shares_range_with(written[k]);
-    if (!suits) return;
+  /// Lets the backward pass write a destination itself, if that is as a gradient is, and apart.
+  template <class Input, int N, class T>
+  static void lend(const Tensor<xpu, N, T>& destination, Gradient& gradient,
+                   std::vector<Operand>& in_use, const Call& call) {
+    const Operand written = slot_of(destination, Role::destination).operand;
+    const bool is_apart = std::none_of(in_use.begin(), in_use.end(), [&](const Operand& other) {
+      return other.shares_range_with(written);
+    });
+    in_use.push_back(written);
+    if (!is_apart || !destination.is_contiguous() || !std::is_same_v<T, compute_t<ValueOf<Input>>>)
+      return;
     gradient.stream = HeldStream::of<xpu>(TensorAccess::stream(destination), call);
     gradient.total = destination.data();
   }

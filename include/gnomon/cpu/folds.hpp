@@ -18,6 +18,13 @@ struct Unchanged {
   }
 };
 
+/// Pack by pack. To assign a whole Array is a loop, which g++ unrolls only at -O3.
+template <class Op, class P, int kPacks>
+GNOMON_DETAIL_INLINE void join_each(Array<P, kPacks>& totals, const Array<P, kPacks>& terms) {
+  GNOMON_DETAIL_UNROLL_SLOTS
+  for (int k = 0; k < kPacks; ++k) totals.items[k] = Op{}(totals.items[k], terms.items[k]);
+}
+
 /// Lane k of the result joins all the lanes of `packs[k]`, in an order that is the same for each k.
 /// Doing W rows at once takes a quarter of the shuffles, and none waits for another.
 template <class Unit, class Op>
@@ -151,9 +158,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
               prefetch_lines<(kPacks * kLanes + 15) / 16, (kPacks > 1 && !kKeeps)>(
                   row.walks[1].at(first) + ahead);
             }
-            run = on_each_pack<kPacks>(
-                Op{}, run,
-                this->template terms_at<Unit, kPacks, kKeeps>(row, first, function, own...));
+            join_each<Op>(
+                run, this->template terms_at<Unit, kPacks, kKeeps>(row, first, function, own...));
             first += kPacks * kLanes;
           } while (kPacks > 1 ? GNOMON_DETAIL_GOES_ON(first < end) : first < end);
           if constexpr (kPacks == 4) run[0] = Op{}(Op{}(run[0], run[1]), Op{}(run[2], run[3]));
@@ -265,8 +271,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
           index_t left = rows;
           do {
             keep_branches();
-            run = on_each_pack<kPacks>(
-                Op{}, run, this->template terms_at<Unit, kPacks, false>(row, lane, function));
+            join_each<Op>(run, this->template terms_at<Unit, kPacks, false>(row, lane, function));
             row.skip_rows(given, 1);
           } while (--left > 0);
           GNOMON_DETAIL_UNROLL_SLOTS

@@ -57,19 +57,9 @@ struct OneStore<Store<Child, T, Second...>> {
       write_block<T>(packs, at, output, streaming);
     } else {
       write_block<T>(on_each_pack<At::packs>(ItemOf<0>{}, packs), at, output, streaming);
-      write_others(packs, at, output + 1, streaming, Indices<sizeof...(Second)>{});
+      write_block<Second...>(on_each_pack<At::packs>(ItemOf<1>{}, packs), at, output + 1,
+                             streaming);
     }
-  }
-
-  template <class Packs, class At, int... Ix>
-  GNOMON_DETAIL_INLINE static void write_others(const Packs& packs, const At& at, int first,
-                                                bool streaming,
-                                                std::integer_sequence<int, Ix...> /*each*/) {
-    ((kHasOptionalResults<Child> && at.walks[first + Ix].is_unused()
-          ? void()
-          : write_block<Second>(on_each_pack<At::packs>(ItemOf<Ix + 1>{}, packs), at, first + Ix,
-                                streaming)),
-     ...);
   }
 };
 

@@ -129,7 +129,7 @@ class Communicator {
     if (detail::repeats_an_element(view.rank, view.extent, view.stride)) {
       call.fail("the tensor of shape ", target.shape(), " repeats an element");
     }
-    detail::note_write(detail::address_of(view.data), call.caller);
+    detail::note_write(reinterpret_cast<index_t>(view.data), call.caller);
     return target;
   }
 

@@ -201,7 +201,7 @@ auto complex_of(A&& a, B&& b, const Call& call) {
 }
 
 template <class E>
-auto conjugate(const E& numbers) {
+auto conjugated_pairs(const E& numbers) {
   return where(arange(numbers.shape()[-1]) % 2 == 0, numbers, -numbers);
 }
 
@@ -232,10 +232,10 @@ template <Expression A, Expression B>
         return complex_multiply(first, second, caller);
       },
       [=](const auto& dy, auto /*y*/, auto /*a*/, const Expression auto& second) {
-        return complex_multiply(dy, detail::conjugate(second), caller);
+        return complex_multiply(dy, detail::conjugated_pairs(second), caller);
       },
       [=](const auto& dy, auto /*y*/, const Expression auto& first, auto /*b*/) {
-        return complex_multiply(dy, detail::conjugate(first), caller);
+        return complex_multiply(dy, detail::conjugated_pairs(first), caller);
       })(std::forward<A>(a), std::forward<B>(b));
 }
 
@@ -246,10 +246,11 @@ template <Expression A, Expression B>
       {"complex_divide", caller},
       [=](const auto& first, const auto& second) { return complex_divide(first, second, caller); },
       [=](const auto& dy, auto /*y*/, auto /*a*/, const Expression auto& second) {
-        return complex_divide(dy, detail::conjugate(second), caller);
+        return complex_divide(dy, detail::conjugated_pairs(second), caller);
       },
       [=](const auto& dy, const Expression auto& y, auto /*a*/, const Expression auto& second) {
-        return -complex_multiply(dy, detail::conjugate(complex_divide(y, second, caller)), caller);
+        return -complex_multiply(dy, detail::conjugated_pairs(complex_divide(y, second, caller)),
+                                 caller);
       })(std::forward<A>(a), std::forward<B>(b));
 }
 

@@ -244,6 +244,9 @@ struct Gelu {
   template <class P>
   GNOMON_DETAIL_INLINE P operator()(const P& dy, const P& x) const {
     using T = typename P::Value;
+    if constexpr (requires { exact_gelu_slope(x); }) {
+      if (!approximate) return dy * exact_gelu_slope(x);
+    }
     // Further out the density is 0, and its other factors could overflow.
     const P near = choose(fabs(x) > T{40}, P(0), x);
     const P w = weight(x);

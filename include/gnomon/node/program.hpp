@@ -11,7 +11,7 @@ struct Destination {
 };
 
 /// A node with several results, whose statement need not have a destination for each. The slot of a
-/// missing one stays at 0.
+/// missing one stays at 0. See `autograd/gradient_stores.hpp`.
 template <class Node>
 inline constexpr bool kHasOptionalResults = false;
 

@@ -140,8 +140,7 @@ class CpuPlanner {
         access.only_writes &=
             !other.operand.is_input() || !other.operand.shares_range_with(written.operand);
       }
-      if (access.streaming && written.operand.role == Role::destination &&
-          ((each_element_ >> written.result) & 1U) != 0) {
+      if (access.streaming && ((each_element_ >> written.result) & 1U) != 0) {
         access.streaming =
             space_.size(0, space_.rank) * written.operand.element_bytes >= beyond_cache;
       }

@@ -54,6 +54,7 @@ class StepPlanner {
       step.varies |= buffer(operands[k]).varies;
       if (stored == CpuStep::each_element && adds == 0) spare_ = operands[k];
     }
+    const Axes possible_lanes = statement_.fold_slot < 0 ? ~0U : prepare_fold(step);
     stored_axes_ = step.varies;
     if (adds != 0) operands[step.outputs] = operands[0];
     for (int index = 0; index < statement_.results.size; ++index) {
@@ -71,7 +72,7 @@ class StepPlanner {
     step.chosen = chosen;
     step.access = access;
     step.stored = stored;
-    choose_lanes(step, stores.lane_bytes, stores.cost, 0);
+    choose_lanes(step, stores.lane_bytes, stores.cost, 0, possible_lanes);
     list_.add(step);
     const int index = plan_.steps.size - 1;
     for (int k = 0; k < step.outputs; ++k) {
@@ -129,6 +130,17 @@ class StepPlanner {
       fresh.stride[axis] = space_.of_slot(slot)[space_axis_[axis]];
     }
     return list_.keep_if_new();
+  }
+
+  /// See `Statement::fold_slot`. A tile could not add up a folded destination, so this returns the
+  /// one axis along which that needs none.
+  __attribute__((noinline, cold)) Axes prepare_fold(CpuStep& step) {
+    const Axes folded = axes_of(statement_.fold_slot);
+    step.varies |= folded;
+    needs_.whole |= folded;
+    const int* output = plan_.operands_of(step);
+    while (buffer(*output).bytes == 0 || (buffer(*output).varies & folded) != 0) ++output;
+    return bit_of(closest_axis(buffer(*output), buffer(*output).varies));
   }
 
   /// Lists what a kernel reads of slots [slot, end), whose stages begin at `index`.
@@ -204,9 +216,10 @@ class StepPlanner {
   }
 
   /// Also moves the inputs that do not suit them.
-  __attribute__((noinline)) void choose_lanes(CpuStep& step, int lane_bytes, int cost, int passes) {
+  __attribute__((noinline)) void choose_lanes(CpuStep& step, int lane_bytes, int cost, int passes,
+                                              Axes possible = ~0U) {
     step.pack = statement_.cpu.register_bytes / lane_bytes;
-    const Axes axes = step.varies | step.reduces;
+    const Axes axes = (step.varies | step.reduces) & possible;
     const Axes lanes = LaneChooser{plan_,
                                    {plan_.operands_of(step), step.operands},
                                    axes,

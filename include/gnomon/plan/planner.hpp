@@ -4,6 +4,7 @@
 #include <gnomon/plan/fusion_planner.hpp>
 #include <gnomon/plan/least_traffic.hpp>
 #include <gnomon/plan/overlap.hpp>
+#include <gnomon/runtime/profile_log.hpp>
 #include <gnomon/runtime/stream_order.hpp>
 
 namespace gnomon::detail {
@@ -92,7 +93,7 @@ class Planner {
       if (space.size(0, space.rank) == 0 || slot.operand.role != Role::destination) continue;
       note_write(slot.operand.origin, statement_.call.caller);
       pending |= 1U << slot.result;
-      if (repeats_an_element(space.rank, space.extent, slot.stride)) {
+      if (statement_.fold_slot < 0 && repeats_an_element(space.rank, space.extent, slot.stride)) {
         statement_.call.fail("the strides of the destination ",
                              NumberList{space.extent.data(), space.rank}, " repeat an element");
       }
@@ -113,7 +114,10 @@ class Planner {
     if (statement_.traits.checks_indices) {
       statement_.faults = Runtime<xpu>::fault_slot(statement_.stream, statement_.call);
     }
-    const index_t traffic = is_watched() ? least_traffic(statement_) : 0;
+    // A recorded launch may be profiled when it is repeated.
+    const bool may_be_profiled =
+        is_watched() && (RunningProfiles::any() || this_thread.recording != nullptr);
+    const index_t traffic = may_be_profiled ? least_traffic(statement_) : 0;
     for (SlotPlan& slot : statement_.slots) {
       if (slot.operand.producer != nullptr) produce(slot);
       if constexpr (std::is_same_v<xpu, gpu>) {

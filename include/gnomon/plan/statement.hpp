@@ -233,6 +233,9 @@ struct Statement {
   FaultSlot faults;
   Call call;
   StreamRef stream{};
+  /// For the CPU: the position along a short axis that some destinations are broadcast along, or
+  /// -1. The stores go through that axis in order, and so can add up those destinations' values.
+  int fold_slot = -1;
 
   /// How often the job goes through a slot's whole panel.
   int sweeps_of(int slot) const {

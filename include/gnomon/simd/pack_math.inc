@@ -299,22 +299,45 @@ GNOMON_DETAIL_TARGET Pack<T, W> log1p(const Pack<T, W>& x) {
   return choose(sum == T{1}, x, corrected);
 }
 
-/// `x` times the normal distribution function, in half the instructions that `erf` would take.
+/// |x|, as far as `normal_tail` takes it. A NaN is lost.
 template <int W>
-GNOMON_DETAIL_TARGET Pack<float, W> exact_gelu(const Pack<float, W>& x) {
+GNOMON_DETAIL_TARGET Pack<float, W> size_for_tail(const Pack<float, W>& x) {
   using P = Pack<float, W>;
-  constexpr auto c = FloatFormat<float>::log2_normal_tail;
-  // As integers, sizes compare on ports that the products do not need. A NaN goes on through `x`.
+  // As integers, sizes compare on ports that the products do not need.
   using Bits = Pack<std::int32_t, W>;
   const typename Bits::Raw size = reinterpret<std::int32_t>(fabs(x)).raw;
   const typename Bits::Raw most =
       reinterpret<std::int32_t>(P(FloatFormat<float>::normal_tail_is_zero_from)).raw;
-  const P s = P::of(size < most ? size : most);
+  return P::of(size < most ? size : most);
+}
+
+/// The normal distribution's tail beyond s, in half the instructions that `erf` would take.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<float, W> normal_tail(const Pack<float, W>& s) {
+  using P = Pack<float, W>;
+  constexpr auto c = FloatFormat<float>::log2_normal_tail;
   // Pairs of terms make the chain of dependent operations short.
   const P s2 = s * s;
   const P low = (s * c[3] + c[2]) * s2 + (s * c[1] + c[0]);
   const P high = ((s2 * c[8] + (s * c[7] + c[6])) * s2 + (s * c[5] + c[4]));
-  return larger_number(x, P(0)) - s * exp2_of_negative<true>(high * (s2 * s2) + low);
+  return exp2_of_negative<true>(high * (s2 * s2) + low);
+}
+
+/// `x` times the normal distribution function.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<float, W> exact_gelu(const Pack<float, W>& x) {
+  const Pack<float, W> s = size_for_tail(x);
+  return larger_number(x, Pack<float, W>(0)) - s * normal_tail(s);
+}
+
+/// Its derivative. That at -s is the tail less s times the density, and that at s is 1 less this.
+template <int W>
+GNOMON_DETAIL_TARGET Pack<float, W> exact_gelu_slope(const Pack<float, W>& x) {
+  using P = Pack<float, W>;
+  const P s = size_for_tail(x);
+  // The constants are log2 of the density at 0, and half of log2(e).
+  const P below = normal_tail(s) - s * exp2_of_negative<true>(-1.32574806F - s * s * 0.72134752F);
+  return choose(x < 0.0F, below, choose(x >= 0.0F, 1.0F - below, x));
 }
 
 template <class T, int W>
