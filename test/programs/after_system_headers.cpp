@@ -1,6 +1,7 @@
 // Built as gnu++20, which has more macros: `I`, `linux` and `unix`.
 #include "../toolchains/system_headers.hpp"
 
+#include <gnomon/autograd.hpp>
 #include <gnomon/gnomon.hpp>
 #include <gnomon/graph.hpp>
 #include <gnomon/interop.hpp>
