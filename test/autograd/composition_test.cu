@@ -101,7 +101,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(kinks_are_pytorchs, xpu, Devices) {
   CHECK_SLOPES(maximum(x, others) + 2 * minimum(others, x), ({0, 1, kNan, 1}), {1.5, 1, 3, 3});
   const std::pair<double, Values> powers[] = {
       {0, {0, 0}}, {1, {1, 1}}, {2, {0, 8}}, {0.5, {kInf, 0.25}}, {-1, {-kInf, -0.0625}}};
-  for (const auto& power : powers) CHECK_SLOPES(pow(x, power.first), ({0, 4}), power.second);
+  constexpr double kErrorOfCudaPow = 2 * 0x1p-52;
+  for (const auto& power : powers) {
+    CHECK_SLOPES(pow(x, power.first), ({0, 4}), power.second, kErrorOfCudaPow);
+  }
   CHECK_SLOPES(pow(x.slice(0, 0, 4), x.slice(0, 4, 8)), ({0, 0, 0, -2, 0, 1, 2, 2}),
                {0, 1, 0, -4, 0, 0, 0, kNan});
   CHECK_SLOPES(clip(x.slice(0, 0, 3), x.slice(0, 3, 6), x.slice(0, 6, 9)),

@@ -1,6 +1,7 @@
 // Instantiates each kind of operator, for the compilers' warnings. It is never run.
 #include <tuple>
 
+#include <gnomon/autograd.hpp>
 #include <gnomon/gnomon.hpp>
 #include <gnomon/graph.hpp>
 #include <gnomon/io.hpp>
@@ -78,6 +79,22 @@ struct EveryOperator {
     x = load_npy<xpu, 2, T>("x.npy");
     save_checkpoint("x.safetensors", {{"x", x}});
     load_checkpoint("x.safetensors", {{"x", x}});
+  }
+
+  void gradients(const Parameters<xpu>& parameters) {
+    const Variable<xpu, 2, T> w = x;
+    const Variable<xpu, 1, T> gain = row;
+    const Variable<xpu, 4, T> planes = images;
+    const auto same = custom_gradient([](auto v) { return +v; }, [](auto dy, auto) { return dy; });
+    Tape tape;
+    Variable h = gelu(dot(w, w.transpose()) + gain) * rsqrt(var(w, 1, keepdims));
+    h += where(h > 0, take(w, labels), same(h));
+    tape.backward(mean(softmax_cross_entropy(h, labels)) + max(pool(planes, {2, 2})), w,
+                  parameters);
+    clip_grad_norm(parameters, 1);
+    Sgd<xpu>(parameters).step();
+    Adam<xpu>(parameters).step();
+    tie(y, row) = vjp([](auto a, auto b) { return tanh(a * b); }, x, x, row);
   }
 
   void runtime(const TensorContainer<xpu, 1>& sums) {

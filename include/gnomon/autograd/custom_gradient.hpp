@@ -69,7 +69,7 @@ struct CustomOperator {
     if (Journal* const journal = Journal::current()) {
       Recorder<xpu> recorder(*journal, call);
       const std::tuple stored{stored_operand(recorder, operands, true)...};
-      const Variable result(forward(std::get<Ix>(stored).view...), call.caller);
+      Variable result(forward(std::get<Ix>(stored).view...), call.caller);
       const auto y = result.value();
       using T = ValueOf<decltype(y)>;
       constexpr int N = decltype(y)::rank;

@@ -43,6 +43,7 @@ struct Merges {
     if constexpr (k == 0) {
       Sink::template finish<0>(shares[0], more...);
     } else {
+      // NOLINTNEXTLINE(bugprone-branch-clone): each comes first where it is the likely case
       if (k < kInside && __builtin_expect(output_of[k] == k, 1)) {
         Sink::template finish<k>(shares[k], more...);
       } else if (__builtin_expect(output_of[k] == 0, 1)) {

@@ -116,9 +116,10 @@ class Journal final : public WriteObserver {
     Pass(Journal& journal, Gradient& root, Span<Gradient* const> listed, const Call& call)
         : journal_(journal), entries_(journal.entries_), listed_(listed), call_(call) {
       root.is_reached = true;
-      for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-        if (!(*entry)->result->is_reached) continue;
-        for (const Mention& input : (*entry)->inputs) {
+      for (std::size_t left = entries_.size(); left > 0; --left) {
+        const std::unique_ptr<Entry>& entry = entries_[left - 1];
+        if (!entry->result->is_reached) continue;
+        for (const Mention& input : entry->inputs) {
           if (input.gradient->tape == journal.number_ && !is_spent(*input.gradient)) {
             input.gradient->is_reached = true;
           }
@@ -138,13 +139,14 @@ class Journal final : public WriteObserver {
 
     /// Also drops the entries whose results nobody holds, the latest first.
     ~Pass() {
-      for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-        if (*entry == nullptr) continue;
-        Gradient& result = *(*entry)->result;
+      for (std::size_t left = entries_.size(); left > 0; --left) {
+        std::unique_ptr<Entry>& entry = entries_[left - 1];
+        if (entry == nullptr) continue;
+        Gradient& result = *entry->result;
         const bool is_used_up = has_begun_ && result.is_reached;
         if (is_used_up) result.spent_at = call_.caller;
         result.close();
-        if (is_used_up || (*entry)->result.use_count() == 1) entry->reset();
+        if (is_used_up || entry->result.use_count() == 1) entry.reset();
       }
       for (Gradient* const gradient : listed_) gradient->close();
       std::erase(entries_, nullptr);
@@ -162,15 +164,16 @@ class Journal final : public WriteObserver {
 
     void run() {
       has_begun_ = true;
-      for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-        Gradient& result = *(*entry)->result;
+      for (std::size_t left = entries_.size(); left > 0; --left) {
+        std::unique_ptr<Entry>& entry = entries_[left - 1];
+        Gradient& result = *entry->result;
         if (!result.is_reached) continue;
-        if (result.has_shares && is_needed(**entry)) {
-          (*entry)->backward(number_, {"backward", (*entry)->line});
+        if (result.has_shares && is_needed(*entry)) {
+          entry->backward(number_, {"backward", entry->line});
         }
         result.spent_at = call_.caller;
         if (!result.is_listed) result.close();
-        entry->reset();
+        entry.reset();
       }
     }
 

@@ -125,6 +125,10 @@ template <class AnyTape, int... kLength>
 class BackwardOverloads : public BackwardOf<AnyTape, Indices<kLength>>... {
  public:
   using BackwardOf<AnyTape, Indices<kLength>>::backward...;
+
+ private:
+  friend AnyTape;
+  BackwardOverloads() = default;
 };
 
 }  // namespace detail

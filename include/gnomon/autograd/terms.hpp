@@ -17,6 +17,7 @@ inline constexpr int kAllMentions = -1000;
 
 template <class Term>
 constexpr bool leads_to(int target) {
+  // NOLINTNEXTLINE(misc-redundant-expression): for a term with nothing nested
   return target == kAllMentions ? Term::mentions > 0 : target >= 0 && target < Term::nested;
 }
 
@@ -115,6 +116,7 @@ struct MapTerm : TermOf<T, (0 + ... + Operand::mentions), (0 + ... + Operand::ne
 
   template <int kOperand>
   static constexpr int target_in(int target) {
+    // NOLINTNEXTLINE(misc-redundant-expression): for a term with nothing nested
     return target == kAllMentions ? target : target - sum_of_first<kOperand>(Operand::nested...);
   }
 

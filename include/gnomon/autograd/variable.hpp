@@ -84,7 +84,9 @@ class Variable : public detail::VariableExpr<xpu, N, T> {
 
   /// Another handle to the same value, which may be repointed even if this one is a parameter.
   Variable(const Variable& other) : Base(other) {}
+  /// `other` keeps its value, so that no handle is ever empty.
   Variable(Variable&& other) noexcept
+      // NOLINTNEXTLINE(performance-move-constructor-init)
       : Base(static_cast<const Base&>(other)), listed_as_(std::move(other.listed_as_)) {}
   ~Variable() = default;
 
