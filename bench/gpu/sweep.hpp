@@ -48,17 +48,19 @@ __global__ void store_mean(T* y, const double* total, int count) {
   *y = static_cast<T>(static_cast<compute_t<T>>(*total / count));
 }
 
+/// Where a naive mean is added up. `run_type` owns it, so that it is freed before CUDA shuts down.
+inline double* naive_total = nullptr;
+
 template <class F, class T, Layout kY, Layout kX, Layout kB>
 void run_naive(T* y, const T* x, const T* b, index_t rows, index_t columns) {
-  static const auto total = bench::device_array<double>(1);
   const Shape<2> shape = F::result_of(rows, columns);
   const auto threads =
       static_cast<int>(HasRows<F> ? rows : (HasTotal<F> ? rows * columns : shape.size()));
-  if constexpr (HasTotal<F>) bench::check(cudaMemsetAsync(total.get(), 0, sizeof(double)));
+  if constexpr (HasTotal<F>) bench::check(cudaMemsetAsync(naive_total, 0, sizeof(double)));
   naive_kernel<F><<<(threads + 255) / 256, 256>>>(
       threads, Indexed<T, kY>{y, shape[0], shape[1]}, Indexed<const T, kX>{x, rows, columns},
-      Indexed<const T, kB>{b, rows, columns}, picks, total.get());
-  if constexpr (HasTotal<F>) store_mean<<<1, 1>>>(y, total.get(), threads);
+      Indexed<const T, kB>{b, rows, columns}, picks, naive_total);
+  if constexpr (HasTotal<F>) store_mean<<<1, 1>>>(y, naive_total, threads);
   bench::check(cudaGetLastError());
 }
 
@@ -72,6 +74,8 @@ void run_type(const char* type) {
   const auto x_memory = to_gpu(small_numbers<T>(room, seed));
   const auto b_memory = to_gpu(small_numbers<T>(room, seed));
   const TensorContainer<gpu, 2, T> results(Shape{2, room});
+  const auto total = bench::device_array<double>(1);
+  naive_total = total.get();
   for (const index_t columns : {1, 3, 8, 17, 100, 1000}) {
     const index_t rows = (kElements + columns - 1) / columns;
     const Shape<2> shape = F::result_of(rows, columns);
