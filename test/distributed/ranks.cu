@@ -60,7 +60,7 @@ TensorContainer<xpu, 1, T> made(index_t count, const Value& value,
 }
 
 template <class xpu, int N, class T, class Value>
-void expect_values(const TensorContainer<xpu, N, T>& tensor, const Value& value,
+void expect_values(const Tensor<xpu, N, T>& tensor, const Value& value,
                    SourceLocation caller = SourceLocation::current()) {
   const TensorContainer<cpu, N, T> host(tensor.shape());
   if constexpr (std::is_same_v<xpu, gpu>) detail::transfer(host, tensor, {"expect_values", caller});
