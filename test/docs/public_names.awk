@@ -81,6 +81,12 @@ continued || /^#/ { continued = /\\$/; next }
 # These macros define the function that their first argument names.
 /^GNOMON_DETAIL_(FUNCTION|REDUCTION|INFIX)\(/ {
   if (!skipped_braces && depth > 0) report(last_word(substr($0, 1, index($0, ",") - 1)))
+  in_macro = 1
+}
+
+in_macro {
+  macro_depth += gsub(/\(/, "") - gsub(/\)/, "")
+  in_macro = macro_depth > 0
   next
 }
 
