@@ -1,4 +1,5 @@
-// The forward and backward passes that `main.py` times beside PyTorch's, behind a C interface.
+// The forward and backward passes that `time_passes.py` times beside PyTorch's, behind a C
+// interface.
 #include <gnomon/autograd.hpp>
 
 using namespace gnomon;
