@@ -197,8 +197,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(an_operator_that_is_mentioned_twice_runs_once, xpu
 BOOST_AUTO_TEST_CASE(pairwise_terms_are_never_all_in_memory) {
   constexpr index_t kPoints = 300;
   constexpr index_t kWidth = 64;
-  std::mt19937 random(
-      static_cast<unsigned>(kPoints));  // NOLINT(bugprone-random-generator-seed): it should repeat
+  std::mt19937 random(kPoints);  // NOLINT(bugprone-random-generator-seed): runs should repeat
   const Variable<cpu, 2> x = drawn<cpu, float>(Shape{kPoints, kWidth}, random);
   const Variable<cpu, 2> centres = drawn<cpu, float>(Shape{kPoints, kWidth}, random);
   set_memory_limit<cpu>(memory_stats<cpu>().in_use + kPoints * kPoints * kWidth / 2);

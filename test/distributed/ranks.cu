@@ -159,7 +159,7 @@ void moves_any_layout(Communicator& world) {
 
 template <class xpu>
 void shares_parameters(Communicator& world) {
-  const auto own = [&](index_t i) { return i + 10 * world.rank(); };
+  const auto own = [&](index_t i) { return i + index_t{10} * world.rank(); };
   const Variable<xpu, 1> w = made<xpu>(3, own);
   const Variable<xpu, 1, double> b = made<xpu, double>(2, own);
   const Parameters<xpu> parameters{{"w", w}, {"b", b}};
