@@ -23,8 +23,6 @@ struct Pullback {
 
   template <class... Destinations>
   void store_in(const Call& call, Destinations&... destinations) const {
-    static_assert(sizeof...(Destinations) == sizeof...(Inputs),
-                  "gnomon: tie needs one destination for each input of vjp");
     if constexpr (sizeof...(Destinations) == sizeof...(Inputs)) {
       if constexpr ((can_store<xpu, Destinations::rank,
                                std::remove_pointer_t<decltype(destinations.data())>, Inputs>() &&

@@ -144,6 +144,7 @@ inline constexpr index_t kMostPicks = 512;
 
 /// Only other nodes can read this expression, through `get`.
 template <Expression E>
+  requires(!HasVariables<E>)
 auto checked_indices(E&& source, const IndexRule& rule, const char* noun, const Call& call) {
   const auto expr = gatherable(std::forward<E>(source), call);
   constexpr int kRank = kRankOf<E>;
@@ -153,6 +154,13 @@ auto checked_indices(E&& source, const IndexRule& rule, const char* noun, const 
       .add({}, row_major_strides(expr.extents))
       .add_child(expr, trailing_axes<kRank>(kRank), Role::indirect)
       .finish();
+}
+
+/// Refused here, and not deeper down, so that the compile error is short.
+template <Expression E>
+  requires HasVariables<E>
+auto checked_indices(E&& source, const IndexRule& rule, const char* noun, const Call& call) {
+  return checked_indices(refuse_variables(as_expr(std::forward<E>(source))), rule, noun, call);
 }
 
 /// The values of checked indices, for storing: a position, or else below 0.

@@ -127,6 +127,8 @@ class Tied {
   template <class Values, std::size_t... Ix>
     requires Values::stores_itself
   void store(const Values& values, const Call& call, std::index_sequence<Ix...> /*each*/) {
+    static_assert(sizeof...(Ix) == std::tuple_size_v<decltype(values.inputs)>,
+                  "gnomon: tie needs one destination for each input of vjp");
     values.store_in(call, std::get<Ix>(destinations_)...);
   }
 
