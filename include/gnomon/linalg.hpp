@@ -4,5 +4,5 @@
 // `potri` need LAPACK and cuSOLVER too.
 #include <gnomon/gnomon.hpp>
 #include <gnomon/linalg/cholesky.hpp>
-#include <gnomon/linalg/dot.hpp>
+#include <gnomon/linalg/dot/dot.hpp>
 #include <gnomon/linalg/trsm.hpp>

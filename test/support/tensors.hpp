@@ -159,6 +159,7 @@ class SmallThresholds {
                                   .map_section = 48,
                                   .reduce_section = 80,
                                   .streaming_bytes = 256,
+                                  .section_bytes = 4096,
                                   .map_launch = 500,
                                   .split_from = 128,
                                   .short_columns = 8,

@@ -59,7 +59,8 @@ void issue_gemm(const LaunchRecord& launch) {
 }
 
 template <class T>
-void run_gemm(gpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
+void run_gemm(gpu /*device*/, const Gemm<T>& given, StreamRef stream, const Call& call) {
+  const Gemm<T> gemm = given.for_blas();
   static_cast<void>(&kHasHandleForCapture<Cublas, T>);
   expect_bytes(gemm.bytes());
   const auto name = [] { return "dot"; };

@@ -4,7 +4,7 @@
 
 #include <gnomon/core/error.hpp>
 
-// A matrix product in BLAS's terms, which are column-major.
+// A matrix product as the devices' kernels and libraries get it.
 namespace gnomon::detail {
 
 /// How a matrix lies in memory, in elements.
@@ -52,11 +52,14 @@ struct GemmMatrix {
   }
 };
 
-/// `c = scale * a * b`, or `c += ...`, for each of a batch. `c` is column-major.
-template <class T>
+/// Up to so many rows, reading the other matrix takes longer than the arithmetic does.
+inline constexpr index_t kFewRows = 8;
+
+/// `c = scale * a * b`, or `c += ...`, for each of a batch.
+template <class T, class A = T, class B = T>
 struct Gemm {
-  GemmMatrix<const T> a;
-  GemmMatrix<const T> b;
+  GemmMatrix<const A> a;
+  GemmMatrix<const B> b;
   GemmMatrix<T> c;
   int batch;
   double scale;
@@ -66,6 +69,11 @@ struct Gemm {
   int m() const { return static_cast<int>(c.layout.rows); }
   int n() const { return static_cast<int>(c.layout.columns); }
   int k() const { return static_cast<int>(a.layout.columns); }
+  Gemm<T, B, A> transposed() const {
+    return {b.transposed(), a.transposed(), c.transposed(), batch, scale, accumulate, tf32};
+  }
+  /// BLAS needs a column-major c.
+  Gemm for_blas() const { return c.needs_transpose() ? transposed() : *this; }
   index_t bytes() const {
     return a.bytes(batch) + b.bytes(batch) + c.bytes(batch) * (accumulate ? 2 : 1);
   }

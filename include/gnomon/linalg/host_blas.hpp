@@ -1,17 +1,27 @@
 #pragma once
 
-#include <gnomon/expr/evaluator.hpp>
-#include <gnomon/expr/reduce.hpp>
+#include <gnomon/launch/kernel.hpp>
 #include <gnomon/linalg/blas_symbols.hpp>
 #include <gnomon/linalg/gemm.hpp>
 
-#if !defined(GNOMON_NO_CBLAS)
 namespace gnomon::detail {
 
+#if !defined(GNOMON_NO_CBLAS)
 struct HostGemm {
   static constexpr const char* name = "dot";
   /// BLAS has threads of its own.
   static constexpr index_t parallel_from = INT64_MAX;
+
+  /// The multiplications in one product from which BLAS takes it. After a call, OpenBLAS's idle
+  /// threads spin against OpenMP's for some 30 ms, which only a long product makes up for.
+  static double least_work() {
+#if defined(_OPENMP) && defined(__OPTIMIZE__)
+    return thresholds.blas_work * cpu_threads();
+#else
+    // BLAS has the only threads, or the only optimised code.
+    return thresholds.blas_work / 0x1p16;
+#endif
+  }
 
   template <class T>
   static void Map(index_t i, const Gemm<T>& gemm) {
@@ -26,33 +36,18 @@ struct HostGemm {
 };
 
 template <class T>
-void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
-  expect_bytes(gemm.bytes());
-  Kernel<HostGemm, cpu>::Launch({stream, call.caller}, gemm.batch, gemm);
+bool run_with_blas(const Gemm<T>& gemm, StreamRef stream, const Call& call) {
+  const double work = static_cast<double>(gemm.m()) * gemm.n() * gemm.k();
+  if (lesser(gemm.m(), gemm.n()) <= kFewRows || work < HostGemm::least_work()) return false;
+  Kernel<HostGemm, cpu>::Launch({stream, call.caller}, gemm.batch, gemm.for_blas());
+  return true;
 }
-
-}  // namespace gnomon::detail
-#else
-namespace gnomon::detail {
-
-/// Without a BLAS, the product is a fused reduction: right, vectorised, and several times slower.
-template <class T>
-void run_gemm(cpu /*device*/, const Gemm<T>& gemm, StreamRef stream, const Call& call) {
-  const auto& a = gemm.a;
-  const auto& b = gemm.b;
-  const auto& c = gemm.c;
-  const Shape terms{gemm.batch, gemm.m(), gemm.n(), gemm.k()};
-  const Tensor<cpu, 4, const T> left(
-      a.data, terms, {a.batch_stride, a.layout.row_stride, 0, a.layout.column_stride}, stream);
-  const Tensor<cpu, 4, const T> right(
-      b.data, terms, {b.batch_stride, 0, b.layout.column_stride, b.layout.row_stride}, stream);
-  const Tensor<cpu, 3, T> result(c.data, without_axis(terms, 3),
-                                 {c.batch_stride, c.layout.row_stride, c.layout.column_stride},
-                                 stream);
-  const auto product = sum(left * right, 3) * gemm.scale;
-  gemm.accumulate ? Evaluator<cpu>::store<true>(result, product, call)
-                  : Evaluator<cpu>::store(result, product, call);
-}
-
-}  // namespace gnomon::detail
 #endif
+
+/// False, with nothing done, if the product is for the library's own kernels.
+template <class T, class A, class B>
+bool run_with_blas(const Gemm<T, A, B>& /*gemm*/, StreamRef /*stream*/, const Call& /*call*/) {
+  return false;
+}
+
+}  // namespace gnomon::detail

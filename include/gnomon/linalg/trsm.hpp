@@ -2,7 +2,7 @@
 
 #include <gnomon/expr/swapped_axes.hpp>
 #include <gnomon/linalg/device_trsm.hpp>
-#include <gnomon/linalg/dot.hpp>
+#include <gnomon/linalg/dot/dot.hpp>
 #include <gnomon/linalg/host_solvers.hpp>
 #include <gnomon/linalg/pivot_check.hpp>
 

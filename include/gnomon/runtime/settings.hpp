@@ -18,6 +18,10 @@ struct Thresholds {
   index_t reduce_section = index_t{1} << 16;
   /// CPU: bytes of a destination from which stores bypass the cache; 0 asks the system.
   index_t streaming_bytes = 0;
+  /// CPU: multiplications for each thread from which a matrix product goes to BLAS.
+  double blas_work = 0x1p34;
+  /// Bytes of scratch memory for one section of an operator that works in sections.
+  index_t section_bytes = index_t{32} << 20;
   /// GPU: elements that one launch of a map indexes with 32 bits.
   index_t map_launch = index_t{1} << 30;
   /// GPU: elements of one result from which several blocks may share it.

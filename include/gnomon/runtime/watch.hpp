@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <ctime>
+#include <utility>
 
 #include <gnomon/core/error.hpp>
 
@@ -52,6 +53,16 @@ class WriteObserver {
   ~WriteObserver() = default;
 };
 
+/// What a launch of the library's general kernels computes, for the profiler.
+struct LaunchLabel {
+  /// An operator that is made of several assignments.
+  const char* name = nullptr;
+  /// The assignment's type.
+  const char* (*signature)() = nullptr;
+
+  bool operator==(const LaunchLabel&) const = default;
+};
+
 struct ThreadState {
   /// Assignments under way. One can run others, for its operands.
   int depth = 0;
@@ -67,6 +78,7 @@ struct ThreadState {
   WriteObserver* tape = nullptr;
   /// What the next launch reads and writes, for the profiler.
   index_t coming_bytes = 0;
+  LaunchLabel label;
   int number = 0;
 };
 
@@ -75,6 +87,20 @@ GNOMON_DETAIL_SHARED inline thread_local constinit ThreadState this_thread;
 inline void expect_bytes(index_t bytes) {
   this_thread.coming_bytes = greater(this_thread.coming_bytes, bytes);
 }
+
+/// Labels the launches while it lives.
+class OperatorLabel {
+ public:
+  explicit OperatorLabel(const LaunchLabel& label)
+      : outer_(std::exchange(this_thread.label, label)) {}
+  explicit OperatorLabel(const char* name) : OperatorLabel(LaunchLabel{name}) {}
+  OperatorLabel(const OperatorLabel&) = delete;
+  OperatorLabel& operator=(const OperatorLabel&) = delete;
+  ~OperatorLabel() { this_thread.label = outer_; }
+
+ private:
+  LaunchLabel outer_;
+};
 
 /// For all that writes a user's tensor. The address is that of any of its elements.
 inline void note_write(index_t address, SourceLocation caller) {

@@ -81,6 +81,23 @@ GNOMON_DETAIL_TARGET Pack<T, W> minimum_of(const Pack<T, W>& a, const Pack<T, W>
 }
 // NOLINTEND(misc-redundant-expression)
 
+/// `a * b + c`, in one instruction wherever there is one, whatever the compiler and its flags.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> multiply_add(const Pack<T, W>& a, const Pack<T, W>& b,
+                                             const Pack<T, W>& c) {
+  typename Pack<T, W>::Raw sum = c.raw;
+  const typename Pack<T, W>::Raw first = a.raw;
+  const typename Pack<T, W>::Raw second = b.raw;
+#if defined(__x86_64__)
+  if constexpr (kRegisterBytes > 16) {
+    if constexpr (sizeof(T) == 4) asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(first), "v"(second));
+    if constexpr (sizeof(T) == 8) asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(first), "v"(second));
+    return Pack<T, W>::of(sum);
+  }
+#endif
+  return Pack<T, W>::of(first * second + sum);
+}
+
 /// `a - b` for a rounded `a`: a product in `a` is not fused into the subtraction.
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> unfused_difference(const Pack<T, W>& a, const Pack<T, W>& b) {

@@ -4,8 +4,9 @@
 #include <gnomon/expr/reshape.hpp>
 #include <gnomon/expr/swapped_axes.hpp>
 #include <gnomon/expr/views.hpp>
-#include <gnomon/linalg/device_blas.hpp>
-#include <gnomon/linalg/host_blas.hpp>
+#include <gnomon/linalg/dot/batch_axes.hpp>
+#include <gnomon/linalg/dot/cpu.hpp>
+#include <gnomon/linalg/dot/gpu.hpp>
 
 namespace gnomon {
 
@@ -15,6 +16,14 @@ struct DotOptions {
 };
 
 namespace detail {
+
+/// The type in which a product of T reads an operand: narrow weights stay as they are.
+template <class T, class E>
+using FactorElement =
+    std::conditional_t<std::is_same_v<NodeOf<E>, Leaf<ValueOf<E>>> &&
+                           kOneOf<ValueOf<E>, float16, bfloat16, std::int8_t, std::uint8_t> &&
+                           sizeof(ValueOf<E>) < sizeof(T) && sizeof(T) <= 4,
+                       ValueOf<E>, T>;
 
 /// A and B have rank 2 or more. A vector operand has been given an axis of extent 1, which the
 /// result, of rank N, lacks.
@@ -27,7 +36,8 @@ class Product : public TensorProducer<xpu, N, T> {
       : Product::TensorProducer(result), a_(std::move(a)), b_(std::move(b)), tf32_(tf32) {}
 
   bool accepts(const Producer::Target& target) const override {
-    return result_layout(target).suits_blas() && !this->overwrites(target, a_, b_);
+    return result_layout(target).suits_blas() && !this->overwrites(target, a_, b_) &&
+           (!wants_even_rows() || this->view_of(target).is_contiguous());
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
@@ -39,14 +49,27 @@ class Product : public TensorProducer<xpu, N, T> {
       return;
     }
     const auto usable = [](const auto& view) { return matrix_layout(view).suits_blas(); };
-    const InMemory<xpu, A::rank, T> a(a_, target.stream, call, usable);
-    const InMemory<xpu, B::rank, T> b(b_, target.stream, call, usable);
+    const InMemory<xpu, A::rank, FactorElement<T, A>> a(
+        a_, target.stream, call, [&](const auto& view) {
+          return usable(view) && (!wants_even_rows() || view.is_contiguous());
+        });
+    const InMemory<xpu, B::rank, FactorElement<T, B>> b(b_, target.stream, call, usable);
     StreamRef streams[] = {a.stream(), b.stream()};
     ordered_with<xpu>({streams, 2}, target.stream, call,
                       [&] { multiply(a.view(), b.view(), target, call); });
   }
 
  private:
+  /// Where a batch of short matrices shares a large b, copying them costs less than reading b again
+  /// for each.
+  bool wants_even_rows() const {
+    constexpr index_t kShort = 64;
+    const index_t rows = a_.extents[-2];
+    const index_t of_b = b_.extents[-2] * b_.extents[-1];
+    return b_.extents.size() == of_b && a_.extents.size() > rows * a_.extents[-1] &&
+           rows <= kShort && lesser(b_.extents[-2], b_.extents[-1]) >= kShort;
+  }
+
   MatrixLayout result_layout(const Producer::Target& target) const {
     return {a_.extents[-2], b_.extents[-1], kHasRows ? target.strides[kBatchRank] : 0,
             kHasColumns ? target.strides[greater(N - 1, 0)] : 0};
@@ -61,43 +84,20 @@ class Product : public TensorProducer<xpu, N, T> {
     return strides;
   }
 
-  /// One call takes the innermost batch axis, after merging, and a loop takes the others.
   template <class ViewA, class ViewB>
   void multiply(const ViewA& a, const ViewB& b, const Producer::Target& target,
                 const Call& call) const {
-    Extents strides[] = {target.strides, batch_strides(a), batch_strides(b)};
-    Space batches{kBatchRank, 0, this->extents, {strides, 3}};
-    batches.simplify(&strides[0]);
-    Gemm<T> whole{{a.data(), matrix_layout(a), 0},
-                  {b.data(), matrix_layout(b), 0},
-                  {static_cast<T*>(target.data), result_layout(target), 0},
-                  1,
-                  target.scale,
-                  target.accumulate,
-                  tf32_};
-    if (const int last = batches.rank - 1; last >= 0 && strides[0][last] > 0 &&
-                                           strides[1][last] >= 0 && strides[2][last] >= 0 &&
-                                           batches.extent[last] <= MatrixLayout::kLargest) {
-      whole.batch = static_cast<int>(batches.extent[last]);
-      whole.c.batch_stride = strides[0][last];
-      whole.a.batch_stride = strides[1][last];
-      whole.b.batch_stride = strides[2][last];
-      --batches.rank;
-    }
-    for (index_t index = 0; index < batches.size(0, batches.rank); ++index) {
-      Gemm<T> gemm = whole;
-      index_t rest = index;
-      for (int axis = 0; axis < batches.rank; rest /= batches.extent[axis++]) {
-        gemm.c.data += rest % batches.extent[axis] * strides[0][axis];
-        gemm.a.data += rest % batches.extent[axis] * strides[1][axis];
-        gemm.b.data += rest % batches.extent[axis] * strides[2][axis];
-      }
-      if (gemm.c.needs_transpose()) {
-        gemm.c = gemm.c.transposed();
-        gemm.a = std::exchange(gemm.b, gemm.a.transposed()).transposed();
-      }
-      run_gemm(xpu{}, gemm, target.stream, call);
-    }
+    Gemm<T, typename ViewA::value_type, typename ViewB::value_type> whole{
+        {a.data(), matrix_layout(a), 0},
+        {b.data(), matrix_layout(b), 0},
+        {static_cast<T*>(target.data), result_layout(target), 0},
+        1,
+        target.scale,
+        target.accumulate,
+        tf32_};
+    BatchAxes batch(kBatchRank, this->extents, target.strides, batch_strides(a), batch_strides(b));
+    batch.join_shared(whole);
+    batch.for_each_call(whole, [&](const auto& gemm) { run_gemm(xpu{}, gemm, target.stream, call); });
   }
 
   A a_;
@@ -117,7 +117,7 @@ auto as_matrices(E expr, [[maybe_unused]] int new_axis) {
 }  // namespace detail
 
 /// The matrix product, as NumPy's `matmul`: leading axes are a broadcast batch. A scale and `+=` or
-/// `-=` around it go into the BLAS call.
+/// `-=` around it go into its kernel.
 template <Expression A, Expression B>
 [[nodiscard]] auto dot(A&& left, B&& right, DotOptions options = {},
                        SourceLocation caller = SourceLocation::current()) {
@@ -159,7 +159,7 @@ template <Expression A, Expression B>
   if constexpr (kHasColumns) shape[-1] = b.extents[-1];
   detail::check_extents(shape, call);
 
-  // CBLAS has no 16-bit product.
+  // The CPU has no 16-bit arithmetic.
   using Device = detail::CommonDevice<A, B>;
   using xpu = detail::DeviceOrCpu<Device>;
   using Stored = std::conditional_t<std::is_same_v<xpu, gpu>, T, compute_t<T>>;
