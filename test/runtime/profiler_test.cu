@@ -1,13 +1,14 @@
 // The profiler's rows. `programs/check_environment.cmake` parses a trace.
 #include <atomic>
 #include <cstdio>
+#include <sstream>
 #include <thread>
 
 #include "runtime/support.hpp"
 
 namespace profiler_ops {
 
-inline ProfileRow row_at(const Profiler& profiler, int line, const std::string& op = "gnomon's") {
+inline ProfileRow row_at(const Profiler& profiler, int line, const std::string& op = "") {
   for (const ProfileRow& row : profiler.rows()) {
     if (row.where.line() == line && contains(row.op, op)) return row;
   }
@@ -42,13 +43,37 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(rows_count_launches_and_bytes_by_op_and_line, xpu,
   BOOST_TEST(adds.on_gpu == (std::is_same_v<xpu, gpu>));
   BOOST_TEST(row_at(profiler, line + 1, "add_to").bytes == 40);
   BOOST_TEST(row_at(profiler, line + 2).bytes == 400 + 40);
-#if !defined(GNOMON_NO_CBLAS)
   BOOST_TEST(row_at(profiler, line + 3, "dot").bytes == 3 * 400);
-#endif
   BOOST_TEST(contains(profiler.table(), "GB/s"));
   BOOST_TEST(contains(profiler.table(), "runtime_ops::add_to, " __FILE__));
   const auto rows = profiler.rows();
   BOOST_TEST(rows.front().nanoseconds >= rows.back().nanoseconds);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(formulas_go_by_their_operators_and_shares_add_up, xpu, Devices) {
+  const auto x = counting_tensor<xpu>(Shape{10, 10});
+  const TensorContainer<xpu, 2> y(x.shape());
+  const auto op_of = [](const auto& statement) {
+    const Profiler profiler;
+    Graph<xpu>(statement).replay();
+    return profiler.rows().at(0).op;
+  };
+  BOOST_TEST(op_of([&] { y = x; }) == "assignment");
+  BOOST_TEST(op_of([&] { y = x * x; }) == "arithmetic");
+  BOOST_TEST(op_of([&] { y[0] = max(exp(x) + exp(y), 1); }) == "max exp");
+  BOOST_TEST(op_of([&] { y = log_softmax(x); }) == "log_softmax");
+
+  const Profiler profiler;
+  y = x;
+  y = x * x;
+  std::istringstream table(profiler.table());
+  std::string line;
+  std::getline(table, line);
+  Values shares;
+  while (std::getline(table, line) && !line.ends_with("total"))
+    shares.push_back(std::stod(line.substr(22)));
+  BOOST_TEST(difference({shares.at(0) + shares.at(1)}, {100}, 0, 0.2) == "");
+  BOOST_TEST((std::stoi(line) == 2 && contains(line, "100.0%")));
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_replay_is_measured_launch_by_launch, xpu, Devices) {

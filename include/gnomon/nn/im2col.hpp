@@ -74,6 +74,7 @@ template <Expression E, int K>
   return detail::materialised<detail::DeviceOf<E>, T, T>(
       unfolding.windows_of(source, call), unfolding.columns, detail::Writes::any_layout,
       [](const auto& windows, const auto& columns, const detail::Call& now) {
+        const detail::OperatorLabel label("im2col");
         detail::Evaluator<detail::HomeOf<E>>::store(columns.reshape(windows.extents, now.caller),
                                                     windows, now);
       });
@@ -103,6 +104,7 @@ template <Expression E, int N, int K>
             });
         detail::StreamRef read[] = {values.stream()};
         detail::ordered_with<xpu>({read, 1}, written.stream, now, [&] {
+          const detail::OperatorLabel label("col2im");
           detail::launch_window_sums<xpu, N, Sum>(
               {.values = values.view().data(), .value_per_offset = true}, dx, axes, now);
         });

@@ -125,6 +125,7 @@ class Planner {
       }
     }
     this_thread.coming_bytes = traffic;
+    const OperatorLabel label({this_thread.label.name, statement_.traits.signature});
     if constexpr (std::is_same_v<xpu, cpu>) {
       has_chooser() ? plan(pending) : repeat_or_plan(pending);
     } else {

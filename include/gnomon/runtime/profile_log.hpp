@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <gnomon/core/json_text.hpp>
+#include <gnomon/runtime/operator_names.hpp>
 #include <gnomon/runtime/watch.hpp>
 
 namespace gnomon {
@@ -61,6 +62,14 @@ struct Measurement {
   std::int64_t nanoseconds = 0;
   /// Each log that waits for it holds it.
   const PendingTime* pending = nullptr;
+  LaunchLabel label = this_thread.label;
+
+  /// A general kernel goes by the name of what it computes.
+  __attribute__((cold)) std::string op() const {
+    if (!std::string_view(site.name()).starts_with("gnomon's ")) return site.name();
+    if (label.name != nullptr) return label.name;
+    return label.signature != nullptr ? operators_in(label.signature()) : site.name();
+  }
 };
 
 /// Not through printf's `%f`, whose decimal point follows the locale.
@@ -163,6 +172,7 @@ class ProfileLog {
 
   struct Row {
     LaunchSite site;
+    LaunchLabel label;
     ProfileRow row;
     Row* next;
   };
@@ -212,16 +222,25 @@ class ProfileLog {
   __attribute__((cold)) ProfileRow& row_of(const Measurement& measurement) {
     const LaunchSite& site = measurement.site;
     const bool on_gpu = measurement.device >= 0;
-    for (Row* known = rows_; known != nullptr; known = known->next) {
-      const ProfileRow& row = known->row;
-      if (row.on_gpu != on_gpu || row.where.line() != site.caller.line()) continue;
-      if (known->site == site ||
-          (std::strcmp(row.op.c_str(), site.name()) == 0 &&
-           std::strcmp(row.where.file_name(), site.caller.file_name()) == 0)) {
-        return known->row;
+    const auto find = [&](const auto& matches) -> Row* {
+      for (Row* known = rows_; known != nullptr; known = known->next) {
+        const ProfileRow& row = known->row;
+        if (row.on_gpu == on_gpu && row.where.line() == site.caller.line() && matches(*known))
+          return known;
       }
-    }
-    rows_ = new Row{site, {site.name(), site.caller, on_gpu}, rows_};
+      return nullptr;
+    };
+    // A name takes long to make.
+    Row* known =
+        find([&](const Row& row) { return row.site == site && row.label == measurement.label; });
+    if (known != nullptr) return known->row;
+    const std::string op = measurement.op();
+    known = find([&](const Row& row) {
+      return row.row.op == op &&
+             std::strcmp(row.row.where.file_name(), site.caller.file_name()) == 0;
+    });
+    if (known != nullptr) return known->row;
+    rows_ = new Row{site, measurement.label, {op, site.caller, on_gpu}, rows_};
     return rows_->row;
   }
 

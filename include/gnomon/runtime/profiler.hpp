@@ -32,15 +32,29 @@ class Profiler {
   }
 
   std::string table() const {
-    std::string text = line("count", "ms", "bytes", "GB/s", "device", "OP and line");
+    using detail::text_of;
+    ProfileRow total;
+    std::vector<ProfileRow> all;
     log_.for_each_row([&](const ProfileRow& row) {
-      using detail::text_of;
-      text += line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
-                   row.bytes > 0 ? text_of(row.bytes) : "-",
-                   row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-",
-                   row.on_gpu ? "gpu" : "cpu",
-                   text_of(detail::text_of_rank(), row.op, ", ", detail::text_of_line(row.where)));
+      all.push_back(row);
+      total.count += row.count;
+      total.nanoseconds += row.nanoseconds;
     });
+    std::string text = line("count", "ms", "share", "bytes", "GB/s", "device", "OP and line");
+    const auto add = [&](const ProfileRow& row, const char* device, const std::string& what) {
+      const auto tenths = static_cast<index_t>(
+          1000 * static_cast<double>(row.nanoseconds) /
+          static_cast<double>(detail::greater<std::int64_t>(total.nanoseconds, 1)));
+      text += line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
+                   text_of(tenths / 10, ".", tenths % 10, "%"),
+                   row.bytes > 0 ? text_of(row.bytes) : "-",
+                   row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-", device, what);
+    };
+    for (const ProfileRow& row : all) {
+      add(row, row.on_gpu ? "gpu" : "cpu",
+          text_of(detail::text_of_rank(), row.op, ", ", detail::text_of_line(row.where)));
+    }
+    add(total, "", "total");
     return text;
   }
 
@@ -52,11 +66,11 @@ class Profiler {
 
  private:
   static std::string line(const std::string& count, const std::string& time,
-                          const std::string& bytes, const std::string& rate, const char* device,
-                          const std::string& what) {
+                          const std::string& share, const std::string& bytes,
+                          const std::string& rate, const char* device, const std::string& what) {
     char columns[128];
-    std::snprintf(columns, sizeof columns, "%9s %12s %14s %10s  %-6s  ", count.c_str(),
-                  time.c_str(), bytes.c_str(), rate.c_str(), device);
+    std::snprintf(columns, sizeof columns, "%9s %12s %7s %14s %10s  %-6s  ", count.c_str(),
+                  time.c_str(), share.c_str(), bytes.c_str(), rate.c_str(), device);
     return columns + what + "\n";
   }
 

@@ -29,6 +29,7 @@ class RecordedLaunch {
   friend class Recording;
 
   index_t bytes_ = std::exchange(this_thread.coming_bytes, 0);
+  LaunchLabel label_ = this_thread.label;
   RecordedLaunch* next_ = nullptr;
 };
 
@@ -48,6 +49,7 @@ class Recording {
   void repeat_each(StreamRef stream) const {
     for (RecordedLaunch* launch = first_; launch != nullptr; launch = launch->next_) {
       this_thread.coming_bytes = launch->bytes_;
+      const OperatorLabel label(launch->label_);
       launch->repeat(stream);
     }
   }

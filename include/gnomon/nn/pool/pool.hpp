@@ -119,6 +119,7 @@ template <Expression Dy, Expression E, int K>
                                            const detail::Call& now) {
         const detail::StreamRef stream = detail::TensorAccess::stream(dx);
         const auto values = detail::stored_in_scratch<xpu, Sum>(input, stream, now);
+        const detail::OperatorLabel label("pool_grad");
         const auto places = windows.type == PoolType::max
                                 ? detail::stored_in_scratch<xpu, std::int32_t>(winners, stream, now)
                                 : detail::Memory{};

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <gnomon/core/config.hpp>
+
+// Names a formula for the profiler by the operators in its type, as the compiler spells that. So a
+// formula that is never profiled pays nothing for its name.
+namespace gnomon::detail {
+GNOMON_DETAIL_BEGIN_RARE_CODE
+
+/// The operator that a type stands for, or nothing. `rest` is what follows the type's name.
+inline std::string_view operator_of(std::string_view type, std::string_view rest, bool is_folded) {
+  constexpr std::string_view kNames =
+      " AgainstTarget:softmax_cross_entropy ArgBest:argmax/argmin BernoulliOf:bernoulli Clip:clip"
+      " ComplexProduct:complex_multiply ComplexQuotient:complex_divide Concat:concat"
+      " ExponentialOf:exponential GammaOf:gamma Gelu:gelu GlobalPool:global_pool Hinge:svm"
+      " LogSumExp:logsumexp Maximum:maximum Minimum:minimum NormalOf:normal Normalise:softmax"
+      " OnOrOff:one_hot Pad:pad PadGradient:pad_grad Plus:sum PoissonOf:poisson Pool:pool Power:pow"
+      " ReversedStep:sequence_reverse RoiPool:roi_pool Take:take Times:prod UniformOf:uniform"
+      " UserFunction:elementwise UserJoin:reduce Variance:var Where:where "
+      "WithinLength:sequence_mask ";
+  if (type.find(':') != type.npos) return {};
+  if (type.ends_with("_of")) return type.substr(0, type.size() - 3);
+  if (is_folded && type.ends_with("imum")) return type == "Maximum" ? "max" : "min";
+  if (type == "Normalise" && rest.substr(0, rest.find('>')).ends_with("true")) return "log_softmax";
+  const std::size_t place = kNames.find(' ' + std::string(type) + ':');
+  if (place == kNames.npos) return {};
+  const std::string_view name = kNames.substr(place + type.size() + 2);
+  return name.substr(0, name.find(' '));
+}
+
+/// Each operator once, the outermost first. Arithmetic is named only where there is nothing else.
+__attribute__((noinline, cold)) inline std::string operators_in(std::string_view signature) {
+  const auto mentions = [signature](const char* type) {
+    return signature.find(type) != signature.npos;
+  };
+  std::string names = " ";
+  bool is_folded = false;
+  constexpr std::string_view kOurs = "gnomon::detail::";
+  for (std::string_view rest = signature; rest.find_first_of("< ") != rest.npos;) {
+    rest.remove_prefix(rest.find_first_of("< ") + 1);
+    // Only clang spells the namespace.
+    if (rest.starts_with(kOurs)) rest.remove_prefix(kOurs.size());
+    if (rest.starts_with("op::")) rest.remove_prefix(4);
+    const std::string_view type = rest.substr(0, rest.find_first_of("<>,;]} "));
+    const std::string name(operator_of(type, rest, std::exchange(is_folded, type == "Fold")));
+    if (!name.empty() && names.find(' ' + name + ' ') == names.npos) names += name + ' ';
+  }
+  if (names.size() > 1) {
+    names = names.substr(1, names.size() - 2);
+  } else {
+    names = mentions("op::") ? "arithmetic" : "assignment";
+  }
+  return mentions("Gradients<") ? names + " gradient" : names;
+}
+
+GNOMON_DETAIL_END_RARE_CODE
+}  // namespace gnomon::detail
