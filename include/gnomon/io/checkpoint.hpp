@@ -4,9 +4,9 @@
 #include <vector>
 
 #include <gnomon/io/elements.hpp>
-#include <gnomon/io/file_kind.hpp>
 #include <gnomon/io/named_tensor.hpp>
-#include <gnomon/io/safetensors_header.hpp>
+#include <gnomon/io/nearest_name.hpp>
+#include <gnomon/io/safetensors_file.hpp>
 #include <gnomon/plan/overlap.hpp>
 
 namespace gnomon {
@@ -46,21 +46,17 @@ struct Checkpoint {
 
   static void load(const std::vector<NamedTensor>& entries, const FileCall& file) {
     const InputFile input(file);
-    check_kind(kind_of_file(input), kSafetensorsFile, file);
-    const index_t header_bytes =
-        safetensors_header_bytes(input.text(0, kSafetensorsLengthBytes), input.size(), file);
-    const index_t data_begin = kSafetensorsLengthBytes + header_bytes;
-    const StoredTensors stored = parse_safetensors_header(
-        input.text(kSafetensorsLengthBytes, header_bytes), input.size() - data_begin, file);
+    const SafetensorsContents stored(input, file);
 
     std::vector<Target> targets;
     targets.reserve(entries.size());
-    for (const NamedTensor& entry : entries) targets.push_back(checked_target(entry, stored, file));
+    for (const NamedTensor& entry : entries)
+      targets.push_back(checked_target(entry, stored.tensors, file));
     // Allocations, and errors of earlier work, also come before the first write.
     for (Target& target : targets) prepare(target, file.call);
     for (const Target& target : targets) {
-      read_elements(input, {data_begin + target.stored.begin, target.tensor.type}, target.tensor,
-                    file);
+      read_elements(input, {stored.data_begin + target.stored.begin, target.tensor.type},
+                    target.tensor, file);
     }
     for (const Target& target : targets) {
       const BorrowedContainer& borrowed = target.entry.borrowed_;
@@ -103,7 +99,7 @@ struct Checkpoint {
     check_writable(entry, tensor, file);
     const std::string name = in_quotes(entry.name_);
     const auto found = tensors.find(entry.name_);
-    if (found == tensors.end()) file.fail("it has no tensor named ", name);
+    if (found == tensors.end()) fail_for_missing(entry.name_, tensors, file);
     const StoredTensor& stored = found->second;
     const StoredTypeInfo& type = info_of(tensor.type);
     if (stored.type != type.in_safetensors) {

@@ -82,7 +82,7 @@ inline void read_elements(const InputFile& input, const StoredElements& stored,
     const bool staged = stored.type != tensor.type || stored.type == StoredType::boolean;
     char* const raw = staged ? unconverted.data() : elements;
     note_write(reinterpret_cast<index_t>(piece.data), file.call.caller);
-    input.read(raw, stored.offset + done * stored_bytes, count * stored_bytes);
+    input.read(raw, stored.offset + done * stored_bytes, count * stored_bytes, file);
     if (stored.big_endian) reverse_byte_order(raw, count, stored.type);
     if (stored.type == StoredType::boolean) make_valid_bools(raw, count);
     if (staged) {

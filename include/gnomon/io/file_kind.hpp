@@ -14,6 +14,8 @@ inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 inline constexpr std::string_view kNpyFile = "a .npy file";
 inline constexpr std::string_view kSafetensorsFile = "a safetensors file";
 inline constexpr std::string_view kJsonFile = "a JSON file";
+inline constexpr std::string_view kShardIndex =
+    "the JSON index of a sharded checkpoint; CheckpointReader follows it";
 inline constexpr std::string_view kTextFile = "a text file";
 
 inline std::string_view kind_of_text(std::string_view text) {
@@ -27,8 +29,7 @@ inline std::string_view kind_of_text(std::string_view text) {
   }
   if (text.starts_with('<')) return "an HTML or XML page, as a failed download leaves";
   if (!text.starts_with('{')) return kTextFile;
-  if (text.find("\"weight_map\"") == text.npos) return kJsonFile;
-  return "the JSON index of a sharded checkpoint; load each file that its weight_map names";
+  return text.find("\"weight_map\"") == text.npos ? kJsonFile : kShardIndex;
 }
 
 inline std::string_view kind_of_zip(std::string_view front) {

@@ -77,6 +77,8 @@ class HeaderScanner {
     return text_.substr(first, position_ - first);
   }
 
+  std::string_view rest() const { return text_.substr(position_); }
+
   [[noreturn]] void fail_expecting(const std::string& what) const {
     file_.fail("the ", subject_, " is malformed: expected ", what, " at its byte ", position_);
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
+#include <memory>
 #include <string>
 
 #include <gnomon/io/descriptor.hpp>
@@ -25,14 +27,15 @@ class InputFile {
 
   index_t size() const { return size_; }
 
-  void read(char* to, index_t offset, index_t bytes) const {
+  /// `file` is the call to blame, which may be a later one than that which opened the file.
+  void read(char* to, index_t offset, index_t bytes, const FileCall& file) const {
     for (index_t done = 0; done < bytes;) {
       const auto count = despite_signals([&] {
         return ::pread(descriptor_.number(), to + done, static_cast<std::size_t>(bytes - done),
                        offset + done);
       });
-      if (count < 0) file_.fail_in_system("cannot read it");
-      if (count == 0) file_.fail("it was truncated while it was being read");
+      if (count < 0) file.fail_in_system("cannot read it");
+      if (count == 0) file.fail("it was truncated while it was being read");
       done += count;
     }
   }
@@ -41,8 +44,22 @@ class InputFile {
   std::string text(index_t offset, index_t most) const {
     const index_t bytes = clamped<index_t>(size_ - offset, 0, most);
     std::string result(static_cast<std::size_t>(bytes), '\0');
-    read(result.data(), offset, bytes);
+    read(result.data(), offset, bytes, file_);
     return result;
+  }
+
+  /// Points at `offset`, and keeps the pages of some bytes from there on mapped for reading.
+  std::shared_ptr<const void> mapped(index_t offset, index_t bytes, const FileCall& file) const {
+    // To touch a page past the end would kill the process.
+    char last = 0;
+    read(&last, offset + bytes - 1, 1, file);
+    const index_t before = offset % ::sysconf(_SC_PAGESIZE);
+    const auto length = static_cast<std::size_t>(before + bytes);
+    void* const pages =
+        ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor_.number(), offset - before);
+    if (pages == MAP_FAILED) file.fail_in_system("cannot map it");
+    return {static_cast<const char*>(pages) + before,
+            [pages, length](const void* /*first*/) { ::munmap(pages, length); }};
   }
 
  private:

@@ -7,7 +7,7 @@
 #include <gnomon/core/json_text.hpp>
 #include <gnomon/io/header_scanner.hpp>
 
-// As much JSON as a safetensors header or a tuning cache takes.
+// As much JSON as the headers and indices of checkpoints, and a tuning cache, take.
 namespace gnomon::detail {
 
 inline bool is_surrogate(std::uint32_t code) { return code >= 0xD800 && code < 0xE000; }
@@ -87,6 +87,14 @@ class JsonScanner : public HeaderScanner {
                take_all_of("+-.0123456789eE").empty()) {
       fail_expecting("a value");
     }
+  }
+
+  /// A string's contents, or any other value as it is written.
+  std::string value_text() {
+    if (peek() == '"') return string();
+    const std::string_view from = rest();
+    skip_value();
+    return std::string(from.substr(0, from.size() - rest().size()));
   }
 
  private:

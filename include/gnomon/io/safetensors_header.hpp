@@ -30,6 +30,7 @@ struct StoredTensor {
 };
 
 using StoredTensors = std::map<std::string, StoredTensor>;
+using Metadata = std::map<std::string, std::string>;
 
 /// `front` is the file's first 8 bytes, or all of a shorter one.
 inline index_t safetensors_header_bytes(std::string_view front, index_t file_bytes,
@@ -48,15 +49,16 @@ inline index_t safetensors_header_bytes(std::string_view front, index_t file_byt
   return static_cast<index_t>(length);
 }
 
-inline void read_metadata(JsonScanner& scanner, const FileCall& file) {
+inline void read_metadata(JsonScanner& scanner, const FileCall& file, Metadata* kept) {
   if (scanner.accept("null")) return;
   scanner.object([&](const std::string& key) {
-    if (key != kCheckpointVersionKey) return scanner.skip_value();
-    const std::string version = scanner.string();
-    if (version != kCheckpointVersion) {
-      file.fail("it is a checkpoint of version ", in_quotes(version),
+    const bool is_version = key == kCheckpointVersionKey;
+    const std::string value = is_version ? scanner.string() : scanner.value_text();
+    if (is_version && value != kCheckpointVersion) {
+      file.fail("it is a checkpoint of version ", in_quotes(value),
                 ", and this library reads version ", kCheckpointVersion);
     }
+    if (kept != nullptr) kept->emplace(key, value);
   });
 }
 
@@ -128,12 +130,12 @@ inline void check_tensors_fill_data(const StoredTensors& tensors, index_t data_b
 
 /// `data_bytes` is what follows the header in the file.
 inline StoredTensors parse_safetensors_header(std::string_view text, index_t data_bytes,
-                                              const FileCall& file) {
+                                              const FileCall& file, Metadata* metadata = nullptr) {
   if (!is_utf8(text)) file.fail("the header is not UTF-8");
   StoredTensors tensors;
   JsonScanner scanner(text, file);
   scanner.object([&](const std::string& name) {
-    if (name == kMetadataKey) return read_metadata(scanner, file);
+    if (name == kMetadataKey) return read_metadata(scanner, file, metadata);
     const auto [entry, fresh] = tensors.emplace(name, read_stored_tensor(scanner, name, file));
     if (!fresh) file.fail("it holds ", in_quotes(name), " twice");
     check_stored_size(entry->second, name, file);
