@@ -67,13 +67,40 @@ function(join_sources result name)
   set(${result} ${CMAKE_CURRENT_BINARY_DIR}/${name} PARENT_SCOPE)
 endfunction()
 
+# gnomon_test for a program of many formulas, whose .cu files have only the gpu's cases.
+function(formula_test target)
+  gnomon_test(${target} COMPILED ${ARGN})
+  target_compile_definitions(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:GNOMON_TEST_DEVICES=gpu>
+    $<$<BOOL:${GNOMON_QUICK_TESTS}>:GNOMON_TEST_FLOAT_CASES_ONLY>)
+  if(GNOMON_QUICK_TESTS OR NOT GNOMON_OPTIMISE_TESTS)
+    unoptimised_host(${target} PLAIN_LOOPS)
+  endif()
+endfunction()
+
+# Each of the GROUPS is compiled as one file, from the list GROUP_files. As for the suite, a quick
+# build with nvcc leaves the cpu's cases to the sanitizers.
+function(programs_for_both_devices target)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "GROUPS;SUITES")
+  foreach(group IN LISTS test_GROUPS)
+    foreach(extension cu cpp)
+      join_sources(joined ${group}_tests.${extension} ${${group}_files})
+      list(APPEND ${extension}_sources ${joined})
+    endforeach()
+  endforeach()
+  quick_device_code(${cu_sources})
+  formula_test(${target} SOURCES ${cu_sources} SUITES ${test_SUITES})
+  if(gnomon_has_cuda AND NOT GNOMON_QUICK_TESTS)
+    formula_test(${target}_cpu SOURCES ${cpp_sources} SUITES ${test_SUITES} SUFFIX .cpu)
+  endif()
+endfunction()
+
 # The files of a group use many of the same kernels.
 set(rows_group reduce fusion width tall_pack)
 set(core_group sum_cases moment_cases extreme_cases loss gather roi map promotion layout dot tensor launch
-  npy checkpoint atomic_save)
+  npy checkpoint reader atomic_save)
 set(operators_group window roi_align ctc replay scatter solve order random porting)
 set(suites sum_cases moment_cases extreme_cases reductions fusions widths tall_packs losses gathers
-  regions maps promotions layouts products tensors launches npy_files checkpoints atomic_saves
+  regions maps promotions layouts products tensors launches npy_files checkpoints readers atomic_saves
   windows aligned_regions alignments replays scatters solves orders randoms porting)
 
 # Builds the suite from files of the given extension, with the further arguments of gnomon_test.
@@ -106,13 +133,8 @@ function(suite_program target extension)
     list(APPEND sources ${files})
     list(APPEND suites stages gather_stages)
   endif()
-  gnomon_test(${target} COMPILED SOURCES ${sources} SUITES ${suites} ${ARGN})
-  target_compile_definitions(${target} PRIVATE GNOMON_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/npy"
-    $<$<COMPILE_LANGUAGE:CUDA>:GNOMON_TEST_DEVICES=gpu>
-    $<$<BOOL:${GNOMON_QUICK_TESTS}>:GNOMON_TEST_FLOAT_CASES_ONLY>)
-  if(GNOMON_QUICK_TESTS OR NOT GNOMON_OPTIMISE_TESTS)
-    unoptimised_host(${target} PLAIN_LOOPS)
-  endif()
+  formula_test(${target} SOURCES ${sources} SUITES ${suites} ${ARGN})
+  target_compile_definitions(${target} PRIVATE GNOMON_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/npy")
 endfunction()
 
 # Beside nvcc the cpu's cases are a program of their own, which spares them its two front ends.
@@ -132,6 +154,7 @@ endif()
 
 add_subdirectory(fast_math)
 add_subdirectory(autograd)
+add_subdirectory(layers)
 add_subdirectory(runtime)
 add_subdirectory(tune)
 add_subdirectory(interop)

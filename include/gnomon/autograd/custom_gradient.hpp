@@ -7,43 +7,6 @@
 namespace gnomon {
 namespace detail {
 
-/// The `Backward` of an `OperatorEntry` for a user's one function, which gives all the gradients.
-template <class Function, unsigned kWanted, bool kReadsResult>
-struct UserBackward {
-  static constexpr unsigned read = kReadsResult ? ~0U : ~1U;
-
-  Function function;
-
-  template <class Dy, class Y, class... Views, class Add>
-  void run(const Dy& dy, [[maybe_unused]] const Y& y, const std::tuple<Views...>& views,
-           const Add& add) const {
-    const auto gradients = std::apply(
-        [&](const Views&... each) {
-          if constexpr (kReadsResult) {
-            return function(dy, y, each...);
-          } else {
-            return function(dy, each...);
-          }
-        },
-        views);
-    if constexpr (Expression<decltype(gradients)>) {
-      add_each(std::tie(gradients), add);
-    } else {
-      add_each(gradients, add);
-    }
-  }
-
-  template <int k = 0, class... E, class Add>
-  static void add_each(const std::tuple<E...>& gradients, const Add& add) {
-    static_assert((kWanted >> sizeof...(E)) == 0,
-                  "gnomon: backward must give a gradient for each operand up to the last variable");
-    if constexpr (((kWanted >> k) & 1U) != 0) {
-      add(Constant<k>{}, [&]() -> const auto& { return std::get<k>(gradients); });
-    }
-    if constexpr (k + 1 < sizeof...(E)) add_each<k + 1>(gradients, add);
-  }
-};
-
 template <class Forward, class Backward>
 struct CustomOperator {
   Forward forward;
@@ -76,7 +39,7 @@ struct CustomOperator {
       constexpr bool kReadsResult =
           !std::is_invocable_v<const Backward&, Tensor<xpu, N, compute_t<T>>,
                                decltype(std::get<Ix>(stored).view)...>;
-      using Rule = UserBackward<Backward, set_of(E::Node::has_variables...), kReadsResult>;
+      using Rule = RuleForAll<Backward, set_of(E::Node::has_variables...), kReadsResult>;
       const Value& value = VariableAccess::value_of(result, call);
       recorder.add(
           std::make_unique<OperatorEntry<

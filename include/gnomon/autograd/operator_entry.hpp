@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include <gnomon/autograd/formula_entry.hpp>
+#include <gnomon/autograd/operator_rules.hpp>
 
 // The entry of an operator that has rules of its own, such as `dot` or `pool`. With no tape it is
 // as lazy as the plain one. A tape stores its operands and its result, and the rules get tensors.
@@ -79,40 +80,6 @@ void add_to_operand(const Mention& operand, const Shape<N>& shape, const E& give
   add_shares({&share, 1}, region, call);
 }
 
-/// What a rule gets for a tensor that it does not read.
-template <int N>
-struct ShapeAlone {
-  Shape<N> extents;
-
-  Shape<N> shape() const { return extents; }
-};
-
-/// Calls a rule with `dy` and some tensors: the result, and then the operands.
-template <class Rule, class Dy, class Positions, class... Tensors>
-struct RuleCall;
-
-template <class Rule, class Dy, int... Ix, class... Tensors>
-struct RuleCall<Rule, Dy, std::integer_sequence<int, Ix...>, Tensors...> {
-  template <int k>
-  static constexpr bool reads = !std::is_invocable_v<
-      const Rule&, const Dy&,
-      const std::conditional_t<Ix == k, ShapeAlone<Tensors::rank>, Tensors>&...>;
-  static constexpr unsigned read = set_of(reads<Ix>...);
-
-  template <int k, class View>
-  static auto argument(const View& view) {
-    if constexpr (reads<k>) {
-      return view;
-    } else {
-      return ShapeAlone<View::rank>{view.shape()};
-    }
-  }
-
-  static auto call(const Rule& rule, const Dy& dy, const Tensors&... tensors) {
-    return rule(dy, argument<Ix>(tensors)...);
-  }
-};
-
 /// `Backward` has `run(dy, y, operands, add)`, which calls `add(Constant<k>{}, gradient)` with a
 /// function that gives the gradient of operand k; and `read`, which has bit 0 for y and then one
 /// for each operand.
@@ -155,44 +122,6 @@ class OperatorEntry final : public Entry {
   const Mention* mention_of_[sizeof...(Operands)] = {};
 };
 
-/// The `Backward` of one rule for each operand. `kWanted` is the set of those that have variables.
-template <unsigned kWanted, class AllRules, class Dy, class Y, class... Views>
-struct RuleForEach {
-  using Each = Indices<std::tuple_size_v<AllRules>>;
-  template <int k>
-  using CallOf =
-      RuleCall<std::tuple_element_t<k, AllRules>, Dy, Indices<1 + sizeof...(Views)>, Y, Views...>;
-
-  template <int k>
-  static constexpr unsigned read_by() {
-    if constexpr (((kWanted >> k) & 1U) != 0) return CallOf<k>::read;
-    return 0;
-  }
-
-  template <int... k>
-  static constexpr unsigned read_by_any(std::integer_sequence<int, k...> /*rules*/) {
-    return (read_by<k>() | ...);
-  }
-
-  static constexpr unsigned read = read_by_any(Each{});
-
-  AllRules rules;
-
-  template <int k = 0, class Add>
-  void run(const Dy& dy, const Y& y, const std::tuple<Views...>& views, const Add& add) const {
-    if constexpr (((kWanted >> k) & 1U) != 0) {
-      add(Constant<k>{}, [&] {
-        return std::apply(
-            [&](const Views&... each) {
-              return CallOf<k>::call(std::get<k>(rules), dy, y, each...);
-            },
-            views);
-      });
-    }
-    if constexpr (k + 1 < Each::size()) run<k + 1>(dy, y, views, add);
-  }
-};
-
 /// The source of an operator's result, which has rank N and elements of type T.
 template <class xpu, int N, class T, class Forward, class AllRules, class... E>
 struct AppliedOperator {
@@ -202,8 +131,9 @@ struct AppliedOperator {
   using StoredAs = decltype(stored_operand(std::declval<Recorder<xpu>&>(),
                                            std::declval<const Operand&>(), true));
   using Backward =
-      RuleForEach<set_of(E::Node::has_variables...), AllRules, Tensor<xpu, N, compute_t<T>>,
-                  Tensor<xpu, N, T>, decltype(StoredAs<E>::view)...>;
+      typename RulesOf<AllRules>::template Backward<set_of(E::Node::has_variables...),
+                                                    Tensor<xpu, N, compute_t<T>>, Tensor<xpu, N, T>,
+                                                    decltype(StoredAs<E>::view)...>;
 
   Forward forward;
   AllRules rules;
@@ -231,7 +161,8 @@ struct AppliedOperator {
     if (computes)
       Evaluator<xpu>::store(y, as_expr(forward(std::get<Ix>(stored).view...)), recorder.call);
     recorder.add(std::make_unique<OperatorEntry<xpu, N, T, Backward, StoredAs<E>...>>(
-                     Backward{rules}, y, value.storage, std::get<Ix>(stored)...),
+                     Backward{RulesOf<AllRules>::callable(rules)}, y, value.storage,
+                     std::get<Ix>(stored)...),
                  value);
     return value;
   }
@@ -262,7 +193,8 @@ struct Differentiable {
   template <int... Ix, class... E>
   auto apply(std::integer_sequence<int, Ix...> /*each*/, const E&... operands) const {
     const auto values = as_expr(forward(detached(operands)...));
-    constexpr bool kHasRules = (set_of(E::Node::has_variables...) >> sizeof...(Rule)) == 0;
+    constexpr bool kHasRules =
+        (set_of(E::Node::has_variables...) >> RulesOf<std::tuple<Rule...>>::operands) == 0;
     static_assert(kHasRules, "gnomon: this operand can have no gradient: pass it through detach");
     if constexpr (kHasRules) {
       using xpu = CommonDevice<E...>;

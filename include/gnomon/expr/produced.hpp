@@ -94,4 +94,17 @@ auto produced(std::shared_ptr<Maker> producer, StreamRef stream) {
   return expr;
 }
 
+/// One of several results that a producer makes in one piece of memory, from byte `first` on.
+template <class T, class Stored, class E, int N>
+auto part_of(const E& whole, index_t first, const Shape<N>& shape) {
+  Operand operand = whole.slots[0].operand;
+  operand.origin = first;
+  operand.element_bytes = kSizeOf<Stored>;
+  Shape<N> strides = row_major_strides(shape);
+  for (int axis = 0; axis < N; ++axis) strides[axis] *= kSizeOf<Stored>;
+  auto part = Builder<DeviceOf<E>, N, T, Leaf<Stored>>({}, shape).add(operand, strides).finish();
+  part.owners = whole.owners;
+  return part;
+}
+
 }  // namespace gnomon::detail

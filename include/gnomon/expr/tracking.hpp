@@ -36,4 +36,16 @@ auto reshape_of_variables(const E& input, const AnyShape& shape, const Call& cal
 template <class Forward, class... Rule>
 auto differentiable(const Call& call, const Forward& forward, const Rule&... rules);
 
+/// In place of the rules, one `function(dy, operands...)` that gives a `std::tuple` of the
+/// gradients of the first `kOperands`. It is for gradients that share their work.
+template <int kOperands, class Function>
+struct JointRule {
+  Function function;
+};
+
+template <int kOperands, class Function>
+JointRule<kOperands, Function> joint_rule(const Function& function) {
+  return {function};
+}
+
 }  // namespace gnomon::detail

@@ -7,7 +7,8 @@
 namespace gnomon::detail {
 
 /// Shares long tasks among the CPU's threads, each of which has one room of scratch memory for all
-/// of its own. A task is `Job::run<Unit>(job, task, room)`, on packs of `Real`.
+/// of its own. A task is `Job::run<Unit>(job, task, room)`, on packs of `Real`, or a plain
+/// `Job::run`.
 template <class Job, class Real>
 struct CpuWorkers {
   static constexpr const char* name = Job::name;
@@ -30,7 +31,12 @@ struct CpuWorkers {
 
   static void Map(index_t worker, const Job& job, index_t tasks, index_t workers, Real* rooms,
                   index_t pitch) {
-    const auto run = vectorised<void (*)(const Job&, index_t, Real*), Job, kSizeOf<Real>>();
+    void (*run)(const Job&, index_t, Real*) = nullptr;
+    if constexpr (requires { Job::run(job, worker, rooms); }) {
+      run = Job::run;
+    } else {
+      run = vectorised<decltype(run), Job, kSizeOf<Real>>();
+    }
     const index_t end = share_begin(tasks, worker + 1, workers);
     for (index_t task = share_begin(tasks, worker, workers); task < end && !stop_requested();
          ++task) {

@@ -178,8 +178,10 @@ class CtcBothResults : public TensorProducer<typename Inputs::xpu, 1, typename I
     const StreamRef stream = inputs.first_stream();
     const auto producer = std::make_shared<CtcBothResults>(std::move(inputs));
     const auto whole = produced<typename Inputs::Device, typename Inputs::Value>(producer, stream);
-    return ProducedTogether(*producer, part_of(whole, shape.size(), Shape{shape[1]}),
-                            part_of(whole, 0, shape));
+    return ProducedTogether(
+        *producer,
+        part_of<typename Inputs::Value, Real>(whole, shape.size() * kSizeOf<Real>, Shape{shape[1]}),
+        part_of<typename Inputs::Value, Real>(whole, 0, shape));
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {
@@ -206,18 +208,6 @@ class CtcBothResults : public TensorProducer<typename Inputs::xpu, 1, typename I
   }
 
  private:
-  template <class E, int N>
-  static auto part_of(const E& whole, index_t first, const Shape<N>& shape) {
-    Operand operand = whole.slots[0].operand;
-    operand.origin = first * kSizeOf<Real>;
-    Shape<N> strides = row_major_strides(shape);
-    for (int axis = 0; axis < N; ++axis) strides[axis] *= kSizeOf<Real>;
-    auto part =
-        Builder<DeviceOf<E>, N, ValueOf<E>, Leaf<Real>>({}, shape).add(operand, strides).finish();
-    part.owners = whole.owners;
-    return part;
-  }
-
   Inputs inputs_;
 };
 
