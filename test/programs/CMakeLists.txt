@@ -117,6 +117,16 @@ example_test(custom_kernel ": 20 40 0 0 40\n.*histogram: index 9 at .7. is not")
 example_test(masked_attention ": 2.5 1.5 0\n")
 example_test(pad_and_pool "pooled: 5 7 13 15\ngradient: 0 0 0 0 0 1 0 1 0 0 0 0 0 1 0 1\n")
 
+example_on_device(gpt2)
+foreach(device cpu gpu)
+  foreach(check agrees resumes)
+    if(device STREQUAL cpu OR gnomon_has_cuda)
+      add_test(NAME example.gpt2_${check}.${device} COMMAND ${PROJECT_SOURCE_DIR}/test/gpt2/check
+        $<TARGET_FILE:${program}> ${device} ${PROJECT_SOURCE_DIR}/test/gpt2/tiny ${check})
+    endif()
+  endforeach()
+endforeach()
+
 # The example reaches `percent`, and the first `steps` losses of the two devices agree. A `slow` one
 # trains to the end only if it is optimised, and not on the simulator.
 macro(training_test name percent steps slow)
@@ -127,7 +137,7 @@ macro(training_test name percent steps slow)
   else()
     add_test(NAME example.${name}.cpu COMMAND ${check} reaches ${percent} cpu)
   endif()
-  # The idle threads of OpenMP and of OpenBLAS would spin against each other and the other tests.
+  # Idle threads would spin against the other tests.
   set_tests_properties(example.${name}.cpu PROPERTIES
     ENVIRONMENT "OPENBLAS_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
   if(gnomon_has_cuda)
