@@ -33,7 +33,12 @@
 // than to run.
 #if !defined(__OPTIMIZE__) && !defined(__CUDA_ARCH__) && !defined(__clang__) && \
     !defined(GNOMON_DETAIL_PLAIN_LOOPS)
+#if defined(__SANITIZE_ADDRESS__)
+// With the sanitizers' checks in a long loop, the analysis of its pointers takes half an hour.
+#define GNOMON_DETAIL_HOT __attribute__((optimize("O1", "inline", "no-tree-pta")))
+#else
 #define GNOMON_DETAIL_HOT __attribute__((optimize("O1", "inline")))
+#endif
 #define GNOMON_DETAIL_LAMBDA __attribute__((always_inline))
 #else
 #define GNOMON_DETAIL_HOT
