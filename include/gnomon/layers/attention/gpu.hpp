@@ -117,18 +117,18 @@ class QuerySection {
 template <class Real, class K, class V>
 void attend(const AttentionProblem<gpu, Real, K, V>& problem, const Tensor<gpu, 4, Real>& y,
             const Call& call) {
-  using Section = QuerySection<Real, K, V>;
-  for (index_t first = 0; first < y.size(2); first += Section::queries_in_one(problem)) {
-    Section(problem, first, TensorAccess::stream(y), call).forward(y);
+  using Queries = QuerySection<Real, K, V>;
+  for (index_t first = 0; first < y.size(2); first += Queries::queries_in_one(problem)) {
+    Queries(problem, first, TensorAccess::stream(y), call).forward(y);
   }
 }
 
 template <class Real, class K, class V>
 void attend_back(const AttentionProblem<gpu, Real, K, V>& problem,
                  const AttentionGradients<gpu, Real>& gradients, const Call& call) {
-  using Section = QuerySection<Real, K, V>;
-  for (index_t first = 0; first < problem.q.size(2); first += Section::queries_in_one(problem)) {
-    Section(problem, first, TensorAccess::stream(gradients.dq), call).backward(gradients);
+  using Queries = QuerySection<Real, K, V>;
+  for (index_t first = 0; first < problem.q.size(2); first += Queries::queries_in_one(problem)) {
+    Queries(problem, first, TensorAccess::stream(gradients.dq), call).backward(gradients);
   }
 }
 

@@ -47,7 +47,7 @@ struct UnfoldBlock {
       const index_t slice_offset = front * conv.axes[0].dilation - conv.axes[0].pad;
       const index_t row_offset =
           (line - front * conv.axes[1].kernel) * conv.axes[1].dilation - conv.axes[1].pad;
-      const RowWindow window(conv.axes[2],
+      const TapWindow window(conv.axes[2],
                              (tap - line * conv.axes[2].kernel) * conv.axes[2].dilation);
       const index_t repeats = quick_quotient(terms - term + taps - 1, taps);
       index_t slice = first_slice;
@@ -55,23 +55,26 @@ struct UnfoldBlock {
       index_t begin = block.pixels.begin - first_row * width;
       for (index_t done = 0; done < count; begin = 0) {
         const index_t end = lesser(width, begin + count - done);
-        const Real* const from = row_or_pad(conv, block.channels + channel * plane,
-                                            slice * conv.axes[0].stride + slice_offset,
-                                            row * conv.axes[1].stride + row_offset);
-        Real* const to = block.to.at(term, 0) + done;
-        for (index_t repeat = 0; repeat < repeats; ++repeat) {
-          window.copy<Unit>(from != nullptr ? from + repeat * plane : nullptr, begin, end,
-                            to + repeat * next_channel);
+        const index_t z = slice * conv.axes[0].stride + slice_offset;
+        const index_t y = row * conv.axes[1].stride + row_offset;
+        const bool exists = z >= 0 && z < conv.axes[0].extent && y >= 0 && y < conv.axes[1].extent;
+        const Bounds inside = exists ? window.within(begin, end) : Bounds{end, end};
+        const Block<Real> to{block.to.at(term, 0) + done, next_channel};
+        zero_rows<Unit>(to, repeats, inside.begin - begin);
+        if (inside.begin < inside.end) {
+          const Real* const from = block.channels + channel * plane + window.element(inside.begin) +
+                                   (z * conv.axes[1].extent + y) * conv.axes[2].extent;
+          gather_rows<Unit, Real>({from, plane, window.stride}, to.from(0, inside.begin - begin),
+                                  repeats, inside.end - inside.begin);
         }
+        zero_rows<Unit>(to.from(0, inside.end - begin), repeats, end - inside.end);
         done += end - begin;
         if (++row < conv.axes[1].windows) continue;
         row = 0;
         ++slice;
       }
     }
-    for (index_t term = 0; term < terms; term = unrelated(term + 1)) {
-      store_pack<Unit>(block.to.at(term, 0) + count, typename Unit::template Pack<Real>(0));
-    }
+    zero_rows<Unit>(block.to.from(0, count), terms, 1);
   }
 };
 

@@ -76,7 +76,9 @@ struct DirectConv {
   GNOMON_DETAIL_INLINE static void run(const DirectConv& job, index_t task, Real* room) {
     const ConvGeometry& conv = job.conv;
     const auto next = [&task](index_t count) GNOMON_DETAIL_LAMBDA {
-      const index_t whole = std::exchange(task, quick_quotient(task, count));
+      if (count == 1) return index_t{0};
+      const index_t whole = task;
+      task = quick_quotient(whole, count);
       return whole - task * count;
     };
     const index_t column = next(job.across.boxes) * job.across.results;
@@ -114,23 +116,31 @@ struct DirectConv {
   template <class Unit>
   GNOMON_DETAIL_INLINE void stage(const Real* channel, index_t slice, index_t row, index_t column,
                                   Real* to) const {
-    const WindowAxis rows = conv.axes[1];
-    const index_t width = across.staged;
-    for (index_t i = 0; i < down.phases; ++i) {
-      const index_t top =
-          row * rows.stride + (i > 0 ? i * rows.dilation % rows.stride : 0) - rows.pad;
-      for (index_t j = 0; j < across.phases; ++j) {
-        const RowWindow window(conv.axes[2],
-                               j > 0 ? j * conv.axes[2].dilation % conv.axes[2].stride : 0);
-        for (index_t line = 0; line < down.staged; ++line, to += width) {
-          window.copy<Unit>(row_or_pad(conv, channel, slice, top + line * rows.stride), column,
-                            column + width, to);
-        }
-      }
-    }
+    const WindowAxis& rows = conv.axes[1];
+    const WindowAxis& columns = conv.axes[2];
     // What the flat loop reads past the box is never stored, but must not be slow to multiply.
-    for (index_t done = 0; done < kSlack; done = unrelated(done + Unit::lanes)) {
-      store_pack<Unit>(to + done, typename Unit::template Pack<Real>(0));
+    const index_t all = down.phases * across.phases * phase_elements() + kSlack;
+    for (index_t done = 0; done < all; done = unrelated(done + 4 * Unit::lanes)) {
+      GNOMON_DETAIL_UNROLL_SLOTS
+      for (int k = 0; k < 4; ++k)
+        store_pack<Unit>(to + done + k * Unit::lanes, typename Unit::template Pack<Real>(0));
+    }
+    if (slice < 0 || slice >= conv.axes[0].extent) return;
+    for (index_t i = 0; i < down.phases; ++i) {
+      const TapWindow vertical(rows, i > 0 ? i * rows.dilation % rows.stride : 0);
+      const Bounds high = vertical.within(row, row + down.staged);
+      for (index_t j = 0; j < across.phases; ++j, to += phase_elements()) {
+        const TapWindow horizontal(columns, j > 0 ? j * columns.dilation % columns.stride : 0);
+        const Bounds wide = horizontal.within(column, column + across.staged);
+        if (high.begin == high.end || wide.begin == wide.end) continue;
+        const index_t first =
+            (slice * rows.extent + vertical.element(high.begin)) * columns.extent +
+            horizontal.element(wide.begin);
+        gather_rows<Unit, Real>(
+            {channel + first, rows.stride * columns.extent, columns.stride},
+            {to + (high.begin - row) * across.staged + (wide.begin - column), across.staged},
+            high.end - high.begin, wide.end - wide.begin);
+      }
     }
   }
 
@@ -163,18 +173,14 @@ struct DirectConv {
   GNOMON_DETAIL_INLINE static void store(Block<const Real> from, Block<Real> to, index_t rows,
                                          index_t columns) {
     constexpr index_t kLanes = Unit::lanes;
-    for (index_t row = 0; row < rows; ++row) {
-      if (columns >= kLanes) {
-        for (index_t next = 0; next < columns; next = unrelated(next + kLanes)) {
-          const index_t column = lesser(next, columns - kLanes);
-          store_pack<Unit>(to.at(row, 0) + column, load_pack<Unit>(from.at(row, 0) + column));
-        }
-      } else if ((rows - row) * columns >= kLanes && columns == to.row_step) {
-        // The next rows overwrite what is too much.
-        store_pack<Unit>(to.at(row, 0), load_pack<Unit>(from.at(row, 0)));
-      } else {
-        store_first<Unit>(to.at(row, 0), columns, load_pack<Unit>(from.at(row, 0)));
-      }
+    // What a short row writes too much, the next ones overwrite.
+    const index_t loose = columns >= kLanes ? rows
+                          : columns == to.row_step
+                              ? greater<index_t>(rows - quick_quotient(kLanes - 1, columns), 0)
+                              : 0;
+    gather_rows<Unit>(from, to, loose, columns);
+    for (index_t row = loose; row < rows; ++row) {
+      store_first<Unit>(to.at(row, 0), columns, load_pack<Unit>(from.at(row, 0)));
     }
   }
 };

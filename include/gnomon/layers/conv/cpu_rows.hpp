@@ -3,76 +3,83 @@
 #include <gnomon/layers/conv/geometry.hpp>
 #include <gnomon/linalg/dot/cpu_tiles.hpp>
 
-// Reads evenly spaced elements of a row of x, with 0s for the pad.
+// Copies the elements of x that one tap reads, and 0s for the pad.
 namespace gnomon::detail {
 
-/// Column j is element `start + j * stride` of a row. It exists for j in [first, last).
-struct RowWindow {
+/// Position j along an axis is element `start + j * stride` of x. It exists for j in [first, last).
+struct TapWindow {
   index_t start;
   index_t stride;
   index_t first;
   index_t last;
 
-  GNOMON_DETAIL_INLINE RowWindow(const WindowAxis& axis, index_t offset)
+  GNOMON_DETAIL_INLINE TapWindow(const WindowAxis& axis, index_t offset)
       : start(offset - axis.pad),
         stride(axis.stride),
-        first(start >= 0 ? 0 : quick_quotient(stride - 1 - start, stride)),
-        last(start >= axis.extent ? 0 : quick_quotient(axis.extent - start + stride - 1, stride)) {}
+        first(steps_to(-start)),
+        last(steps_to(axis.extent - start)) {}
 
-  /// Writes columns [begin, end) of a row, which is null in the pad, and up to a pack beyond them.
-  template <class Unit, class Real>
-  GNOMON_DETAIL_INLINE void copy(const Real* row, index_t begin, index_t end, Real* to) const {
-    using P = typename Unit::template Pack<Real>;
-    constexpr index_t kLanes = Unit::lanes;
-    const index_t low = row == nullptr ? end : clamped(first, begin, end);
-    const index_t high = clamped(last, low, end);
-    index_t j = begin;
-    for (; j < low; j = unrelated(j + kLanes)) store_pack<Unit>(to + (j - begin), P(0));
-    if (low < high) {
-      j = low;
-      if (stride == 1) {
-        for (; j + kLanes <= high; j = unrelated(j + kLanes)) {
-          store_pack<Unit>(to + (j - begin), load_pack<Unit>(row + (start + j)));
-        }
-        if (j < high) {
-          store_pack<Unit>(to + (j - begin), load_first<Unit>(row + (start + j), high - j));
-          j += kLanes;
-        }
-      } else if (stride == 2) {
-        for (; j < high; j = unrelated(j + kLanes)) {
-          store_pack<Unit>(to + (j - begin),
-                           even_ones<Unit>(row + (start + 2 * j), 2 * (high - j) - 1));
-        }
-      } else {
-        for (; j < high; j = unrelated(j + 1)) to[j - begin] = row[start + j * stride];
-      }
-    } else {
-      j = lesser(j, end);
-    }
-    for (; j < end; j = unrelated(j + kLanes)) store_pack<Unit>(to + (j - begin), P(0));
+  /// Those of [begin, end) that exist.
+  GNOMON_DETAIL_INLINE Bounds within(index_t begin, index_t end) const {
+    const index_t low = clamped(first, begin, end);
+    return {low, clamped(last, low, end)};
   }
 
+  GNOMON_DETAIL_INLINE index_t element(index_t position) const { return start + position * stride; }
+
  private:
-  /// Of at most `count` elements.
-  template <class Unit, class Real>
-  GNOMON_DETAIL_INLINE static auto even_ones(const Real* from, index_t count) {
-    using P = typename Unit::template Pack<Real>;
-    constexpr index_t kLanes = Unit::lanes;
-    if (count >= 2 * kLanes) {
-      return every_other(load_pack<Unit>(from), load_pack<Unit>(from + kLanes), Constant<0>{});
-    }
-    const P high = count > kLanes ? load_first<Unit>(from + kLanes, count - kLanes) : P(0);
-    return every_other(load_first<Unit>(from, lesser(count, kLanes)), high, Constant<0>{});
+  GNOMON_DETAIL_INLINE index_t steps_to(index_t distance) const {
+    if (distance <= 0) return 0;
+    return stride == 1 ? distance : quick_quotient(distance + stride - 1, stride);
   }
 };
 
-/// The row of a channel at these two coordinates, or null if it is in the pad.
-template <class Real>
-GNOMON_DETAIL_INLINE const Real* row_or_pad(const ConvGeometry& conv, const Real* channel,
-                                            index_t slice, index_t row) {
-  const bool exists =
-      slice >= 0 && slice < conv.axes[0].extent && row >= 0 && row < conv.axes[1].extent;
-  return exists ? channel + (slice * conv.axes[1].extent + row) * conv.axes[2].extent : nullptr;
+/// Each row may be written up to a pack beyond its columns.
+template <class Unit, class Real>
+GNOMON_DETAIL_INLINE void zero_rows(Block<Real> to, index_t rows, index_t columns) {
+  for (index_t column = 0; column < columns; column += Unit::lanes) {
+    for (index_t row = 0; row < rows; row = unrelated(row + 1)) {
+      store_pack<Unit>(to.data + row * to.row_step + column, typename Unit::template Pack<Real>(0));
+    }
+  }
+}
+
+/// A row of less than a pack is followed by 0s up to one.
+template <class Unit, class Real>
+GNOMON_DETAIL_INLINE void gather_rows(Block<const Real> from, Block<Real> to, index_t rows,
+                                      index_t columns) {
+  using P = typename Unit::template Pack<Real>;
+  constexpr index_t kLanes = Unit::lanes;
+  const auto each_pack = [&](const auto& load) GNOMON_DETAIL_LAMBDA {
+    const index_t last = greater<index_t>(columns - kLanes, 0);
+    for (index_t left = rows; left > 0; left = unrelated(left - 1)) {
+      for (index_t j = 0; j < last; j = unrelated(j + kLanes))
+        store_pack<Unit>(to.data + j, load(j));
+      store_pack<Unit>(to.data + last, load(last));
+      from.data += from.row_step;
+      to.data += to.row_step;
+    }
+  };
+  if (from.column_step == 1 && columns >= kLanes) {
+    each_pack([&](index_t j) GNOMON_DETAIL_LAMBDA { return load_pack<Unit>(from.data + j); });
+  } else if (from.column_step == 1) {
+    each_pack([&](index_t j)
+                  GNOMON_DETAIL_LAMBDA { return load_first<Unit>(from.data + j, columns); });
+  } else if (from.column_step == 2) {
+    const index_t span = 2 * lesser(columns, kLanes) - 1;
+    each_pack([&](index_t j) GNOMON_DETAIL_LAMBDA {
+      const Real* const first = from.data + 2 * j;
+      return span > kLanes
+                 ? every_other(load_pack<Unit>(first),
+                               load_first<Unit>(first + kLanes, span - kLanes), Constant<0>{})
+                 : every_other(load_first<Unit>(first, span), P(0), Constant<0>{});
+    });
+  } else {
+    for (index_t row = 0; row < rows; ++row) {
+      for (index_t j = 0; j < columns; j = unrelated(j + 1))
+        to.data[row * to.row_step + j] = *from.at(row, j);
+    }
+  }
 }
 
 }  // namespace gnomon::detail

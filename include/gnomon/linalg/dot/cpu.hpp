@@ -4,102 +4,11 @@
 #include <numeric>
 
 #include <gnomon/launch/kernel.hpp>
-#include <gnomon/linalg/dot/cpu_serial.hpp>
+#include <gnomon/linalg/dot/cpu_tiny.hpp>
 #include <gnomon/linalg/host_blas.hpp>
 
 // Chooses the form of a product on the CPU, and divides it among the threads.
 namespace gnomon::detail {
-
-/// Elements from one matrix of a batch to the next.
-struct BatchSteps {
-  index_t a;
-  index_t b;
-  index_t c;
-};
-
-template <class Real>
-struct ProductBatch {
-  HostProduct<Real> first;
-  index_t count;
-  BatchSteps steps;
-
-  HostProduct<Real> operator[](index_t index) const {
-    HostProduct<Real> product = first;
-    product.a = first.a.moved(index * steps.a);
-    product.b = first.b.moved(index * steps.b);
-    product.c.data += index * steps.c;
-    return product;
-  }
-
-  ProductBatch transposed() const {
-    return {first.transposed(), count, {steps.b, steps.a, steps.c}};
-  }
-
-  /// Threads pay from some ten microseconds of work on. Reading an element takes as long as eight
-  /// multiplications.
-  index_t useful_threads() const {
-    const auto rows = static_cast<double>(first.rows() + 8);
-    const auto columns = static_cast<double>(first.columns() + 8);
-    const double work = rows * columns * static_cast<double>(first.depth() * count);
-    const double shares = work / 4 / static_cast<double>(thresholds.parallel_work);
-    return static_cast<index_t>(clamped<double>(shares, 1, cpu_threads()));
-  }
-};
-
-/// For matrices of `Real` whose rows fit one pack. Nothing is set up for each.
-template <class Real>
-struct TinyProducts {
-  static constexpr const char* name = "dot";
-  static constexpr index_t parallel_from = 2;
-  static constexpr index_t kMostDepth = 16;
-
-  static bool suits(const HostProduct<Real>& product) {
-    return product.a.is_real() && product.b.is_real() && product.depth() <= kMostDepth &&
-           product.rows() <= kMostDepth && product.columns() * kSizeOf<Real> <= register_bytes();
-  }
-
-  static void Map(index_t worker, const ProductBatch<Real>& batch, index_t workers) {
-    vectorised<void (*)(const ProductBatch<Real>&, index_t, index_t), TinyProducts,
-               kSizeOf<Real>>()(batch, share_begin(batch.count, worker, workers),
-                                share_begin(batch.count, worker + 1, workers));
-  }
-
-  template <class Unit>
-  GNOMON_DETAIL_INLINE static void run(const ProductBatch<Real>& batch, index_t begin,
-                                       index_t end) {
-    using P = typename Unit::template Pack<Real>;
-    const HostProduct<Real>& first = batch.first;
-    const MatrixLayout of_a = first.a.layout;
-    const MatrixLayout of_b = first.b.layout;
-    const Real scale = first.scale;
-    for (index_t index = begin; index < end; ++index) {
-      const Block<const Real> a{pointer_at<const Real>(first.a.address) + index * batch.steps.a,
-                                of_a.row_stride, of_a.column_stride};
-      const Real* const b = pointer_at<const Real>(first.b.address) + index * batch.steps.b;
-      const Block<Real> c{first.c.data + index * batch.steps.c, first.c.row_step,
-                          first.c.column_step};
-      P terms[kMostDepth];
-      for (index_t k = 0; k < of_b.rows; ++k) {
-        terms[k] = Unit::template load<Real>(
-            {address_of(b + k * of_b.row_stride), of_b.column_stride * kSizeOf<Real>}, 0,
-            static_cast<int>(of_b.columns));
-      }
-      for (index_t row = 0; row < of_a.rows; ++row) {
-        P sum = Real{0};
-        for (index_t k = 0; k < of_b.rows; ++k) {
-          keep_branches();
-          sum = multiply_add(P(*a.at(row, k)), terms[k], sum);
-        }
-        const auto sums = lanes_of(sum * scale);
-        for (int column = 0; column < of_b.columns; ++column) {
-          keep_branches();
-          Real& element = *c.at(row, column);
-          element = first.accumulate ? element + sums[column] : sums[column];
-        }
-      }
-    }
-  }
-};
 
 /// A task is a rectangle of one result. The order of each sum does not depend on their number.
 template <class Real>
@@ -194,27 +103,10 @@ index_t parts_of_sum(const HostProduct<Real>& product, ProductForm form) {
 struct SumOfParts {
   static constexpr const char* name = "dot";
 
-  /// The first part becomes the sum.
   template <class Real>
-  static void Map(index_t row, const HostProduct<Real>& product, Real* partial, index_t parts) {
-    const index_t columns = product.columns();
-    Real* const sums = partial + row * columns;
-    vectorised<void (*)(Real*, index_t, index_t, index_t), SumOfParts, kSizeOf<Real>>()(
-        sums, columns, product.rows() * columns, parts);
-    product.store_sums(row, 0, columns, sums);
-  }
-
-  template <class Unit, class Real>
-  GNOMON_DETAIL_INLINE static void run(Real* sums, index_t count, index_t step, index_t parts) {
-    for (index_t first = 0; first < count; first += Unit::lanes) {
-      const index_t lanes = lesser<index_t>(count - first, Unit::lanes);
-      auto total = load_first<Unit>(sums + first, lanes);
-      for (index_t part = 1; part < parts; ++part) {
-        keep_branches();
-        total = total + load_first<Unit>(sums + part * step + first, lanes);
-      }
-      store_first<Unit>(sums + first, lanes, total);
-    }
+  static void Map(index_t row, const HostProduct<Real>& product, const Real* partial,
+                  index_t parts) {
+    product.store_sums(row, {0, product.columns()}, partial + row * product.columns(), parts);
   }
 };
 
@@ -245,7 +137,7 @@ __attribute__((noinline)) void run_products(ProductBatch<Real> batch, StreamRef 
     if (Tiny::suits(turned.first) && turned.first.b.has_dense_rows()) batch = turned;
   }
   if (Tiny::suits(batch.first)) {
-    const index_t workers = lesser(batch.useful_threads(), batch.count);
+    const index_t workers = lesser(batch.useful_threads(), batch.count * batch.first.rows());
     return Kernel<Tiny, cpu>::Launch({stream, call.caller}, workers, batch, workers);
   }
   const auto [form, is_transposed] = form_of(batch.first);

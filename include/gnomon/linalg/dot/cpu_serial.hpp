@@ -37,15 +37,36 @@ struct HostProduct {
             accumulate || first > 0};
   }
 
-  /// Finishes columns [begin, end) of a row, whose sums begin at column 0.
-  void store_sums(index_t row, index_t begin, index_t end, const Real* sums) const {
-    const Block<Real> to = c.from(row, 0);
-    const Real factor = scale;
-    for (index_t column = begin; column < end; ++column) {
-      Real& element = *to.at(0, column);
-      element = accumulate ? element + factor * sums[column] : factor * sums[column];
-    }
+  /// Finishes some columns of a row, whose sums begin at column 0. A sum may be in parts,
+  /// which lie as far apart as there are results.
+  void store_sums(index_t row, Bounds some, const Real* sums, index_t parts = 1) const {
+    vectorised<void (*)(const HostProduct&, index_t, Bounds, const Real*, index_t), StoreSums,
+               kSizeOf<Real>>()(*this, row, some, sums, parts);
   }
+
+  struct StoreSums {
+    template <class Unit>
+    GNOMON_DETAIL_INLINE static void run(const HostProduct& product, index_t row, Bounds some,
+                                         const Real* sums, index_t parts) {
+      using P = typename Unit::template Pack<Real>;
+      const Block<Real> c = product.c.from(row, 0);
+      const P scale = product.scale;
+      const bool accumulate = product.accumulate;
+      const index_t results = product.rows() * product.columns();
+      for (index_t first = some.begin; first < some.end; first += Unit::lanes) {
+        const int lanes = static_cast<int>(lesser<index_t>(some.end - first, Unit::lanes));
+        P total = load_first<Unit>(sums + first, lanes);
+        for (index_t part = 1; part < parts; part = unrelated(part + 1)) {
+          total = total + load_first<Unit>(sums + part * results + first, lanes);
+        }
+        const LaneWalk to{address_of(c.at(0, first)), c.column_step * kSizeOf<Real>};
+        Unit::template store<Real>(
+            to, 0, lanes,
+            accumulate ? multiply_add(total, scale, Unit::template load<Real>(to, 0, lanes))
+                       : total * scale);
+      }
+    }
+  };
 };
 
 enum class ProductForm { tiles, stream_rows, stream_columns };
@@ -109,7 +130,9 @@ class SerialProducts {
 
   void multiply_blocks(const HostProduct<Real>& product) const {
     const index_t depth = even_part(product.depth(), kBlockDepth);
-    const bool is_small = product.rows() * depth <= kStreamElements;
+    // A copy of a pays only if several tiles read it, and it is too large for L1.
+    const bool is_small = product.rows() * depth <= kStreamElements ||
+                          (product.columns() <= tile_columns<Real>() && depth <= 32);
     const bool a_stays = product.a.is_real() && (product.a.has_dense_rows() || is_small);
     const index_t most_rows = kRoomOfA / round_up(depth, kPadded) / kTileRows * kTileRows;
     const index_t rows = round_up(even_part(product.rows(), most_rows), kTileRows);
@@ -190,8 +213,8 @@ class SerialProducts {
     const index_t whole = by_rows ? columns / lanes * lanes : columns;
     const index_t repeated = round_up(columns, lanes) - columns;
     for (index_t row = 0; row < rows; ++row) {
-      product.store_sums(row, 0, whole, sums.at(row, 0));
-      product.store_sums(row, whole, columns, sums.at(row, repeated));
+      product.store_sums(row, {0, whole}, sums.at(row, 0));
+      if (whole < columns) product.store_sums(row, {whole, columns}, sums.at(row, repeated));
     }
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+
 #include <gnomon/cpu/panel.hpp>
 #include <gnomon/simd/isa.hpp>
 
@@ -28,7 +30,10 @@ struct Block {
     return {at(row, column), row_step, column_step};
   }
   GNOMON_DETAIL_INLINE Block transposed() const { return {data, column_step, row_step}; }
-  GNOMON_DETAIL_INLINE operator Block<const T>() const { return {data, row_step, column_step}; }
+  template <std::same_as<const T> ReadOnly>
+  GNOMON_DETAIL_INLINE operator Block<ReadOnly>() const {
+    return {data, row_step, column_step};
+  }
 };
 
 /// Memory that the next block will read: `runs` runs of bytes, `pitch` apart.
