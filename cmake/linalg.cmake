@@ -11,7 +11,7 @@ endif()
 if(GNOMON_USE_CBLAS AND GNOMON_CBLAS_LIBRARY)
   target_link_libraries(gnomon::linalg INTERFACE ${GNOMON_CBLAS_LIBRARY})
 else()
-  message(STATUS "gnomon: no OpenBLAS, so linalg on the cpu uses the library's own slower loops")
+  message(STATUS "gnomon: no OpenBLAS, so linalg on the cpu uses the library's own loops at every size")
   target_compile_definitions(gnomon::linalg INTERFACE GNOMON_NO_CBLAS)
 endif()
 

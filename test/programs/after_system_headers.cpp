@@ -2,10 +2,12 @@
 #include "../toolchains/system_headers.hpp"
 
 #include <gnomon/autograd.hpp>
+#include <gnomon/checkpoint_reader.hpp>
 #include <gnomon/gnomon.hpp>
 #include <gnomon/graph.hpp>
 #include <gnomon/interop.hpp>
 #include <gnomon/io.hpp>
+#include <gnomon/layers.hpp>
 #include <gnomon/linalg.hpp>
 #include <gnomon/random.hpp>
 #include <gnomon/testing.hpp>

@@ -26,10 +26,10 @@ void check_product(Dice& dice, const Shape<3>& sides, index_t batch) {
   dice.one_in(2) ? assign(c.view, req, 2 * dot(a.view, b.view))
                  : assign(turned(c.view), req, 2 * dot(turned(b.view), turned(a.view)));
   const auto expected = tabulate(old.shape, [&](auto at) {
-    const double* const row = &x.values[x.flat({at[0], at[1], 0})];
-    const double* const column = &w.values[w.flat({at[0], 0, at[2]})];
+    const double* const row = x.values.data() + x.flat({at[0], at[1], 0});
+    const double* const matrix = w.values.data() + w.flat({at[0], 0, 0});
     double total = req == kAddTo ? old[at] : 0;
-    for (index_t k = 0; k < sides[2]; ++k) total += 2 * row[k] * column[k * sides[1]];
+    for (index_t k = 0; k < sides[2]; ++k) total += 2 * row[k] * matrix[k * sides[1] + at[2]];
     return total;
   });
   BOOST_TEST(difference(c.read(), expected.values) == "");

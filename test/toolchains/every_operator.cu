@@ -5,6 +5,7 @@
 #include <gnomon/gnomon.hpp>
 #include <gnomon/graph.hpp>
 #include <gnomon/io.hpp>
+#include <gnomon/layers.hpp>
 #include <gnomon/linalg.hpp>
 #include <gnomon/random.hpp>
 #include <gnomon/testing.hpp>
@@ -79,6 +80,14 @@ struct EveryOperator {
     x = load_npy<xpu, 2, T>("x.npy");
     save_checkpoint("x.safetensors", {{"x", x}});
     load_checkpoint("x.safetensors", {{"x", x}});
+  }
+
+  void layers(Random& random) {
+    y = dropout(random, silu(layer_norm(x, row, row)) + rope(rms_norm(x, row)));
+    images = batch_norm(conv(images, images), row, row, row, row);
+    frames = attention(frames, frames, frames, x > 0);
+    tie(y, positions) = topk(x, 2);
+    labels = categorical(random, x);
   }
 
   void gradients(const Parameters<xpu>& parameters) {
