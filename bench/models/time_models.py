@@ -57,10 +57,8 @@ def generation(folder: Path, kind: str) -> Job:
     tokens = torch.randint(50257, (1, PROMPT + DECODED))
 
     def runner(model: Any) -> Callable[[], Any]:
-        with torch.inference_mode():
-            cache = model(tokens[:, :PROMPT], logits_to_keep=1).past_key_values
+        cache = model(tokens[:, :PROMPT], logits_to_keep=1).past_key_values
 
-        @torch.inference_mode()
         def run() -> Any:
             if kind == "prefill":
                 return model(tokens[:, :PROMPT], logits_to_keep=1).logits
@@ -96,6 +94,7 @@ def fine_tuning(folder: Path, sequences: int, fused: bool) -> Job:
     optimiser = torch.optim.AdamW(model.parameters(), lr=5e-5, fused=fused or None)
     tokens = torch.randint(50257, (sequences, PROMPT + 1))
 
+    @torch.enable_grad()
     def run() -> Any:
         optimiser.zero_grad()
         logits = model(tokens[:, :-1], use_cache=False).logits
@@ -183,8 +182,8 @@ def race(job: Job, program: str, folder: Path, rounds: int) -> tuple[float, floa
             own: list[float] = []
             theirs: list[float] = []
             for _ in range(rounds):
-                # The other's idle threads must have stopped spinning.
-                time.sleep(0.03)
+                # The other's idle threads must have stopped spinning. PyTorch's go on for 0.2 s.
+                time.sleep(0.25 if torch.get_num_threads() > 1 else 0)
                 print(calls, file=ours.stdin)
                 own += map(float, ours.stdout.readline().split())
                 time.sleep(0.03)
@@ -197,8 +196,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
     parser.add_argument("--jobs", default="", help="a pattern for their names")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
+    torch.set_grad_enabled(False)
     logging.disable_progress_bar()
     logging.set_verbosity_error()
     wanted = ["config.json", "model.safetensors"]

@@ -1,4 +1,4 @@
-// GPT-2 from its published weights. It reads token numbers from its input; `main.py` does the text.
+// GPT-2 from its published weights. It reads token numbers from its input; `text.py` does the text.
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
@@ -119,10 +119,11 @@ int train(const gpt2::Model<xpu>& model, gpt2::Tokens<xpu> text, const Options& 
     std::printf("resuming after %d steps from %s\n", adam.steps(), options.checkpoint.c_str());
   }
   const index_t first = adam.steps();
+  index_t step = first;
   const InterruptScope interrupts;
   try {
     const auto start = std::chrono::steady_clock::now();
-    for (index_t step = first; step < options.steps; ++step) {
+    while (step < options.steps) {
       const auto starts = (arange(options.batch) + step * options.batch) * options.length %
                           (text.size() - options.length);
       const TensorContainer<xpu, 2, index_t> windows =
@@ -132,24 +133,29 @@ int train(const gpt2::Model<xpu>& model, gpt2::Tokens<xpu> text, const Options& 
       const Variable<xpu, 0> loss = model.loss(windows, random, options.dropout);
       tape.backward(loss, parameters);
       adam.step();
+      ++step;
       const float value = loss.item();
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      std::cout << "step " << step + 1 << '/' << options.steps;
+      std::cout << "step " << step << '/' << options.steps;
       std::printf("  loss %.6f  %.0f s left\n", value,
-                  taken.count() * static_cast<double>(options.steps - step - 1) /
-                      static_cast<double>(step + 1 - first));
+                  taken.count() * static_cast<double>(options.steps - step) /
+                      static_cast<double>(step - first));
     }
     // If this fails, the checkpoint below still keeps the work.
     save_checkpoint(options.output, parameters.state());
   } catch (const Error& error) {
-    if (adam.steps() > first) {
+    if (step > first) {
       save_checkpoint(options.checkpoint, adam.state());
-      std::printf("saved after %d steps to %s; run again to resume\n", adam.steps(),
+      std::printf("saved after %d steps to %s; run again to resume\n", static_cast<int>(step),
                   options.checkpoint.c_str());
     }
     if (const auto* interrupted = dynamic_cast<const Interrupted*>(&error))
       return 128 + interrupted->signal();
     throw;
+  }
+  // A checkpoint that this run did not take further may be someone's model.
+  if (resumes && step > first && !std::filesystem::equivalent(options.checkpoint, options.output)) {
+    std::filesystem::remove(options.checkpoint);
   }
   std::printf("saved the model to %s\n", options.output.c_str());
   return 0;

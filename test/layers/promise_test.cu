@@ -127,9 +127,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(bad_arguments_are_named_with_their_line, xpu, Devi
   const TensorContainer<xpu, 4> x(Shape{1, 4, 3, 3}, 0);
   const TensorContainer<xpu, 1> four(Shape{4}, 0);
   Random random(1);
-#define CHECK_REFUSED(call, cause)                                       \
-  BOOST_CHECK_EXCEPTION((void)call, ShapeError, [](const Error& error) { \
-    return mentions(cause)(error) && mentions("promise_test")(error);    \
+#define CHECK_REFUSED(call, cause)                                         \
+  BOOST_CHECK_EXCEPTION((void)(call), ShapeError, [](const Error& error) { \
+    return mentions(cause)(error) && mentions("promise_test")(error);      \
   })
   CHECK_REFUSED(conv(x, x, {.groups = 3}), "3 groups do not divide");
   CHECK_REFUSED(conv(x, x.slice(1, 0, 2)), "must have 4 channels");

@@ -123,7 +123,7 @@ struct RulesOf {
   template <unsigned kWanted, class... Tensors>
   using Backward = RuleForEach<kWanted, AllRules, Tensors...>;
 
-  static const AllRules& callable(const AllRules& rules) { return rules; }
+  static AllRules callable(const AllRules& rules) { return rules; }
 };
 
 template <int kOperands, class Function>
@@ -132,7 +132,7 @@ struct RulesOf<std::tuple<JointRule<kOperands, Function>>> {
   template <unsigned kWanted, class... Tensors>
   using Backward = RuleForAll<Function, kWanted, false>;
 
-  static const Function& callable(const auto& rules) { return std::get<0>(rules).function; }
+  static Function callable(const auto& rules) { return std::get<0>(rules).function; }
 };
 
 }  // namespace gnomon::detail

@@ -127,8 +127,7 @@ struct GpuStream : Polls<false> {
       if (i < share.rows && own < kWarp * kLanes && share.column + own < columns) {
         float total = 0;
         GNOMON_DETAIL_UNROLL
-        for (int other = 0; other < kWarps; ++other)
-          total += of_warp[other][own % kLanes][own / kLanes];
+        for (const auto& other : of_warp) total += other[own % kLanes][own / kLanes];
         share.sums[i * columns + share.column + own] = total;
       }
       __syncthreads();

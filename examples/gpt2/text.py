@@ -1,11 +1,11 @@
 """Text in and text out for the gpt2 program. Options that are not listed here go to that."""
 
 import argparse
-import contextlib
 import json
-import signal
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -48,30 +48,28 @@ def main() -> int:
     command = [sys.argv[1], options.command, weights, "--heads", config["n_head"]]
     command += ["--stop", config["eos_token_id"], *passed_on]
     tokens = tokenizer.encode(text).ids or [config["bos_token_id"]]
-    with subprocess.Popen(
-        [str(word) for word in command],
-        stdin=subprocess.PIPE,
-        stdout=None if trains else subprocess.PIPE,
-        text=True,
-    ) as program:
-        # The program saves its checkpoint on these, and this waits for it.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda caught, _: program.send_signal(caught))
-        assert program.stdin
-        # A program that refuses its options reads nothing, and says why itself.
-        with contextlib.suppress(BrokenPipeError), program.stdin:
-            program.stdin.write(" ".join(map(str, tokens)))
-        if program.stdout:
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as numbers:
+        numbers.write(" ".join(map(str, tokens)))
+        numbers.seek(0)
+        if trains:
+            # The program takes this one's place, and so gets each signal exactly once.
+            os.dup2(numbers.fileno(), 0)
+            os.execv(words[0], words)
+        with subprocess.Popen(words, stdin=numbers, stdout=subprocess.PIPE, text=True) as program:
             stream = DecodeStream()
-            for line in program.stdout:
+            for line in program.stdout or ():
                 print(text + (stream.step(tokenizer, int(line)) or ""), end="", flush=True)
                 text = ""
-            print()
-    return program.returncode if program.returncode >= 0 else 128 - program.returncode
+    if program.returncode == 0:
+        print(text)
+    return program.returncode
 
 
 if __name__ == "__main__":
     try:
         sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (OSError, ValueError) as failure:
         sys.exit(str(failure))
