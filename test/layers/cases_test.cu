@@ -77,6 +77,10 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(of_batch_norm, xpu, Devices) {
     };
     check_layer(one, layer, Operand<xpu, 4, T>(one, "x"), Operand<xpu, 1, T>(one, "gain"),
                 Operand<xpu, 1, T>(one, "bias"));
+    const auto owning = batch_norm(one["x"].on<xpu, 4, T>(), one["mean"].on<xpu, 1, T>(),
+                                   one["variance"].on<xpu, 1, T>(), one["gain"].on<xpu, 1, T>(),
+                                   one["bias"].on<xpu, 1, T>(), options);
+    Case::compare(to_cpu(owning), one["y"]);
     // A forward and a backward pass have moved them once.
     Case::compare(to_cpu(means), one["new_mean"]);
     Case::compare(to_cpu(variances), one["new_variance"]);

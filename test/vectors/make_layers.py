@@ -145,7 +145,7 @@ def main() -> None:
     add_case("silu", "torch silu", F.silu, {"x": drawn(2, 12) * 8}, {})
     add_rope((2, 3, 8), 0, 10000, False)
     add_rope((2, 3, 6), 100000, 500000, False)
-    add_rope((1, 4, 10), 7, 100, True)
+    add_rope((1, 35, 4), 7, 100, True)
     add_topk((2, 100), 3, -1, True)
     add_topk((3, 7), 7, 1, False)
     add_topk((70, 2), 2, 0, False)

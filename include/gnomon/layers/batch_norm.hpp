@@ -43,7 +43,9 @@ struct ChannelStatistics {
   Running running_mean;
   Running running_variance;
   BatchNormOptions options;
-  bool updates;
+  bool updates = true;
+  /// Of running tensors that were temporaries.
+  Owners owners{};
 
   template <class E, class Real>
   void operator()(const E& x, const Tensor<xpu, 2, Real>& result, const Call& call) const {
@@ -117,9 +119,9 @@ auto batch_norm_gradients(const Dy& dy, const X& x, const Gain& gain,
 
 /// `(x - mean) / sqrt(variance + epsilon) * gain + bias` for each channel of x, which is (N, C,
 /// ...). In training, each evaluation updates the two running tensors.
-template <Expression X, class xpu, class Element, Expression Gain, Expression Bias>
-[[nodiscard]] auto batch_norm(X&& x, const Tensor<xpu, 1, Element>& running_mean,
-                              const Tensor<xpu, 1, Element>& running_variance, Gain&& gain,
+template <Expression X, detail::TensorLike Mean, detail::TensorLike Variance, Expression Gain,
+          Expression Bias>
+[[nodiscard]] auto batch_norm(X&& x, Mean&& running_mean, Variance&& running_variance, Gain&& gain,
                               Bias&& bias, BatchNormOptions options = {},
                               SourceLocation caller = SourceLocation::current()) {
   constexpr int N = detail::kRankOf<X>;
@@ -127,6 +129,7 @@ template <Expression X, class xpu, class Element, Expression Gain, Expression Bi
       N >= 2 && detail::kRankOf<Gain> == 1 && detail::kRankOf<Bias> == 1,
       "gnomon: wrong rank: batch_norm needs x of (N, C, ...), and a gain and bias of (C)");
   using T = detail::AsFloating<detail::ResultOf<X, Gain, Bias>>;
+  using Element = std::remove_pointer_t<decltype(running_mean.data())>;
   const detail::Call call{"batch_norm", caller};
   const auto input = detail::checked_expr<true>(std::forward<X>(x), call);
   const auto g = detail::checked_expr<true>(std::forward<Gain>(gain), call);
@@ -150,8 +153,10 @@ template <Expression X, class xpu, class Element, Expression Gain, Expression Bi
     if (std::is_const_v<Element>)
       call.fail<Error>("training cannot update running tensors that are const");
   }
-  const detail::ChannelStatistics<Tensor<xpu, 1, Element>> statistics{
-      running_mean, running_variance, options, true};
+  detail::ChannelStatistics<Tensor<detail::DeviceOf<Mean>, 1, Element>> statistics{
+      running_mean, running_variance, options};
+  statistics.owners.add(detail::as_expr(std::forward<Mean>(running_mean)).owners);
+  statistics.owners.add(detail::as_expr(std::forward<Variance>(running_variance)).owners);
   const auto forward = [=](const auto& values, const auto& gains, const auto& biases) {
     using Channels = detail::OverChannel<N>;
     return cast<T>(detail::standardised<compute_t<T>>(detail::as_expr(values), statistics) *

@@ -22,24 +22,34 @@ namespace detail {
 struct RotationTable {
   static constexpr const char* name = "rope";
 
-  template <class Real>
-  GNOMON_DETAIL_INLINE static void Map(index_t index, Real* table, index_t length, index_t pairs,
-                                       const RopeOptions& options) {
-    const index_t row = quick_quotient(index, pairs);
-    const index_t pair = index - row * pairs;
-    // In `float`, the angle at position 100,000 would be wrong in its second decimal.
-    const double angle =
-        static_cast<double>(options.offset + row) *
-        libm::pow(options.base, -static_cast<double>(pair) / static_cast<double>(pairs));
-    const index_t first = 2 * row * pairs + (options.interleaved ? 2 * pair : pair);
-    const index_t second = first + (options.interleaved ? 1 : pairs);
-    Real* const sines = table + 2 * length * pairs;
-    table[first] = table[second] = static_cast<Real>(libm::cos(angle));
-    sines[second] = static_cast<Real>(libm::sin(angle));
-    sines[first] = -sines[second];
-  }
+  static constexpr index_t parallel_from = 512;
+  /// One index takes so many positions of a pair, each by a turn from the one before.
+  static constexpr index_t kRun = 16;
 
-  static constexpr index_t parallel_from = 1024;
+  template <class Real>
+  GNOMON_DETAIL_INLINE static void Map(index_t index, Real* cosines, index_t length, index_t pairs,
+                                       const RopeOptions& options) {
+    const index_t run = quick_quotient(index, pairs);
+    const index_t pair = index - run * pairs;
+    // In `float`, the angle at position 100,000 would be wrong in its second decimal.
+    const double step =
+        libm::pow(options.base, -static_cast<double>(pair) / static_cast<double>(pairs));
+    const double angle = static_cast<double>(options.offset + run * kRun) * step;
+    const double turn[] = {libm::cos(step), libm::sin(step)};
+    double cosine = libm::cos(angle);
+    double sine = libm::sin(angle);
+    Real* const sines = cosines + 2 * length * pairs;
+    for (index_t row = run * kRun; row < lesser(run * kRun + kRun, length); ++row) {
+      const index_t first = 2 * row * pairs + (options.interleaved ? 2 * pair : pair);
+      const index_t second = first + (options.interleaved ? 1 : pairs);
+      cosines[first] = cosines[second] = static_cast<Real>(cosine);
+      sines[first] = static_cast<Real>(-sine);
+      sines[second] = static_cast<Real>(sine);
+      const double next = cosine * turn[0] - sine * turn[1];
+      sine = sine * turn[0] + cosine * turn[1];
+      cosine = next;
+    }
+  }
 };
 
 }  // namespace detail
@@ -70,8 +80,9 @@ template <Expression E>
                 const detail::Call& now) {
         const index_t pairs = result.size(2) / 2;
         Kernel<detail::RotationTable, xpu>::Launch(
-            {detail::TensorAccess::stream(result), now.caller}, result.size(1) * pairs,
-            result.data(), result.size(1), pairs, options);
+            {detail::TensorAccess::stream(result), now.caller},
+            detail::divide_up(result.size(1), detail::RotationTable::kRun) * pairs, result.data(),
+            result.size(1), pairs, options);
       });
   const int within_pair = options.interleaved ? N : N - 1;
   Shape<N + 1> pairs = detail::with_axis(shape, within_pair, 2);
