@@ -56,6 +56,27 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(scratch_memory_is_bounded_or_linear, xpu, Devices)
   CHECK_VALUES(q.grad(), Values(kLength, 1), 1e-4);
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_full_device_leaves_the_destination_whole, xpu, Devices) {
+  const SmallThresholds small;
+  const TensorContainer<xpu, 4> x(Shape{1, 1, 96, 1}, 1);
+  const TensorContainer<xpu, 4> y(x.shape(), 7);
+  int failures = 0;
+  for (index_t bytes = 0; bytes < 20'000; bytes += 3000) {
+    y = 7;
+    double wanted = 1;
+    set_memory_limit<xpu>(memory_stats<xpu>().in_use + bytes);
+    try {
+      y = attention(x, x, x, {.causal = true});
+    } catch (const OutOfMemory&) {
+      wanted = 7;
+      ++failures;
+    }
+    set_memory_limit<xpu>(no_memory_limit);
+    CHECK_VALUES(y, Values(96, wanted), 1e-5);
+  }
+  BOOST_TEST(failures > 2);
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(keys_that_no_query_sees_may_hold_anything, xpu, Devices) {
   const auto q = tensor_of<xpu>(Shape{1, 1, 1, 1}, {0});
   const auto k = tensor_of<xpu>(Shape{1, 1, 4, 1}, {kNan, 1, 2, kNan});

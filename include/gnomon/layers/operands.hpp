@@ -53,6 +53,9 @@ class LayerProducer : public TensorProducer<xpu, N, Stored> {
       : LayerProducer::TensorProducer(result), work_(work), inputs_(inputs...) {}
 
   bool accepts(const Producer::Target& target) const override {
+    // Running out of memory halfway must not leave the destination half written.
+    constexpr bool kMayStopHalfway = requires { Work::allocates_as_it_goes_on_gpu; };
+    if (kMayStopHalfway && std::is_same_v<xpu, gpu>) return false;
     const auto overwrites = [&](const E&... each) { return this->overwrites(target, each...); };
     return target.is_plain() && Work::suits(this->view_of(target)) &&
            !std::apply(overwrites, inputs_);

@@ -36,6 +36,7 @@ Tensor<xpu, N, T> with_rank(const Tensor<xpu, M, T>& tensor) {
 template <class Real>
 struct AttentionWork {
   static constexpr const char* name = "attention";
+  static constexpr bool allocates_as_it_goes_on_gpu = true;
   template <int kInput, class E>
   using Element = std::conditional_t<kInput == 1 || kInput == 2, FactorElement<Real, E>, Real>;
 

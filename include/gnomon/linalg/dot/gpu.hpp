@@ -89,7 +89,8 @@ struct GpuStream : Polls<false> {
 
   /// A thread keeps a pack of columns, and the warps take turns at the rows of b.
   GNOMON_DETAIL_DEVICE static void add_rows(const Job& job, const Share& share) {
-    __shared__ float of_warp[kWarps][kLanes][kWarp + 1];
+    // Padded, so that reading it across has no bank conflicts.
+    __shared__ float of_warp[kWarps][kLanes][kWarp + kWarp / kLanes];
     const int warp = static_cast<int>(threadIdx.x / kWarp);
     const int lane = static_cast<int>(threadIdx.x % kWarp);
     const index_t columns = job.b.layout.columns;
