@@ -10,6 +10,13 @@ using namespace gnomon;
 
 namespace {
 
+#if defined(__SANITIZE_ADDRESS__)
+// Each local variable then has a place of its own, with guard zones around it.
+constexpr std::size_t kStackBytes = 256 << 10;
+#else
+constexpr std::size_t kStackBytes = 64 << 10;
+#endif
+
 bool is_right = true;
 
 void expect(const char* name, double value, double wanted) {
@@ -38,7 +45,7 @@ int main() {
   pthread_attr_t attributes;
   pthread_t thread;
   if (pthread_attr_init(&attributes) != 0 ||
-      pthread_attr_setstacksize(&attributes, 64 << 10) != 0 ||
+      pthread_attr_setstacksize(&attributes, kStackBytes) != 0 ||
       pthread_create(&thread, &attributes, assign_formulas, nullptr) != 0 ||
       pthread_join(thread, nullptr) != 0) {
     std::printf("no thread with a small stack could be started\n");

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <gnomon/core/config.hpp>
 
@@ -46,7 +45,9 @@ __attribute__((noinline, cold)) inline std::string operators_in(std::string_view
     if (rest.starts_with(kOurs)) rest.remove_prefix(kOurs.size());
     if (rest.starts_with("op::")) rest.remove_prefix(4);
     const std::string_view type = rest.substr(0, rest.find_first_of("<>,;]} "));
-    const std::string name(operator_of(type, rest, std::exchange(is_folded, type == "Fold")));
+    const std::string name(operator_of(type, rest, is_folded));
+    // A fold names its element type, and then its operation.
+    is_folded = type == "Fold" || (is_folded && name.empty());
     if (!name.empty() && names.find(' ' + name + ' ') == names.npos) names += name + ' ';
   }
   if (names.size() > 1) {
