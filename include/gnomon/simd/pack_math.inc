@@ -90,8 +90,10 @@ GNOMON_DETAIL_TARGET Pack<T, W> multiply_add(const Pack<T, W>& a, const Pack<T, 
   const typename Pack<T, W>::Raw second = b.raw;
 #if defined(__x86_64__)
   if constexpr (kRegisterBytes > 16) {
-    if constexpr (sizeof(T) == 4) asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(first), "v"(second));
-    if constexpr (sizeof(T) == 8) asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(first), "v"(second));
+    if constexpr (sizeof(T) == 4)
+      asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(first), "v"(second));
+    if constexpr (sizeof(T) == 8)
+      asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(first), "v"(second));
     return Pack<T, W>::of(sum);
   }
 #endif

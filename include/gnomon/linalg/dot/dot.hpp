@@ -97,7 +97,8 @@ class Product : public TensorProducer<xpu, N, T> {
         tf32_};
     BatchAxes batch(kBatchRank, this->extents, target.strides, batch_strides(a), batch_strides(b));
     batch.join_shared(whole);
-    batch.for_each_call(whole, [&](const auto& gemm) { run_gemm(xpu{}, gemm, target.stream, call); });
+    batch.for_each_call(whole,
+                        [&](const auto& gemm) { run_gemm(xpu{}, gemm, target.stream, call); });
   }
 
   A a_;
