@@ -10,7 +10,6 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 
 def folder_of(model: str) -> Path:
@@ -42,7 +41,7 @@ def main() -> int:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     if config.get("model_type") != "gpt2":
         sys.exit(f"{options.model} is a model of type {config.get('model_type')}, not gpt2")
-    tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
+    tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8")).compile()
     index = folder / "model.safetensors.index.json"
     weights = options.weights or (index if index.exists() else folder / "model.safetensors")
     command = [sys.argv[1], options.command, weights, "--heads", config["n_head"]]
@@ -57,9 +56,9 @@ def main() -> int:
             os.dup2(numbers.fileno(), 0)
             os.execv(words[0], words)
         with subprocess.Popen(words, stdin=numbers, stdout=subprocess.PIPE, text=True) as program:
-            stream = DecodeStream()
+            stream = tokenizer.decode_stream()
             for line in program.stdout or ():
-                print(text + (stream.step(tokenizer, int(line)) or ""), end="", flush=True)
+                print(text + (stream.step(int(line)) or ""), end="", flush=True)
                 text = ""
     if program.returncode == 0:
         print(text)
