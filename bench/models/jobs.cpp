@@ -126,14 +126,14 @@ int main(int argc, char** argv) try {
   if (argc != 5) return 2;
   const Job job = job_of(argv[1], CheckpointReader(argv[2]), CheckpointReader(argv[3]));
   save_checkpoint(argv[4], {{"result", job()}});
-  std::cout << "ready" << std::endl;
+  std::cout << "ready\n" << std::flush;
   for (int calls = 0; std::cin >> calls;) {
     for (int call = 0; call < calls; ++call) {
       const auto start = Clock::now();
       (void)job();
       std::cout << std::chrono::duration<double>(end - start).count() << ' ';
     }
-    std::cout << std::endl;
+    std::cout << '\n' << std::flush;
   }
   return 0;
 } catch (const std::exception& error) {
