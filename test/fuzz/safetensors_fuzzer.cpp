@@ -11,8 +11,10 @@ namespace {
 StoredTensors parse(std::string_view bytes, index_t data_bytes, const FileCall& file) {
   const index_t length = safetensors_header_bytes(bytes.substr(0, kSafetensorsLengthBytes),
                                                   static_cast<index_t>(bytes.size()), file);
+  Metadata metadata;
   return parse_safetensors_header(
-      bytes.substr(kSafetensorsLengthBytes, static_cast<std::size_t>(length)), data_bytes, file);
+      bytes.substr(kSafetensorsLengthBytes, static_cast<std::size_t>(length)), data_bytes, file,
+      metadata);
 }
 
 template <int N, class T>

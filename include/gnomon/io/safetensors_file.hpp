@@ -19,7 +19,7 @@ struct SafetensorsContents {
         safetensors_header_bytes(input.text(0, kSafetensorsLengthBytes), input.size(), file);
     data_begin = kSafetensorsLengthBytes + header_bytes;
     tensors = parse_safetensors_header(input.text(kSafetensorsLengthBytes, header_bytes),
-                                       input.size() - data_begin, file, &metadata);
+                                       input.size() - data_begin, file, metadata);
   }
 };
 

@@ -49,7 +49,7 @@ inline index_t safetensors_header_bytes(std::string_view front, index_t file_byt
   return static_cast<index_t>(length);
 }
 
-inline void read_metadata(JsonScanner& scanner, const FileCall& file, Metadata* kept) {
+inline void read_metadata(JsonScanner& scanner, const FileCall& file, Metadata& kept) {
   if (scanner.accept("null")) return;
   scanner.object([&](const std::string& key) {
     const bool is_version = key == kCheckpointVersionKey;
@@ -58,7 +58,7 @@ inline void read_metadata(JsonScanner& scanner, const FileCall& file, Metadata* 
       file.fail("it is a checkpoint of version ", in_quotes(value),
                 ", and this library reads version ", kCheckpointVersion);
     }
-    if (kept != nullptr) kept->emplace(key, value);
+    kept.emplace(key, value);
   });
 }
 
@@ -130,7 +130,7 @@ inline void check_tensors_fill_data(const StoredTensors& tensors, index_t data_b
 
 /// `data_bytes` is what follows the header in the file.
 inline StoredTensors parse_safetensors_header(std::string_view text, index_t data_bytes,
-                                              const FileCall& file, Metadata* metadata = nullptr) {
+                                              const FileCall& file, Metadata& metadata) {
   if (!is_utf8(text)) file.fail("the header is not UTF-8");
   StoredTensors tensors;
   JsonScanner scanner(text, file);

@@ -24,7 +24,7 @@ struct ShardIndex {
     scanner.accept(kByteOrderMark);
     bool has_map = false;
     scanner.object([&](const std::string& key) {
-      if (key == "metadata") return read_metadata(scanner, file, &metadata);
+      if (key == "metadata") return read_metadata(scanner, file, metadata);
       if (key != "weight_map") return scanner.skip_value();
       has_map = true;
       scanner.object([&](const std::string& name) {
