@@ -122,20 +122,27 @@ class ProfileLog {
     enter_waiting(wait);
   }
 
-  /// Calls `each` on the rows, the longest time first.
+  /// Calls `each(row, total)`, the longest time first. The total, which it returns too, has the
+  /// summed count and time.
   template <class Each>
-  void for_each_row(const Each& each) {
+  ProfileRow for_each_row(const Each& each) {
     const std::lock_guard lock(mutex_);
     enter_waiting(true);
     sort_rows();
-    for (const Row* row = rows_; row != nullptr; row = row->next) each(row->row);
+    ProfileRow total;
+    for (const Row* row = rows_; row != nullptr; row = row->next) {
+      total.count += row->row.count;
+      total.nanoseconds += row->row.nanoseconds;
+    }
+    for (const Row* row = rows_; row != nullptr; row = row->next) each(row->row, total);
+    return total;
   }
 
   /// In Chrome's trace format, with the rows under `table`.
   __attribute__((cold)) std::string trace() {
     std::string json = "{\"table\":[";
     const char* separator = "\n{";
-    for_each_row([&](const ProfileRow& row) {
+    for_each_row([&](const ProfileRow& row, const ProfileRow& /*total*/) {
       append(json, {std::exchange(separator, ",\n{")});
       append_json_names(json, row, "");
       append(json, {",\"device\":\"", row.on_gpu ? "gpu" : "cpu", "\",\"count\":", row.count,

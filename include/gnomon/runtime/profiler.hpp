@@ -27,35 +27,18 @@ class Profiler {
   template <std::same_as<ProfileRow> Row = ProfileRow>
   std::vector<Row> rows() const {
     std::vector<Row> all;
-    log_.for_each_row([&](const Row& row) { all.push_back(row); });
+    log_.for_each_row([&](const Row& row, const Row& /*total*/) { all.push_back(row); });
     return all;
   }
 
   std::string table() const {
-    using detail::text_of;
-    ProfileRow total;
-    std::vector<ProfileRow> all;
-    log_.for_each_row([&](const ProfileRow& row) {
-      all.push_back(row);
-      total.count += row.count;
-      total.nanoseconds += row.nanoseconds;
-    });
     std::string text = line("count", "ms", "share", "bytes", "GB/s", "device", "OP and line");
-    const auto add = [&](const ProfileRow& row, const char* device, const std::string& what) {
-      const auto tenths = static_cast<index_t>(
-          1000 * static_cast<double>(row.nanoseconds) /
-          static_cast<double>(detail::greater<std::int64_t>(total.nanoseconds, 1)));
-      text += line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
-                   text_of(tenths / 10, ".", tenths % 10, "%"),
-                   row.bytes > 0 ? text_of(row.bytes) : "-",
-                   row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-", device, what);
-    };
-    for (const ProfileRow& row : all) {
-      add(row, row.on_gpu ? "gpu" : "cpu",
-          text_of(detail::text_of_rank(), row.op, ", ", detail::text_of_line(row.where)));
-    }
-    add(total, "", "total");
-    return text;
+    const ProfileRow total = log_.for_each_row([&](const ProfileRow& row, const ProfileRow& all) {
+      text += line(
+          row, all, row.on_gpu ? "gpu" : "cpu",
+          detail::text_of(detail::text_of_rank(), row.op, ", ", detail::text_of_line(row.where)));
+    });
+    return text + line(total, total, "", "total");
   }
 
   /// For Perfetto or chrome://tracing.
@@ -72,6 +55,18 @@ class Profiler {
     std::snprintf(columns, sizeof columns, "%9s %12s %7s %14s %10s  %-6s  ", count.c_str(),
                   time.c_str(), share.c_str(), bytes.c_str(), rate.c_str(), device);
     return columns + what + "\n";
+  }
+
+  static std::string line(const ProfileRow& row, const ProfileRow& total, const char* device,
+                          const std::string& what) {
+    using detail::text_of;
+    const auto tenths = static_cast<index_t>(
+        1000 * static_cast<double>(row.nanoseconds) /
+        static_cast<double>(detail::greater<std::int64_t>(total.nanoseconds, 1)));
+    return line(text_of(row.count), detail::Thousandths(row.nanoseconds / 1000).text,
+                text_of(tenths / 10, ".", tenths % 10, "%"),
+                row.bytes > 0 ? text_of(row.bytes) : "-",
+                row.bytes > 0 ? +detail::gigabytes_per_second(row).text : "-", device, what);
   }
 
   mutable detail::ProfileLog log_;
