@@ -4,6 +4,7 @@
 
 #include <gnomon/autograd.hpp>
 #include <gnomon/gnomon.hpp>
+#include <gnomon/layers.hpp>
 
 using namespace gnomon;
 
@@ -76,5 +77,13 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
   const Variable<cpu, 1> w = matrix;
 #elif CASE == 29  // one destination for each input
   tie(matrix) = vjp([](auto a, auto b) { return a * b; }, matrix, matrix, row);
+#elif CASE == 30  // the gain needs the last axes of x
+  (void)rms_norm(row, matrix);
+#elif CASE == 31  // conv needs x of
+  (void)conv(matrix, matrix);
+#elif CASE == 32  // for 0s and 1s, pass mask != 0
+  (void)attention(matrix, matrix, matrix, counts);
+#elif CASE == 33  // rope needs x of
+  (void)rope(row);
 #endif
 }

@@ -76,19 +76,15 @@ auto plain_part_of(const Node& node, const E& whole) {
   }
 }
 
-template <class E>
+template <HasVariables E>
 auto detached(const E& formula) {
-  if constexpr (HasVariables<E>) {
-    const auto lanes = plain_part_of<Place<>>(formula.node, formula);
-    ExprOf<DeviceOf<E>, E::rank, ValueOf<E>, NodeOf<decltype(lanes)>> plain(lanes.node,
-                                                                            formula.extents);
-    plain.slots = lanes.slots;
-    plain.hidden = lanes.hidden;
-    plain.attach(formula);
-    return plain;
-  } else {
-    return formula;
-  }
+  const auto lanes = plain_part_of<Place<>>(formula.node, formula);
+  ExprOf<DeviceOf<E>, E::rank, ValueOf<E>, NodeOf<decltype(lanes)>> plain(lanes.node,
+                                                                          formula.extents);
+  plain.slots = lanes.slots;
+  plain.hidden = lanes.hidden;
+  plain.attach(formula);
+  return plain;
 }
 
 template <class E>

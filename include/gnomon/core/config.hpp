@@ -180,6 +180,11 @@ GNOMON_DETAIL_INLINE constexpr index_t divide_up(index_t count, index_t divisor)
   return (count + divisor - 1) / divisor;
 }
 
+/// The length of the fewest equal parts of at most `most` that cover `count`.
+GNOMON_DETAIL_INLINE constexpr index_t even_part(index_t count, index_t most) {
+  return divide_up(count, divide_up(count, most));
+}
+
 GNOMON_DETAIL_INLINE constexpr index_t round_up(index_t count, index_t multiple) {
   return divide_up(count, multiple) * multiple;
 }

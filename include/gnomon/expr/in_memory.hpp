@@ -35,6 +35,21 @@ class InMemory {
   Tensor<xpu, N, const T> view_;
 };
 
+template <class xpu, int N, class T>
+void store_zeros(const Tensor<xpu, N, T>& tensor, const Call& call) {
+  Evaluator<xpu>::store(tensor, in_lanes<Lane<T>>(0), call);
+}
+
+/// The stream of the first operand that is on the device.
+template <class xpu, class E, class... Rest>
+StreamRef stream_of_first(const E& first, [[maybe_unused]] const Rest&... rest) {
+  if constexpr (sizeof...(Rest) == 0 || std::is_same_v<DeviceOf<E>, xpu>) {
+    return first.template first_stream<xpu>();
+  } else {
+    return stream_of_first<xpu>(rest...);
+  }
+}
+
 /// An expression's values in contiguous scratch memory.
 template <class xpu, class T, class E>
 Memory stored_in_scratch(const E& source, StreamRef stream, const Call& call) {

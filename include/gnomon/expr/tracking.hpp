@@ -11,6 +11,11 @@ concept HasVariables = std::remove_cvref_t<E>::Node::has_variables;
 
 /// The same values as a plain formula.
 template <class E>
+auto detached(const E& formula) {
+  return formula;
+}
+
+template <HasVariables E>
 auto detached(const E& formula);
 
 /// As `detached`, with a compile error.

@@ -20,13 +20,13 @@ inline void check_epsilon(double epsilon, const Call& call) {
 }
 
 /// The last K axes of x, which a norm's gain spans.
-template <int K>
+template <int N, int K>
 struct NormalisedAxes {
-  int axes[K];
+  static_assert(K > 0 && K <= N, "gnomon: wrong rank: the gain needs the last axes of x");
 
-  template <int N>
+  int axes[lesser(K, N)];  // So that a wrong rank is one error.
+
   NormalisedAxes(const Shape<N>& x, const Shape<K>& gain, NormOptions options, const Call& call) {
-    static_assert(K > 0 && K <= N, "gnomon: wrong rank: the gain needs the last axes of x");
     check_epsilon(options.epsilon, call);
     for (int k = 0; k < K; ++k) {
       axes[k] = N - K + k;
@@ -51,7 +51,7 @@ template <Expression X, Expression Gain, Expression Bias>
   detail::check_same_shape("the bias", b.extents, "the gain", g.extents, call);
   // Counted from a row's first element, equal values are exactly 0. Their own mean would be
   // rounded.
-  auto first = detail::as_constant(input);
+  auto first = detail::detached(input);
   for (const int axis : over.axes) {
     first = detail::selected(first, axis, {0, detail::lesser<index_t>(first.extents[axis], 1)}, 1);
   }

@@ -16,21 +16,6 @@ OwningView<xpu, N, T> scratch_tensor(const Shape<N>& shape, StreamRef stream, co
   return {Tensor<xpu, N, T>(static_cast<T*>(memory->get()), shape, stream), memory};
 }
 
-template <class xpu, int N, class T>
-void store_zeros(const Tensor<xpu, N, T>& tensor, const Call& call) {
-  Evaluator<xpu>::store(tensor, in_lanes<Lane<T>>(0), call);
-}
-
-/// The stream of the first operand that is on the device.
-template <class xpu, class E, class... Rest>
-StreamRef stream_of_first(const E& first, [[maybe_unused]] const Rest&... rest) {
-  if constexpr (sizeof...(Rest) == 0 || std::is_same_v<DeviceOf<E>, xpu>) {
-    return first.template first_stream<xpu>();
-  } else {
-    return stream_of_first<xpu>(rest...);
-  }
-}
-
 /// Calls `body` with a view of each input. `Work::Element<k, E>` is the type in which it takes
 /// input k, and `Work::suits(view)` says which layouts it takes where they lie.
 template <class xpu, class Work, class Body, class... E, int... Ix>
@@ -80,16 +65,6 @@ auto layer_result(const Shape<N>& shape, const Work& work, const E&... inputs) {
   return produced<CommonDevice<E...>, T>(
       std::make_shared<LayerProducer<xpu, N, Stored, Work, E...>>(shape, work, inputs...),
       stream_of_first<xpu>(inputs...));
-}
-
-/// The same values, through which no gradient flows.
-template <class E>
-auto as_constant(const E& formula) {
-  if constexpr (HasVariables<E>) {
-    return detached(formula);
-  } else {
-    return formula;
-  }
 }
 
 }  // namespace gnomon::detail

@@ -75,7 +75,7 @@ template <Expression E>
     call.fail("the offset ", options.offset, " is no position");
   }
   const auto table = detail::materialised<detail::DeviceOf<E>, Real, Real>(
-      detail::as_constant(input), Shape{2, shape[-2], shape[-1]}, detail::Writes::contiguous,
+      detail::detached(input), Shape{2, shape[-2], shape[-1]}, detail::Writes::contiguous,
       [options](const auto& /*input*/, const Tensor<xpu, 3, Real>& result,
                 const detail::Call& now) {
         const index_t pairs = result.size(2) / 2;

@@ -32,8 +32,7 @@ template <Expression E>
                                SourceLocation caller = SourceLocation::current()) {
   static_assert(detail::kRankOf<E> > 0, "gnomon: wrong rank: categorical needs an axis of classes");
   const detail::Call call{"categorical", caller};
-  const auto scores =
-      detail::as_constant(detail::checked_expr<true>(std::forward<E>(logits), call));
+  const auto scores = detail::detached(detail::checked_expr<true>(std::forward<E>(logits), call));
   if (scores.extents[-1] == 0) call.fail("the logits ", scores.extents, " have no class");
   // Each class waits for a time whose rate is its chance, and the first wins. A time of 0 would
   // let a class win that has no chance.

@@ -96,7 +96,7 @@ template <Expression E>
   if (input.extents[axis] > detail::kLongestSort) {
     call.fail("axis ", axis, " of shape ", input.extents, " has 2^31 elements or more");
   }
-  const auto rows = detail::with_axes_swapped(detail::as_constant(input), axis, N - 1);
+  const auto rows = detail::with_axes_swapped(detail::detached(input), axis, N - 1);
   using Stored = detail::PackedElement<decltype(rows)>;
   Shape<N> shape = rows.extents;
   shape[-1] = count;

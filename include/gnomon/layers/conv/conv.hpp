@@ -23,7 +23,7 @@ ConvGeometry checked_conv(const Shape<N>& x, const Shape<N>& w, const ConvOption
   if (w[1] != x[1] / groups) {
     call.fail("w ", w, " must have ", x[1] / groups, " channels, as each group of x ", x, " has");
   }
-  index_t kernel[N - 2];
+  index_t kernel[greater(N - 2, 1)];  // So that a wrong rank is one error.
   for (int k = 0; k < N - 2; ++k) kernel[k] = w[2 + k];
   const auto axes =
       checked_windows(x, kernel, {options.stride, options.pad, options.dilation, false}, call);

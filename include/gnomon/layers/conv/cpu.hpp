@@ -92,7 +92,7 @@ struct UnfoldedConv {
   const Real* w;
   Real* y;
   index_t threads;
-  index_t depth = divide_up(conv.depth(), divide_up(conv.depth(), kDepth));
+  index_t depth = even_part(conv.depth(), kDepth);
   index_t packs = divide_up(conv.pixels(), tile_columns<Real>());
   index_t blocks = divide_up(packs * tile_columns<Real>(), kPixels);
   /// Each part of the filters unfolds the windows again, so there are only as many as even out the

@@ -26,7 +26,7 @@ struct DirectConv {
     index_t staged;
 
     Axis(const WindowAxis& axis, index_t most)
-        : results(divide_up(axis.windows, divide_up(axis.windows, most))),
+        : results(even_part(axis.windows, most)),
           boxes(divide_up(axis.windows, results)),
           phases(lesser(axis.kernel, axis.stride / std::gcd(axis.stride, axis.dilation))),
           staged(results + (axis.span() - 1) / axis.stride) {}

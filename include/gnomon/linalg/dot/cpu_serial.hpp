@@ -124,10 +124,6 @@ class SerialProducts {
   /// For lines that are converted before they are transposed.
   static constexpr index_t kRoomOfLines = 64 * kBlockDepth;
 
-  static index_t even_part(index_t count, index_t most) {
-    return divide_up(count, divide_up(count, most));
-  }
-
   void multiply_blocks(const HostProduct<Real>& product) const {
     const index_t depth = even_part(product.depth(), kBlockDepth);
     // A copy of a pays only if several tiles read it, and it is too large for L1.

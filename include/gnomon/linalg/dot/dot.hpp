@@ -43,9 +43,7 @@ class Product : public TensorProducer<xpu, N, T> {
   void produce(const Producer::Target& target, const Call& call) const override {
     if (this->shape.size() == 0) return;
     if (a_.extents[-1] == 0) {
-      if (!target.accumulate) {
-        Evaluator<xpu>::store(this->view_of(target), in_lanes<Lane<T>>(0), call);
-      }
+      if (!target.accumulate) store_zeros(this->view_of(target), call);
       return;
     }
     const auto usable = [](const auto& view) { return matrix_layout(view).suits_blas(); };
@@ -166,8 +164,7 @@ template <Expression A, Expression B>
   using Stored = std::conditional_t<std::is_same_v<xpu, gpu>, T, compute_t<T>>;
   using Product =
       detail::Product<xpu, kRank, Stored, decltype(a), decltype(b), kHasRows, kHasColumns>;
-  const auto stream = std::is_same_v<detail::DeviceOf<A>, xpu> ? a.template first_stream<xpu>()
-                                                               : b.template first_stream<xpu>();
+  const auto stream = detail::stream_of_first<xpu>(a, b);
   return detail::produced<Device, T>(
       std::make_shared<Product>(shape, std::move(a), std::move(b), options.tf32), stream);
 }
