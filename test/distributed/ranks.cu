@@ -78,7 +78,7 @@ template <class xpu, class T>
 void reduces(Communicator& world) {
   const int rank = world.rank();
   const int size = world.size();
-  const int least = std::is_same_v<T, std::uint8_t> ? 0 : -6;
+  const int least = std::is_unsigned_v<T> ? 0 : -6;
   const auto reduced = [&](ReduceOp op) {
     auto tensor = made<xpu, T>(11, [&](index_t i) { return least + i + (i + rank) % size; });
     world.all_reduce(tensor, op);
@@ -111,6 +111,9 @@ void reduces_every_type(Communicator& world) {
   reduces<xpu, std::uint8_t>(world);
   reduces<xpu, std::int32_t>(world);
   reduces<xpu, std::int64_t>(world);
+  reduces<xpu, std::int16_t>(world);
+  reduces<xpu, std::uint32_t>(world);
+  reduces<xpu, std::uint64_t>(world);
   const auto flags = made<xpu, bool>(5, [&](index_t i) { return i == world.rank(); });
   expect_error<ShapeError>(world, [&] { world.all_reduce(flags); }, "bool has no sum");
   world.all_reduce(flags, ReduceOp::max);

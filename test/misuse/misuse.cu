@@ -49,7 +49,7 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
 #elif CASE == 15  // one index for each axis
   matrix(0) = 1;
 #elif CASE == 16  // element type must be
-  const TensorContainer<cpu, 1, unsigned> sizes(Shape{4});
+  const TensorContainer<cpu, 1, long double> sizes(Shape{4});
 #elif CASE == 17  // c++17: compile with -std=c..20
 #elif CASE == 18  // file that nvcc compiles
   const TensorContainer<gpu, 2> ones(Shape{4, 4}, 1);

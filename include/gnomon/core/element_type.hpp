@@ -15,6 +15,10 @@ enum class ElementType : int {
   i8 = 5,
   i64 = 6,
   boolean = 7,
+  i16 = 8,
+  u16 = 9,
+  u32 = 10,
+  u64 = 11,
   bf16 = 12
 };
 
@@ -30,6 +34,10 @@ constexpr ElementType element_type_of() {
   if (std::is_same_v<Plain, std::uint8_t>) return ElementType::u8;
   if (std::is_same_v<Plain, std::int32_t>) return ElementType::i32;
   if (std::is_same_v<Plain, std::int64_t>) return ElementType::i64;
+  if (std::is_same_v<Plain, std::int16_t>) return ElementType::i16;
+  if (std::is_same_v<Plain, std::uint16_t>) return ElementType::u16;
+  if (std::is_same_v<Plain, std::uint32_t>) return ElementType::u32;
+  if (std::is_same_v<Plain, std::uint64_t>) return ElementType::u64;
   return ElementType::boolean;
 }
 
@@ -48,7 +56,8 @@ decltype(auto) dispatch_among(ElementType type, Body& body, const Call& call) {
 }  // namespace detail
 
 /// Returns `body(T{})` for the T that `type` stands for. Listing the accepted types, as in
-/// `dispatch<float, double>`, compiles the body for those alone; any other is then an Error.
+/// `dispatch<float, double>`, compiles the body for those alone; any other is then an Error. With
+/// no list they are the nine that every older body compiles for.
 template <class... Accepted, class Body>
 decltype(auto) dispatch(ElementType type, Body&& body,
                         SourceLocation caller = SourceLocation::current()) {

@@ -20,9 +20,18 @@ inline constexpr bool kShortFloat = kOneOf<T, float16, bfloat16>;
 template <class T>
 inline constexpr bool kFloating = std::is_floating_point_v<T> || kShortFloat<T>;
 
+/// They compute in 32 bits, and wrap after each operation.
 template <class T>
-inline constexpr bool kElement = kOneOf<T, float, double, float16, bfloat16, std::int8_t,
-                                        std::uint8_t, std::int32_t, std::int64_t, bool>;
+inline constexpr bool kNarrowInteger =
+    kOneOf<T, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t>;
+
+template <class T>
+inline constexpr bool kUnsignedLane = kOneOf<T, std::uint32_t, std::uint64_t>;
+
+template <class T>
+inline constexpr bool kElement =
+    kOneOf<T, float, double, float16, bfloat16, std::int32_t, std::int64_t, bool> ||
+    kNarrowInteger<T> || kUnsignedLane<T>;
 
 template <class T>
 concept Number =
@@ -40,9 +49,9 @@ enum OpReq { kNullOp, kWriteTo, kWriteInplace, kAddTo };
 
 namespace detail {
 
-/// The type of a pack's lanes: `float`, `double`, `int32_t`, `int64_t` or `bool`.
+/// The type of a pack's lanes: `float`, `double`, `bool`, or an integer of 32 or 64 bits.
 template <class T>
-using Lane = std::conditional_t<kOneOf<T, std::int8_t, std::uint8_t>, std::int32_t, compute_t<T>>;
+using Lane = std::conditional_t<kNarrowInteger<T>, std::int32_t, compute_t<T>>;
 
 /// Lanes that can do arithmetic.
 template <class T>
@@ -53,7 +62,8 @@ using AsFloating = std::conditional_t<kFloating<T>, T, float>;
 
 /// The element type of a sum or a product.
 template <class T>
-using TotalOf = std::conditional_t<kFloating<T>, T, std::int64_t>;
+using TotalOf =
+    std::conditional_t<kFloating<T> || std::is_same_v<T, std::uint64_t>, T, std::int64_t>;
 
 template <int Bytes>
 using SignedOfSize = std::conditional_t<
@@ -61,10 +71,11 @@ using SignedOfSize = std::conditional_t<
     std::conditional_t<Bytes == 2, std::int16_t,
                        std::conditional_t<Bytes == 4, std::int32_t, std::int64_t>>>;
 
-/// The element type that holds every value of a C++ number.
+/// The element type that a C++ number brings into a formula. Programs count on `short` and
+/// `unsigned` giving signed types of 32 and 64 bits.
 template <class T>
 using ElementOf = std::conditional_t<
-    kElement<T>, T,
+    kElement<T> && !kOneOf<T, std::int16_t, std::uint16_t> && !kUnsignedLane<T>, T,
     std::conditional_t<kFloating<T>, double,
                        std::conditional_t<(sizeof(T) < 4), std::int32_t, std::int64_t>>>;
 
@@ -75,11 +86,16 @@ template <class A, class B>
 constexpr auto promoted() {
   if constexpr (kCategory<A> != kCategory<B>) {
     return std::type_identity<std::conditional_t<(kCategory<A> > kCategory<B>), A, B>>{};
+  } else if constexpr (kCategory<A> == 1 && std::is_signed_v<A> != std::is_signed_v<B>) {
+    // Twice the unsigned one holds both. Two bytes give `int32_t`, which programs count on.
+    constexpr int kUnsigned = std::is_signed_v<A> ? sizeof(B) : sizeof(A);
+    constexpr int kSigned = std::is_signed_v<A> ? sizeof(A) : sizeof(B);
+    constexpr int kBytes = kSigned > kUnsigned ? kSigned : (kUnsigned < 4 ? 4 : 8);
+    return std::type_identity<std::conditional_t<kUnsigned == 8, double, SignedOfSize<kBytes>>>{};
   } else if constexpr (std::is_same_v<A, B> || sizeof(A) != sizeof(B)) {
     return std::type_identity<std::conditional_t<(sizeof(A) > sizeof(B)), A, B>>{};
   } else {
-    // Neither holds the other. PyTorch has int16 for the two 8-bit types; we have no such type.
-    return std::type_identity<std::conditional_t<kFloating<A>, float, std::int32_t>>{};
+    return std::type_identity<float>{};
   }
 }
 

@@ -43,7 +43,7 @@ struct Scatter<cpu, T, V> {
   GNOMON_DETAIL_INLINE static void run(index_t share, Shares shares, const ScatterJob& job,
                                        [[maybe_unused]] index_t mirror) {
     const index_t value_step = job.lane_step.from;
-    const auto scale = static_cast<Sum>(job.scale);
+    const auto scale = job.scale_as<Sum>();
     const auto value = [=](auto unit, index_t from) GNOMON_DETAIL_LAMBDA {
       return unit.template load<V>({from, value_step}, 0, unit.lanes);
     };

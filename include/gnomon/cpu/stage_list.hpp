@@ -1,8 +1,8 @@
 #pragma once
 
 #include <gnomon/cpu/best_in_rows.hpp>
-#include <gnomon/cpu/byte_lanes.hpp>
 #include <gnomon/cpu/gather.hpp>
+#include <gnomon/cpu/narrow_lanes.hpp>
 #include <gnomon/cpu/position_masks.hpp>
 
 // Tells the planner of a formula's stages, and compiles their kernels.

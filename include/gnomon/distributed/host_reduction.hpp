@@ -14,6 +14,7 @@ template <class T>
 MPI_Datatype mpi_type_of() {
   if (std::is_same_v<T, float>) return MPI_FLOAT;
   if (std::is_same_v<T, double>) return MPI_DOUBLE;
+  if (kUnsignedLane<T>) return sizeof(T) == 4 ? MPI_UINT32_T : MPI_UINT64_T;
   return std::is_same_v<T, std::int32_t> ? MPI_INT32_T : MPI_INT64_T;
 }
 

@@ -34,8 +34,10 @@ class NcclLink final : public DeviceLink {
     if (handle_ != nullptr) static_cast<void>(ncclCommAbort(handle_));
   }
 
-  /// NCCL does not promise that a NaN wins a maximum.
+  /// NCCL does not promise that a NaN wins a maximum, and has no integers of 16 bits.
   bool serves(const Exchange& exchange) const override {
+    if (exchange.source.type == StoredType::i16 || exchange.source.type == StoredType::u16)
+      return false;
     return exchange.op == ReduceOp::sum || exchange.op == ReduceOp::mean ||
            !is_floating(exchange.source.type);
   }
@@ -122,6 +124,8 @@ class NcclLink final : public DeviceLink {
     if (type == StoredType::bf16) return ncclBfloat16;
     if (type == StoredType::i8) return ncclInt8;
     if (type == StoredType::i32) return ncclInt32;
+    if (type == StoredType::u32) return ncclUint32;
+    if (type == StoredType::u64) return ncclUint64;
     return type == StoredType::i64 ? ncclInt64 : ncclUint8;
   }
 

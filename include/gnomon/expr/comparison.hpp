@@ -2,7 +2,7 @@
 
 #include <gnomon/expr/map.hpp>
 
-// Comparisons with a number, where the operands' common lanes would give a wrong answer.
+// Comparisons where the operands' common lanes would give a wrong answer.
 namespace gnomon::detail {
 
 /// `kSwapped` says that the number is the left operand.
@@ -37,6 +37,26 @@ struct AgainstNumber {
   }
 };
 
+/// Compares `uint64_t` with signed integers, which no lanes hold together.
+template <class Op>
+struct AcrossSigns {
+  static constexpr int cost = 4;
+
+  template <class A, class B>
+  GNOMON_DETAIL_INLINE auto operator()(const A& a, const B& b) const {
+    const auto of_bits = Op{}(convert<std::uint64_t>(a), convert<std::uint64_t>(b));
+    if constexpr (std::is_signed_v<typename A::Value>) {
+      return choose(a < 0, Op{}(A(0), A(1)), of_bits);
+    } else {
+      return choose(b < 0, Op{}(B(1), B(0)), of_bits);
+    }
+  }
+};
+
+template <class A, class B>
+concept UnsignedAndSigned =
+    std::is_same_v<ValueOf<A>, std::uint64_t> && std::signed_integral<ValueOf<B>>;
+
 /// A 16-bit formula computes in `float`, and only what is read from memory is rounded already.
 template <Expression E>
 GNOMON_DETAIL_BUILDS auto rounded_to_its_type(E&& source) {
@@ -48,10 +68,11 @@ GNOMON_DETAIL_BUILDS auto rounded_to_its_type(E&& source) {
   }
 }
 
-/// Whether a number may lie between the integers of type T, or beyond those of `int64_t`.
+/// Whether a number may lie between the integers of type T, or beyond their common lanes.
 template <class T, class N>
 inline constexpr bool kMayMissIntegers =
-    !kFloating<T> && (kFloating<N> || (std::is_unsigned_v<N> && sizeof(N) >= 8));
+    !kFloating<T> && (kFloating<N> || (std::is_unsigned_v<N> && sizeof(N) >= 8) ||
+                      (kUnsignedLane<T> && std::is_signed_v<N>));
 
 template <bool kSwapped, class Op, class E, class N>
 GNOMON_DETAIL_BUILDS auto compared_with_number(const char* name, const Op& op, E&& source,
@@ -79,6 +100,9 @@ GNOMON_DETAIL_BUILDS auto comparison(const char* name, const Op& op, A&& a, B&& 
     return compared_with_number<true>(name, op, std::forward<B>(b), a);
   } else if constexpr (Number<B>) {
     return compared_with_number<false>(name, op, std::forward<A>(a), b);
+  } else if constexpr (UnsignedAndSigned<A, B> || UnsignedAndSigned<B, A>) {
+    return map_of<bool>(name, AcrossSigns<Op>{}, input_of(std::forward<A>(a)),
+                        input_of(std::forward<B>(b)));
   } else {
     return predicate(name, op, std::forward<A>(a), std::forward<B>(b));
   }

@@ -18,6 +18,8 @@ struct Divide {
     using T = typename P::Value;
     if constexpr (kFloating<T>) {
       return a / b;
+    } else if constexpr (kUnsignedLane<T>) {
+      return choose(b == T{0}, P(0), a / choose(b == T{0}, P(1), b));
     } else {
       // 0 and -1 are the two divisors that can trap.
       const P quotient = a / choose((b == 0) | (b == -1), P(1), b);
@@ -46,7 +48,7 @@ struct Remainder {
   GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
     using T = typename P::Value;
     if constexpr (kFloating<T>) {
-      return lanewise<T>([](T x, T y) { return libm::fmod(x, y); }, a, b);
+      return fmod(a, b);
     } else {
       return choose(b == 0, P(0), a - Divide{}(a, b) * b);
     }
@@ -73,8 +75,12 @@ struct ByNumber {
 
   template <class L>
   static ByNumber of(L divisor) {
-    const auto size =
-        static_cast<std::uint64_t>(divisor < 0 ? -(divisor + 1) : divisor) + (divisor < 0 ? 1 : 0);
+    auto size = static_cast<std::uint64_t>(divisor);
+    if constexpr (kUnsignedLane<L>) {
+      if (divisor > kTop<L> / 2) return {};
+    } else if (divisor < 0) {
+      size = -size;
+    }
     if (size == 0) return {};
     const int bits = size == 1 ? 0 : 64 - __builtin_clzll(size - 1);
     __extension__ using Wide = std::conditional_t<sizeof(L) == 4, std::uint64_t, unsigned __int128>;
@@ -84,15 +90,23 @@ struct ByNumber {
 
   template <class P>
   GNOMON_DETAIL_INLINE P operator()(const P& a, const P& b) const {
-    if constexpr (requires { scaled_product(a, reciprocal, 0); }) {
-      constexpr int kSignBit = 8 * kSizeOf<typename P::Value> - 1;
+    using T = typename P::Value;
+    if constexpr (!requires { scaled_product(a, reciprocal, 0); }) {
+      return std::conditional_t<kRemainder, Remainder, Divide>{}(a, b);
+    } else if constexpr (kUnsignedLane<T>) {
+      // Half of a is in range, and twice its quotient is short by 1 at most.
+      const P even = scaled_product(a >> 1, reciprocal, static_cast<int>(bits)) << 1;
+      const P rest = a - even * b;
+      const P result =
+          choose(rest < b, kRemainder ? rest : even, kRemainder ? rest - b : even + T{1});
+      return choose(b == T{0}, P(0), result);
+    } else {
+      constexpr int kSignBit = 8 * kSizeOf<T> - 1;
       const P sign = a >> kSignBit;
       const P size = scaled_product((a ^ sign) - sign, reciprocal, static_cast<int>(bits));
       const P flips = sign ^ (b >> kSignBit);
       const P quotient = (size ^ flips) - flips;
       return kRemainder ? choose(b == 0, P(0), a - quotient * b) : quotient;
-    } else {
-      return std::conditional_t<kRemainder, Remainder, Divide>{}(a, b);
     }
   }
 };

@@ -100,7 +100,8 @@ template <class Returned, class Function, class... E>
 auto user_map(const char* name, const Function& function, E&&... inputs) {
   static_assert(Number<Returned>, "gnomon: an element-wise function must return a number");
   using Common = ResultOf<E...>;
-  using Element = ElementOf<std::remove_cvref_t<Returned>>;
+  using Plain = std::remove_cvref_t<Returned>;
+  using Element = std::conditional_t<std::is_same_v<Plain, Common>, Common, ElementOf<Plain>>;
   using T = std::conditional_t<std::is_same_v<Element, compute_t<Common>>, Common, Element>;
   return map_of<T>(name, UserFunction<T, Function, UserArgument<E, E...>...>{function},
                    in_lanes<Lane<UserArgument<E, E...>>>(std::forward<E>(inputs))...);

@@ -111,7 +111,7 @@ class Execution {
       Map::list(program_, stages.data());
       const auto [kernel, lane_bytes] = choose_stores(program_, kNull<Map>);
       statement.cpu = {{kernel, Map::Formulas::inputs, Map::Formulas::cost + 1, lane_bytes,
-                        Map::inlines, Map::copies, lane_bytes == 1 ? -1 : Map::sign_input},
+                        Map::inlines, Map::copies, lane_bytes < 4 ? -1 : Map::sign_input},
                        {stages.data(), Map::Formulas::stages},
                        Map::starts,
                        &kPanelCopies<Map::element_sizes>,

@@ -141,12 +141,14 @@ struct Power {
   template <class T>
   GNOMON_DETAIL_INLINE static T of(T base, T exponent) {
     // A negative power is a fraction, cut to 0 like a quotient.
-    if (exponent < 0 && base != 1 && base != -1) return 0;
+    if constexpr (std::is_signed_v<T>) {
+      if (exponent < 0 && base != 1 && base != -1) return 0;
+      if (exponent < 0) exponent &= 1;
+    }
     using Bits = std::make_unsigned_t<T>;
     Bits result = 1;
     auto square = static_cast<Bits>(base);
-    for (auto rest = static_cast<Bits>(exponent < 0 ? exponent & 1 : exponent); rest != 0;
-         rest /= 2) {
+    for (auto rest = static_cast<Bits>(exponent); rest != 0; rest /= 2) {
       if (rest % 2 != 0) result *= square;
       square *= square;
     }
@@ -332,12 +334,11 @@ GNOMON_DETAIL_FUNCTION(abs, arithmetic, 1, absolute(x), x,
 GNOMON_DETAIL_FUNCTION(square, arithmetic, 1, Multiply{}(x, x), x, (dy * (x + x)))
 GNOMON_DETAIL_FUNCTION(relu, arithmetic, 1, choose(x < T{0}, P(0), x), x,
                        choose(x <= T{0}, P(0), dy))
-GNOMON_DETAIL_FUNCTION(sign, arithmetic, 2, choose(x > T{0}, P(1), choose(x < T{0}, P(-1), x)),
+GNOMON_DETAIL_FUNCTION(sign, arithmetic, 2, choose(x > T{0}, P(1), choose(x < T{0}, -P(1), x)),
                        nothing, P(0))
 GNOMON_DETAIL_FUNCTION(isnan, predicate, 1, x != x, nothing, P(0))
 GNOMON_DETAIL_FUNCTION(isfinite, predicate, 2, finite_lanes(x), nothing, P(0))
 // NOLINTEND(misc-redundant-expression)
-#undef GNOMON_DETAIL_FUNCTION
 
 template <class A, class B>
   requires detail::Operands<A, B>
@@ -378,7 +379,7 @@ template <class Condition, class A, class B>
                                   detail::operand_in<bool>(std::forward<Condition>(condition)),
                                   detail::operand_in<L, kProvisional>(std::forward<A>(a)),
                                   detail::operand_in<L, kProvisional>(std::forward<B>(b)));
-  if constexpr (detail::kOneOf<T, std::int8_t, std::uint8_t>) {
+  if constexpr (detail::kNarrowInteger<T>) {
     return detail::map_of<T>("where", detail::ConvertTo<T>{}, chosen);
   } else {
     return chosen;

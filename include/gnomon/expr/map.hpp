@@ -171,8 +171,8 @@ GNOMON_DETAIL_BUILDS void take_shape(Shape<N>& to, const Shape<M>& from) {
 /// Sets `extents` to the shape that the inputs broadcast to. After a mismatch it stays empty, so
 /// that the formula around this one has nothing to trip over.
 template <int N, int... M>
-GNOMON_DETAIL_FILLS void broadcast_shapes(const char* name, Shape<N>& extents, DeferredError& error,
-                                          const Shape<M>&... inputs) {
+GNOMON_DETAIL_FILLS void set_broadcast_shape(const char* name, Shape<N>& extents,
+                                             DeferredError& error, const Shape<M>&... inputs) {
   Shape<N> shape;
   for (int axis = 0; axis < N; ++axis) shape[axis] = 1;
   bool fits = (broadcast_into(shape, inputs) && ...);
@@ -202,7 +202,7 @@ GNOMON_DETAIL_BUILDS auto map_of(const char* name, const Op& op, const E&... inp
       hidden += E::Node::hidden_rows),
      ...);
     if constexpr (((E::rank > 0 ? 1 : 0) + ...) > 1) {
-      broadcast_shapes(name, result.extents, result.error, inputs.extents...);
+      set_broadcast_shape(name, result.extents, result.error, inputs.extents...);
     } else {
       (take_shape(result.extents, inputs.extents), ...);
     }
@@ -233,10 +233,11 @@ struct ConvertTo {
       return rounded_to<T>(convert<float>(x));
     } else if constexpr (kFloating<typename P::Value> && kCategory<T> == 1) {
       return saturated<T>(x);
-    } else if constexpr (std::is_same_v<T, std::uint8_t>) {
-      return convert<std::int32_t>(x) & 0xFF;
-    } else if constexpr (std::is_same_v<T, std::int8_t>) {
-      return ((convert<std::int32_t>(x) + 0x80) & 0xFF) - 0x80;
+    } else if constexpr (kNarrowInteger<T> && std::is_unsigned_v<T>) {
+      return convert<std::int32_t>(x) & std::int32_t{kTop<T>};
+    } else if constexpr (kNarrowInteger<T>) {
+      constexpr std::int32_t kHalf = kTop<T> + 1;
+      return ((convert<std::int32_t>(x) + kHalf) & (2 * kHalf - 1)) - kHalf;
     } else {
       return convert<T>(x);
     }
@@ -257,7 +258,7 @@ struct ToProvisional : ConvertTo<float> {
 template <class T>
 Lane<T> constant_as(ElementValue value) {
   const auto rounded = static_cast<double>(value);
-  if constexpr (std::is_same_v<T, std::int64_t>) {
+  if constexpr (kOneOf<T, std::int64_t, std::uint64_t>) {
     if (is_finite(rounded) && value >= kBottom<T> && value <= kTop<T>) return static_cast<T>(value);
   }
   return ConvertTo<T>{}(serial::Pack<double, 1>(rounded))[0];
@@ -319,12 +320,24 @@ GNOMON_DETAIL_BUILDS decltype(auto) operand_in(E&& source) {
   }
 }
 
+template <class E>
+decltype(auto) unless_negative(E&& operand) {
+  if constexpr (Number<E>) {
+    return greater<std::remove_cvref_t<E>>(operand, 0);
+  } else {
+    return std::forward<E>(operand);
+  }
+}
+
 /// Applies `op` in the operands' common type, which the result has too.
 template <class Op, class... E>
 GNOMON_DETAIL_BUILDS auto arithmetic(const char* name, const Op& op, E&&... inputs) {
   using T = ResultOf<E...>;
   using L = OperandLane<E...>;
-  if constexpr (kFloating<T> || std::is_same_v<T, L>) {
+  if constexpr (kUnsignedLane<L> && requires { Op::selects; }) {
+    // Or `maximum(x, -1)` would be the largest value of all.
+    return map_of<T>(name, op, operand_in<L>(unless_negative(std::forward<E>(inputs)))...);
+  } else if constexpr (kFloating<T> || std::is_same_v<T, L>) {
     constexpr bool kProvisional = kProvisionalResult<E...>;
     return map_of<T>(name, op, operand_in<L, kProvisional>(std::forward<E>(inputs))...);
   } else {

@@ -34,7 +34,7 @@ struct Not {
   }
 };
 
-// What `cpu/byte_lanes.hpp` and `cpu/position_masks.hpp` need to know of an operation.
+// What `cpu/narrow_lanes.hpp` and `cpu/position_masks.hpp` need to know of an operation.
 // The first three also have its gradient.
 struct Sum {
   static constexpr bool wraps = true;
@@ -113,15 +113,20 @@ GNOMON_DETAIL_BUILDS auto signed_arithmetic(const char* name, const Op& op, E&&.
   }
 }
 
+/// `Op`, or its faster form for dividing an A by this b.
 template <class Op, class A, class B>
-GNOMON_DETAIL_BUILDS auto division(const char* name, const Op& op, A&& a, B&& b) {
+GNOMON_DETAIL_BUILDS auto division_for([[maybe_unused]] const B& b) {
   if constexpr (Number<B> && !kFloating<ResultOf<A, B>> && !std::is_same_v<DeviceOf<A>, gpu>) {
-    const auto by =
-        op::ByNumber<std::is_same_v<Op, op::Remainder>>::of(static_cast<OperandLane<A, B>>(b));
-    return arithmetic(name, by, std::forward<A>(a), std::forward<B>(b));
+    return op::ByNumber<std::is_same_v<Op, op::Remainder>>::of(static_cast<OperandLane<A, B>>(b));
   } else {
-    return arithmetic(name, op, std::forward<A>(a), std::forward<B>(b));
+    return Op{};
   }
+}
+
+template <class Op, class A, class B>
+GNOMON_DETAIL_BUILDS auto division(const char* name, const Op& /*op*/, A&& a, B&& b) {
+  const auto op = division_for<Op, A>(b);
+  return arithmetic(name, op, std::forward<A>(a), std::forward<B>(b));
 }
 
 }  // namespace detail

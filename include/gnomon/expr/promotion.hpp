@@ -38,22 +38,33 @@ constexpr auto operator|(Ranked<A, kTierA> a, Ranked<B, kTierB> b) {
 template <class... E>
 using ResultOf = typename decltype((ranked<E>() | ...))::type;
 
-template <class E>
+/// Whether lanes of 32 bits, unsigned or else signed, may fail to hold an integer operand. A number
+/// of that size meets `uint32_t` as it does in C++.
+template <class E, bool kUnsigned>
 constexpr bool is_wide_integer() {
   if constexpr (Expression<E>) {
-    return std::is_same_v<ValueOf<E>, std::int64_t>;
+    using T = ValueOf<E>;
+    return sizeof(T) == 8 || (kUnsigned ? std::is_signed_v<T> : kUnsignedLane<T>);
   } else {
-    return std::is_same_v<ElementOf<std::remove_cvref_t<E>>, std::int64_t>;
+    return kUnsigned ? sizeof(E) == 8
+                     : std::is_same_v<ElementOf<std::remove_cvref_t<E>>, std::int64_t>;
+  }
+}
+
+template <class T, class... E>
+constexpr auto operand_lane() {
+  if constexpr (kFloating<T> || sizeof(T) == 8) {
+    return Lane<T>{};
+  } else if constexpr ((is_wide_integer<E, kUnsignedLane<T>>() || ...)) {
+    return std::int64_t{};
+  } else {
+    return NumericLane<T>{};
   }
 }
 
 /// The lanes that the arithmetic is done in. They hold every integer operand whole, so that
 /// `bytes < 300` is true and `bytes / 300` is 0.
 template <class... E>
-using OperandLane =
-    std::conditional_t<kFloating<ResultOf<E...>>, Lane<ResultOf<E...>>,
-                       std::conditional_t<(is_wide_integer<E>() || ... ||
-                                           std::is_same_v<ResultOf<E...>, std::int64_t>),
-                                          std::int64_t, std::int32_t>>;
+using OperandLane = decltype(operand_lane<ResultOf<E...>, E...>());
 
 }  // namespace gnomon::detail

@@ -39,7 +39,7 @@ struct AddAtomically {
     }
     const index_t threads = job.picks.extent[0];
     const index_t count = divide_up(length - pick % threads, threads);
-    const auto scale = static_cast<Word>(static_cast<T>(job.scale));
+    const auto scale = job.scale_as<Word>();
     ScatterPlace step = ScatterPlace{}.moved(job.picks.step[0], threads);
     LaneWalk to{place.to, job.position_step};
     // Opaque, or they are worked out again for each value.
@@ -64,7 +64,7 @@ struct Scatter<gpu, T, V> {
   static constexpr int kBatch = 4;
   using Unit = serial::Unit<gpu, kLanes>;
   using Sum = NumericLane<T>;
-  static constexpr bool kHasAtomics = kOneOf<T, std::int32_t, std::int64_t>;
+  static constexpr bool kHasAtomics = std::is_integral_v<T> && sizeof(T) >= 4;
 
   static PickSort<gpu> sort_of(const ScatterJob& job) {
     return {job.groups.size * job.picks.size, job.picks.size, job.positions};
@@ -109,7 +109,7 @@ struct Scatter<gpu, T, V> {
             .moved(job.lane_step, lane);
     const int count = static_cast<int>(lesser<index_t>(job.lanes - lane, kLanes));
     const LaneWalk to{base.to + own.position * job.position_step, job.lane_step.to};
-    const auto scale = static_cast<Sum>(job.scale);
+    const auto scale = job.scale_as<Sum>();
     serial::Pack<Sum, kLanes> sum = Sum{0};
     if (job.adds) sum = convert<Sum>(Unit::template load<T>(to, 0, count));
     for (bool more = true; more; place += kBatch) {

@@ -143,7 +143,8 @@ class RealText {
 
 /// What holds any value of an element type.
 template <class T>
-using Printable = std::conditional_t<kFloating<T>, double, std::int64_t>;
+using Printable =
+    std::conditional_t<kFloating<T>, double, std::conditional_t<kUnsignedLane<T>, T, std::int64_t>>;
 
 /// NumPy has no bfloat16, whose values it would be given as `float`.
 template <class T>
@@ -154,7 +155,7 @@ WordList words_for(const std::vector<Printable<T>>& values, bool is_scalar) {
   } else {
     constexpr bool kIsBool = std::is_same_v<T, bool>;
     WordList words;
-    for (const std::int64_t value : values) {
+    for (const Printable<T> value : values) {
       words.push_back(kIsBool ? (value != 0 ? "True" : "False") : text_of(value));
     }
     align_right(words, kIsBool && !is_scalar ? sizeof "False" - 1 : 0);

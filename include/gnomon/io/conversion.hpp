@@ -98,7 +98,8 @@ index_t narrow_to(char* to, const double* from, index_t count) {
       if (is_finite(value) && !is_finite(static_cast<compute_t<T>>(result))) return i;
     } else {
       constexpr auto kLowest = static_cast<double>(std::numeric_limits<T>::lowest());
-      constexpr auto kPastHighest = static_cast<double>(1ULL << std::numeric_limits<T>::digits);
+      constexpr auto kPastHighest =
+          2 * static_cast<double>(1ULL << (std::numeric_limits<T>::digits - 1));
       if (!is_finite(value) || value < kLowest || value >= kPastHighest) return i;
       result = static_cast<T>(value);
       if (static_cast<double>(result) != value) return i;
@@ -128,9 +129,16 @@ inline index_t narrow_elements(char* to, StoredType type, const double* from, in
       return narrow_to<std::int64_t>(to, from, count);
     case StoredType::boolean:
       return narrow_to<bool>(to, from, count);
-    default:
-      return 0;
+    case StoredType::i16:
+      return narrow_to<std::int16_t>(to, from, count);
+    case StoredType::u16:
+      return narrow_to<std::uint16_t>(to, from, count);
+    case StoredType::u32:
+      return narrow_to<std::uint32_t>(to, from, count);
+    case StoredType::u64:
+      return narrow_to<std::uint64_t>(to, from, count);
   }
+  return 0;
 }
 
 /// Stops at the first value that would change by more than floating rounding, and returns its
@@ -142,7 +150,8 @@ inline index_t convert_elements(char* to, StoredType to_type, const char* from,
     return count;
   }
   // The one other pair whose shared values a double does not hold.
-  if (from_type == StoredType::u64 && to_type == StoredType::i64) {
+  if ((from_type == StoredType::u64 && to_type == StoredType::i64) ||
+      (from_type == StoredType::i64 && to_type == StoredType::u64)) {
     for (index_t i = 0; i < count; ++i) {
       const auto value = element_at<std::int64_t>(from, i);
       if (value < 0) return i;

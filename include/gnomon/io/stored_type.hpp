@@ -12,7 +12,6 @@ namespace gnomon::detail {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "gnomon: files need a little-endian host");
 
-/// The types that can be read from a file. Tensors have all but the last four.
 enum class StoredType { f32, f64, f16, bf16, i8, u8, i32, i64, boolean, i16, u16, u32, u64 };
 
 struct StoredTypeInfo {
@@ -55,6 +54,10 @@ constexpr StoredType stored_type_of() {
   if (std::is_same_v<T, std::uint8_t>) return StoredType::u8;
   if (std::is_same_v<T, std::int32_t>) return StoredType::i32;
   if (std::is_same_v<T, std::int64_t>) return StoredType::i64;
+  if (std::is_same_v<T, std::int16_t>) return StoredType::i16;
+  if (std::is_same_v<T, std::uint16_t>) return StoredType::u16;
+  if (std::is_same_v<T, std::uint32_t>) return StoredType::u32;
+  if (std::is_same_v<T, std::uint64_t>) return StoredType::u64;
   return StoredType::boolean;
 }
 

@@ -33,7 +33,7 @@ GNOMON_DETAIL_INLINE void atomic_add(T* element, std::type_identity_t<compute_t<
   if constexpr (sizeof(T) == 2) {
     Bits seen = *static_cast<volatile Bits*>(word);
     for (Bits found; (found = atomicCAS(word, seen, added(seen))) != seen;) seen = found;
-  } else if constexpr (std::is_same_v<T, std::int64_t>) {
+  } else if constexpr (detail::kOneOf<T, std::int64_t, std::uint64_t>) {
     atomicAdd(reinterpret_cast<unsigned long long*>(element),
               static_cast<unsigned long long>(value));
   } else {

@@ -64,6 +64,12 @@ struct ScatterJob {
   /// On the CPU the table may be the user's own tensor: of `uint8_t`, `int32_t` or `int64_t`.
   int index_bytes = kSizeOf<index_t>;
 
+  /// A scale of -1 wraps in an unsigned type.
+  template <class T>
+  GNOMON_DETAIL_INLINE T scale_as() const {
+    return static_cast<T>(static_cast<std::conditional_t<std::is_integral_v<T>, int, T>>(scale));
+  }
+
   /// The innermost loop.
   index_t lanes = 1;
   ScatterPlace lane_step{};

@@ -33,6 +33,12 @@ struct GNOMON_DETAIL_SHARED NotFinite : Error {
   using Error::Error;
 };
 
+template <class T>
+GNOMON_DETAIL_INLINE bool is_past_indices([[maybe_unused]] T value) {
+  if constexpr (std::is_same_v<T, std::uint64_t>) return static_cast<index_t>(value) < 0;
+  return false;
+}
+
 /// The first bad index since the last report. For the GPU it lies in mapped host memory.
 struct IndexFault {
   unsigned ready = 0;
@@ -69,12 +75,9 @@ GNOMON_DETAIL_COLD void record_fault(FaultSlot slot, const IndexSite& site, T va
   for (std::size_t byte = 0; byte < sizeof site; ++byte) {
     reinterpret_cast<char*>(&fault.site)[byte] = reinterpret_cast<const char*>(&site)[byte];
   }
-  fault.is_real = kFloating<T>;
-  if constexpr (kFloating<T>) {
-    fault.real = value;
-  } else {
-    fault.whole = static_cast<index_t>(value);
-  }
+  fault.is_real = kFloating<T> || is_past_indices(value);
+  fault.real = static_cast<double>(value);
+  if constexpr (!kFloating<T>) fault.whole = static_cast<index_t>(value);
   fault.position = position;
   fault.low = low;
   fault.end = end;
@@ -95,7 +98,7 @@ GNOMON_DETAIL_INLINE bool to_whole(T value, index_t& whole) {
     return fits && static_cast<T>(whole) == value;
   } else {
     whole = static_cast<index_t>(value);
-    return true;
+    return !is_past_indices(value);
   }
 }
 

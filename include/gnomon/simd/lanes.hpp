@@ -15,7 +15,7 @@ namespace gnomon::detail::serial {
 
 /// Integers wrap where C++ would leave overflow undefined.
 template <class T>
-using Wrapping = typename std::conditional_t<kOneOf<T, std::int8_t, std::int32_t, std::int64_t>,
+using Wrapping = typename std::conditional_t<std::is_integral_v<T> && std::is_signed_v<T>,
                                              std::make_unsigned<T>, std::type_identity<T>>::type;
 
 /// Whether there is a NaN that a comparison, as it was compiled, may overlook.
@@ -70,6 +70,7 @@ struct Pack {
   GNOMON_DETAIL_OPERATOR(T, T, /, libm::quotient(x, y))
   GNOMON_DETAIL_OPERATOR(T, decltype(+T{}), &, (x & y))
   GNOMON_DETAIL_OPERATOR(T, decltype(+T{}), |, x | y)
+  GNOMON_DETAIL_OPERATOR(T, decltype(+T{}), ^, x ^ y)
   GNOMON_DETAIL_OPERATOR(bool, T, <, x < y && !hides_nan(x, y))
   GNOMON_DETAIL_OPERATOR(bool, T, <=, x <= y && !hides_nan(x, y))
   GNOMON_DETAIL_OPERATOR(bool, T, >, x > y && !hides_nan(x, y))
@@ -149,6 +150,11 @@ GNOMON_DETAIL_INLINE Pack<T, W> pow(const Pack<T, W>& base, const Pack<T, W>& ex
   return lanewise<T>([](T x, T y) { return libm::pow(x, y); }, base, exponent);
 }
 
+template <class T, int W>
+GNOMON_DETAIL_INLINE Pack<T, W> fmod(const Pack<T, W>& a, const Pack<T, W>& b) {
+  return lanewise<T>([](T x, T y) { return libm::fmod(x, y); }, a, b);
+}
+
 /// The nearest values of a 16-bit type.
 template <class Short, int W>
 GNOMON_DETAIL_INLINE Pack<float, W> rounded_to(const Pack<float, W>& pack) {
@@ -219,7 +225,13 @@ struct Unit {
   static constexpr int lanes = W;
 
   /// Holds a pack of any type. The compiler drops the members that are not used.
-  struct Cell : Pack<bool>, Pack<float>, Pack<double>, Pack<std::int32_t>, Pack<std::int64_t> {};
+  struct Cell : Pack<bool>,
+                Pack<float>,
+                Pack<double>,
+                Pack<std::int32_t>,
+                Pack<std::int64_t>,
+                Pack<std::uint32_t>,
+                Pack<std::uint64_t> {};
 
   template <class T>
   GNOMON_DETAIL_INLINE static Cell to_cell(const Pack<T>& pack) {

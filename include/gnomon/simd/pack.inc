@@ -131,7 +131,7 @@ struct Pack {
   GNOMON_DETAIL_TARGET friend Pack operator/(const Pack& a, const Pack& b) {
     Raw result = a.raw;
     const Raw divisor = b.raw;
-    if constexpr (std::is_same_v<T, std::int32_t> && kDividesThroughDouble) {
+    if constexpr (kOneOf<T, std::int32_t, std::uint32_t> && kDividesThroughDouble) {
       // No vector unit divides integers, but `double` holds these quotients well enough.
       using Wide = typename Vector<double, W>::type;
       const Wide quotient =
@@ -190,13 +190,15 @@ GNOMON_DETAIL_TARGET Pack<U, W> convert(const Pack<T, W>& pack) {
 #if defined(__x86_64__) && !defined(__clang__)
     // g++ takes four instructions for these.
     if constexpr (kRegisterBytes > 16 && sizeof(T) == 4 && sizeof(U) == 8 &&
-                  (kFloating<U> || !kFloating<T>)) {
+                  (kFloating<U> ? std::is_signed_v<T> : !kFloating<T>)) {
       if (__builtin_constant_p(raw) == 0) {
         typename Pack<U, W>::Raw wide;
         if constexpr (kFloating<T>) asm("vcvtps2pd %1, %0" : "=v"(wide) : "v"(raw));
         if constexpr (!kFloating<T> && kFloating<U>)
           asm("vcvtdq2pd %1, %0" : "=v"(wide) : "v"(raw));
-        if constexpr (!kFloating<U>) asm("vpmovsxdq %1, %0" : "=v"(wide) : "v"(raw));
+        if constexpr (!kFloating<U> && std::is_signed_v<T>)
+          asm("vpmovsxdq %1, %0" : "=v"(wide) : "v"(raw));
+        if constexpr (std::is_unsigned_v<T>) asm("vpmovzxdq %1, %0" : "=v"(wide) : "v"(raw));
         return Pack<U, W>::of(wide);
       }
     }
@@ -215,6 +217,19 @@ GNOMON_DETAIL_TARGET Pack<U, W> reinterpret(const Pack<T, W>& pack) {
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> shifted_right(const Pack<T, W>& pack, int bits) {
   return Pack<T, W>::of(reinterpret_cast<typename Pack<T, W>::Wrapping>(pack.raw) >> bits);
+}
+
+/// As `<<` or `>>`, with a count in each lane. It must be below the bits of a lane.
+template <bool kLeft, class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> shifted_by(const Pack<T, W>& pack, const Pack<T, W>& counts,
+                                           std::bool_constant<kLeft> /*way*/) {
+  using Wrapping = typename Pack<T, W>::Wrapping;
+  if constexpr (kLeft) {
+    return Pack<T, W>::of(reinterpret_cast<Wrapping>(pack.raw)
+                          << reinterpret_cast<Wrapping>(counts.raw));
+  } else {
+    return Pack<T, W>::of(pack.raw >> counts.raw);
+  }
 }
 
 /// Multiplies the unsigned low halves of the lanes. g++ would take three multiplications for that.
@@ -243,7 +258,9 @@ GNOMON_DETAIL_TARGET Pack<T, W> scaled_product(const Pack<T, W>& x, std::uint64_
                                                int shift) {
   using Wide = Pack<std::int64_t, kRegisterBytes / 8>;
   const Wide low_factor = static_cast<std::int64_t>(factor);
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return convert<T>(scaled_product(convert<std::make_signed_t<T>>(x), factor, shift));
+  } else if constexpr (sizeof(T) == 8) {
     const Wide high_factor = static_cast<std::int64_t>(factor >> 32);
     const Wide high = shifted_right(x, 32);
     const Wide middle =

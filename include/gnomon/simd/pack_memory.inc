@@ -18,9 +18,10 @@ struct Unit {
   using Integers = Pack<std::int32_t>;
   static constexpr int lanes = W;
 
-  /// A unit with as many lanes as bytes keeps those as they are.
+  /// A unit of lanes below four bytes keeps its elements as they are.
+  static constexpr bool kIsNarrow = kRegisterBytes / W < 4;
   template <class T>
-  using Lane = std::conditional_t<W == kRegisterBytes, T, detail::Lane<T>>;
+  using Lane = std::conditional_t<kIsNarrow, T, detail::Lane<T>>;
 
   /// Whether loops get a second, faster form for dense packs. On x86-64 only CPUs from before 2013
   /// run the baseline, which is not worth that compile time.
@@ -69,7 +70,7 @@ struct Unit {
   GNOMON_DETAIL_TARGET static Pack<Lane<T>> load_block(const void* source) {
     if constexpr (std::is_same_v<T, bool> && W == kRegisterBytes) {
       return load_block<std::uint8_t>(source) != std::uint8_t{0};
-    } else if constexpr (sizeof(T) >= 4 || W == kRegisterBytes) {
+    } else if constexpr (sizeof(T) >= 4 || kIsNarrow) {
       typename Vector<T, W>::type raw;
       __builtin_memcpy(&raw, source, sizeof raw);
       return Pack<T>::of(raw);
@@ -78,8 +79,8 @@ struct Unit {
     } else if constexpr (std::is_same_v<T, bfloat16>) {
       return reinterpret<float>(load_narrow<std::uint16_t, W>(source) << 16);
     } else {
-      using Byte = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
-      return convert<Lane<T>>(load_narrow<Byte, W>(source));
+      using Integer = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+      return convert<Lane<T>>(load_narrow<Integer, W>(source));
     }
   }
 
@@ -87,7 +88,7 @@ struct Unit {
   GNOMON_DETAIL_TARGET static void store_block(void* target, const Pack<Lane<T>>& pack) {
     if constexpr (std::is_same_v<T, bool> && W == kRegisterBytes) {
       store_block<std::uint8_t>(target, convert<std::uint8_t>(pack));
-    } else if constexpr (sizeof(T) >= 4 || W == kRegisterBytes) {
+    } else if constexpr (sizeof(T) >= 4 || kIsNarrow) {
       // Not memcpy, which might overwrite anything for all that the compiler knows.
       *static_cast<typename Vector<T, W>::unaligned*>(target) = pack.raw;
     } else if constexpr (std::is_same_v<T, float16>) {
@@ -98,7 +99,7 @@ struct Unit {
       store_narrow<2>(target, choose(pack != pack, Integers(0x7FFF),
                                      (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16));
     } else {
-      store_narrow<1>(target, convert<std::int32_t>(pack));
+      store_narrow<sizeof(T)>(target, convert<std::int32_t>(pack));
     }
   }
 

@@ -24,7 +24,10 @@ GNOMON_DETAIL_TARGET Pack<std::int32_t, W> load_narrow(const void* source) {
       asm("vpmovzxbd %1, %0" : "=v"(wide) : "m"(narrow));
     if constexpr (std::is_same_v<T, std::int8_t>)
       asm("vpmovsxbd %1, %0" : "=v"(wide) : "m"(narrow));
-    if constexpr (sizeof(T) == 2) asm("vpmovzxwd %1, %0" : "=v"(wide) : "m"(narrow));
+    if constexpr (std::is_same_v<T, std::uint16_t>)
+      asm("vpmovzxwd %1, %0" : "=v"(wide) : "m"(narrow));
+    if constexpr (std::is_same_v<T, std::int16_t>)
+      asm("vpmovsxwd %1, %0" : "=v"(wide) : "m"(narrow));
 #endif
   } else {
     typename Vector<T, W>::type narrow;

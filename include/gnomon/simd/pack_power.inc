@@ -1,4 +1,5 @@
-// `pow`, `sin` and `cos` on vector packs. Included once for each instruction set, like `pack.inc`.
+// `pow`, `fmod`, `sin` and `cos` on vector packs. Included once for each instruction set, like
+// `pack.inc`.
 
 /// `function` of `float` lanes, computed in `double`, half a register at a time.
 template <class Function, int W, class... P>
@@ -101,6 +102,28 @@ GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP auto raw_power(typename Pack<T, W>::Raw 
 template <class T, int W>
 GNOMON_DETAIL_TARGET Pack<T, W> pow(const Pack<T, W>& base, const Pack<T, W>& exponent) {
   return Pack<T, W>::of(raw_power<T, W>(base.raw, exponent.raw));
+}
+
+template <class T, int W>
+GNOMON_DETAIL_TARGET GNOMON_DETAIL_LOOP auto fmod_of_each(typename Pack<T, W>::Raw a,
+                                                          typename Pack<T, W>::Raw b) {
+  for (int k = 0; k < W; ++k) a[k] = libm::fmod(T{a[k]}, T{b[k]});
+  return a;
+}
+
+/// A fused product leaves the exact remainder, while the quotient's rounding is below 1.
+template <class T, int W>
+GNOMON_DETAIL_TARGET Pack<T, W> fmod(const Pack<T, W>& a, const Pack<T, W>& b) {
+  if constexpr (kRegisterBytes > 16) {
+    const auto divisor = fabs(b);
+    const auto quotient = fabs(a) / divisor;
+    const auto is_easy = (quotient < FloatFormat<T>::all_whole_from) & (divisor < kInfinity<T>);
+    if (__builtin_expect(!any_lane(!is_easy), 1)) {
+      const auto rest = multiply_add(-nearest(quotient), divisor, fabs(a));
+      return with_sign_of(a, choose(rest < T{0}, rest + divisor, rest));
+    }
+  }
+  return Pack<T, W>::of(fmod_of_each<T, W>(a.raw, b.raw));
 }
 
 template <bool kCosine>

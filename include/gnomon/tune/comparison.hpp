@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <gnomon/io/stored_type.hpp>
+#include <gnomon/io/conversion.hpp>
 #include <gnomon/testing.hpp>
 
 namespace gnomon::detail {
@@ -21,32 +21,9 @@ struct PackedElements {
   const char* at(index_t i) const { return bytes.data() + i * info_of(type).bytes; }
 
   double operator[](index_t i) const {
-    switch (type) {
-      case StoredType::f32:
-        return read<float>(i);
-      case StoredType::f64:
-        return read<double>(i);
-      case StoredType::f16:
-        return read<float16>(i);
-      case StoredType::bf16:
-        return read<bfloat16>(i);
-      case StoredType::i8:
-        return read<std::int8_t>(i);
-      case StoredType::i32:
-        return read<std::int32_t>(i);
-      case StoredType::i64:
-        return read<std::int64_t>(i);
-      default:
-        return read<std::uint8_t>(i);
-    }
-  }
-
- private:
-  template <class T>
-  double read(index_t i) const {
-    T value;
-    std::memcpy(static_cast<void*>(&value), at(i), sizeof value);
-    return static_cast<double>(static_cast<compute_t<T>>(value));
+    double value = 0;
+    widen_elements(&value, at(i), type, 1);
+    return value;
   }
 };
 

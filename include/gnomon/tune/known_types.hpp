@@ -11,13 +11,13 @@ namespace gnomon::detail {
 
 /// The templates that a formula's type is made of, as keys spell them. A new node belongs here.
 inline constexpr std::string_view kTemplatesInKeys[] = {
-    "AgainstNumber", "AgainstTarget", "ArgBest",     "CheckedIndex", "ComplexNode",  "Concat",
-    "ConvertTo",     "ExponentialOf", "Fold",        "GammaOf",      "GlobalPool",   "Hinge",
-    "IndexLead",     "IndexValue",    "KeptSoftmax", "Leaf",         "LogSumExp",    "MapNode",
-    "NormalOf",      "Normalise",     "Normaliser",  "OnOrOff",      "Pad",          "PadGradient",
-    "PoissonOf",     "Pool",          "RandomWords", "Reshape",      "ReversedStep", "RoiPool",
-    "Scalar",        "ShortFloat",    "Statistic",   "Store",        "Take",         "UniformOf",
-    "Variance",      "WithinLength"};
+    "AcrossSigns", "op::Floored",  "op::NextAfter", "op::Shift",   "AgainstNumber", "AgainstTarget",
+    "ArgBest",     "CheckedIndex", "ComplexNode",   "Concat",      "ConvertTo",     "ExponentialOf",
+    "Fold",        "GammaOf",      "GlobalPool",    "Hinge",       "IndexLead",     "IndexValue",
+    "KeptSoftmax", "Leaf",         "LogSumExp",     "MapNode",     "NormalOf",      "Normalise",
+    "Normaliser",  "OnOrOff",      "Pad",           "PadGradient", "PoissonOf",     "Pool",
+    "RandomWords", "Reshape",      "ReversedStep",  "RoiPool",     "Scalar",        "ShortFloat",
+    "Statistic",   "Store",        "Take",          "UniformOf",   "Variance",      "WithinLength"};
 
 /// Those whose arguments may be any type at all.
 inline constexpr std::string_view kTemplatesOfAnything[] = {"Gradients", "ProvisionalLeaf",

@@ -46,6 +46,8 @@ ncclResult_t exchange(const void* from, void* to, std::size_t count, ncclDataTyp
   if (type == ncclUint8) return run(std::uint8_t{});
   if (type == ncclInt32) return run(std::int32_t{});
   if (type == ncclInt64) return run(std::int64_t{});
+  if (type == ncclUint32) return run(std::uint32_t{});
+  if (type == ncclUint64) return run(std::uint64_t{});
   if (type == ncclFloat16) return run(gnomon::float16{});
   if (type == ncclBfloat16) return run(gnomon::bfloat16{});
   return type == ncclFloat32 ? run(float{}) : run(double{});
