@@ -21,7 +21,7 @@
 #include <gnomon/expr/reduce.hpp>
 #include <gnomon/expr/reshape.hpp>
 #include <gnomon/expr/tie.hpp>
-#include <gnomon/expr/views.hpp>
+#include <gnomon/expr/view_members.hpp>
 #include <gnomon/indexing/cumsum/cumsum.hpp>
 #include <gnomon/indexing/take/take.hpp>
 #include <gnomon/launch/kernel.hpp>

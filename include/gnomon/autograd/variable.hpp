@@ -4,7 +4,7 @@
 #include <string>
 
 #include <gnomon/autograd/operator_entry.hpp>
-#include <gnomon/expr/views.hpp>
+#include <gnomon/expr/view_members.hpp>
 
 namespace gnomon {
 
@@ -115,40 +115,6 @@ class Variable : public detail::VariableExpr<xpu, N, T> {
       call.fail<Error>("this variable has no gradient yet: list it in backward");
     }
     return {static_cast<compute_t<T>*>(gradient.kept.get()), this->extents, gradient.stream.ref};
-  }
-
-  /// A tensor's views, as formulas that pass the gradient on.
-  auto slice(int axis, index_t begin, index_t end, index_t step = 1,
-             SourceLocation caller = SourceLocation::current()) const {
-    return gnomon::slice(*this, axis, begin, end, step, caller);
-  }
-
-  template <int K>
-  auto slice(const detail::Bounds (&bounds)[K],
-             SourceLocation caller = SourceLocation::current()) const {
-    return gnomon::slice(*this, bounds, caller);
-  }
-
-  template <int M>
-  auto reshape(Shape<M> shape, SourceLocation caller = SourceLocation::current()) const {
-    return gnomon::reshape(*this, shape, caller);
-  }
-
-  auto transpose() const { return gnomon::transpose(*this); }
-
-  template <int K>
-  auto transpose(const int (&axes)[K], SourceLocation caller = SourceLocation::current()) const {
-    return gnomon::transpose(*this, axes, caller);
-  }
-
-  auto operator[](detail::Located<index_t> index) const {
-    const index_t extent = this->size(0, index.caller);
-    if (index.value < -extent || index.value >= extent) {
-      detail::Call{"[]", index.caller}.fail(index.value, " is not in the first axis of ",
-                                            this->extents);
-    }
-    const index_t first = index.value < 0 ? index.value + extent : index.value;
-    return squeeze(slice(0, first, first + 1), 0);
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/core/shape.hpp>
+#include <gnomon/core/types.hpp>
 
 // The arithmetic of slices, transposes and reshapes, which tensors and expressions share.
 namespace gnomon::detail {
@@ -15,6 +16,37 @@ struct Selection {
   index_t first;
   index_t count;
 };
+
+/// A view of rank M of something of rank N. It starts at the element `first`, and a step along its
+/// axis a moves by `steps[a]` there.
+template <int M, int N>
+struct AxisChange {
+  Shape<M> shape;
+  Shape<N> first;
+  Array<Shape<N>, M> steps{};
+
+  template <class Strides>
+  GNOMON_DETAIL_BUILDS static index_t distance(const Shape<N>& move, const Strides& strides) {
+    index_t total = 0;
+    for (int axis = 0; axis < N; ++axis) total += move[axis] * strides[axis];
+    return total;
+  }
+};
+
+/// An extent in braces, which take `size_t` with no complaint of narrowing.
+struct ListedExtent {
+  template <std::integral Integer>
+  constexpr ListedExtent(Integer given) : value(static_cast<index_t>(given)) {}
+
+  index_t value;
+};
+
+template <int N>
+Shape<N> listed_shape(const ListedExtent (&extents)[N]) {
+  Shape<N> shape;
+  for (int axis = 0; axis < N; ++axis) shape[axis] = extents[axis].value;
+  return shape;
+}
 
 /// Negative bounds count from the end. A negative step runs from `begin` down to above `end`,
 /// where `-extent - 1` stands before the first element.

@@ -157,8 +157,10 @@ struct Evaluator {
         store(destination, destination - source, call);
       } else if constexpr (kUpdate == Update::multiply) {
         store(destination, destination * source, call);
-      } else {
+      } else if constexpr (kUpdate == Update::divide) {
         store(destination, destination / source, call);
+      } else {
+        store(destination, destination % source, call);
       }
     }
   }
@@ -180,6 +182,20 @@ struct Evaluator {
         throw;
       }
     }
+  }
+
+  template <int N, class T, class E>
+  static void reset(TensorContainer<xpu, N, T>& destination, const E& source,
+                    SourceLocation caller) {
+    const auto& value = stored_expr<T>(source);
+    if (!destination.has_shape_ || destination.shape() == value.shape(caller)) {
+      return update<Update::write>(destination, value, caller);
+    }
+    TensorContainer<xpu, N, T> fresh;
+    fresh.allocator_ = destination.allocator_;
+    fresh.allocate(value.extents, TensorAccess::stream(destination), {"reset", caller});
+    update<Update::write>(fresh, value, caller);
+    swap(destination, fresh);
   }
 
   /// For a `catch`: a first assignment that has stored no values must leave no shape.

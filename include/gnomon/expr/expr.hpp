@@ -32,6 +32,10 @@ struct Attachments {
   }
 };
 
+/// The free functions that a formula's members call. Defined in `expr/view_members.hpp`.
+template <class E>
+struct ViewMembers;
+
 /// A lazy formula: the node that computes it, and how each of the node's slots moves along each
 /// axis. Slices, transposes and broadcasts change only the second, so they make no new kernel.
 /// `ShapeType` is a template argument so that lookup finds gnomon's operators.
@@ -71,6 +75,44 @@ struct Expr : Attachments {
     } else {
       return ContainerFor<Expr>(*this, caller).item(caller);
     }
+  }
+
+  // A tensor's views, as formulas.
+  template <GNOMON_DETAIL_OPEN_TYPES(Slice)>
+  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(Slice::omitted()),
+          SourceLocation caller = SourceLocation::current()) const {
+    const auto change = subscripted(shape(caller), caller, GNOMON_DETAIL_OPEN_ARGUMENTS);
+    return ViewMembers<Expr>::changed(*this, change);
+  }
+
+  auto operator[](Located<index_t> index) const { return at(index.value, index.caller); }
+
+  auto slice(int axis, index_t begin, index_t end, index_t step = 1,
+             SourceLocation caller = SourceLocation::current()) const {
+    return ViewMembers<Expr>::slice(*this, axis, begin, end, step, caller);
+  }
+
+  template <int K>
+  auto slice(const Bounds (&bounds)[K], SourceLocation caller = SourceLocation::current()) const {
+    return ViewMembers<Expr>::slice(*this, bounds, caller);
+  }
+
+  template <int M>
+  auto reshape(Shape<M> to, SourceLocation caller = SourceLocation::current()) const {
+    return ViewMembers<Expr>::reshape(*this, to, caller);
+  }
+
+  template <class = void, int M>
+  auto reshape(const ListedExtent (&to)[M],
+               SourceLocation caller = SourceLocation::current()) const {
+    return reshape(listed_shape(to), caller);
+  }
+
+  auto transpose() const { return ViewMembers<Expr>::transpose(*this); }
+
+  template <int K>
+  auto transpose(const int (&axes)[K], SourceLocation caller = SourceLocation::current()) const {
+    return ViewMembers<Expr>::transpose(*this, axes, caller);
   }
 
   /// The stream of the first tensor that it reads, or else the thread's default.

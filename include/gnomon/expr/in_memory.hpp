@@ -5,17 +5,30 @@
 // Gives a kernel that reads memory the values of a formula.
 namespace gnomon::detail {
 
+template <class Child>
+struct Reshape;
+
+template <class T>
+bool is_view(const Leaf<T>& /*leaf*/) {
+  return true;
+}
+
+template <class Child>
+bool is_view(const Reshape<Child>& node) {
+  return node.is_view();
+}
+
 /// An expression's values in memory: where they are already, if that is usable, or else in scratch.
 template <class xpu, int N, class T>
 class InMemory {
  public:
   template <class E, class Usable>
   InMemory(const E& source, StreamRef stream, const Call& call, const Usable& usable) {
-    if constexpr (std::is_same_v<NodeOf<E>, Leaf<T>>) {
-      const Slot<N>& slot = source.slots[0];
+    if constexpr (kOneOf<NodeOf<E>, Leaf<T>, Reshape<Leaf<T>>>) {
+      const Slot<N>& slot = source.slots[E::Node::slots - 1];
       Shape<N> strides;
       for (int axis = 0; axis < N; ++axis) strides[axis] = slot.stride[axis] / kSizeOf<T>;
-      if (slot.operand.producer == nullptr) {
+      if (slot.operand.producer == nullptr && is_view(source.node)) {
         view_.rebind({pointer_at<const T>(slot.operand.origin), source.extents, strides,
                       slot.operand.stream});
         if (usable(view_)) return;

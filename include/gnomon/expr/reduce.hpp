@@ -19,6 +19,11 @@ struct KeepDims {
   explicit KeepDims() = default;
 };
 
+/// Takes an axis or a list of them, in a call that is refused.
+struct AnyAxes {
+  AnyAxes(std::integral auto... /*axes*/) {}
+};
+
 struct Pair {
   static constexpr int cost = 0;
 
@@ -105,9 +110,15 @@ struct Reducing {
     return reduction_of<Real>(Variance<L>{scale}, operand_in<L>(input), over);
   }
 
+  auto stddev(VarOptions options) const { return gnomon::sqrt(var(options)); }
+  auto count_nonzero() const {
+    return reduction_of<index_t>(Fold<index_t, Plus>{}, in_lanes<index_t>(in_lanes<bool>(input)),
+                                 over);
+  }
+
   template <class Reducer>
   auto reduce() const {
-    using Result = std::conditional_t<sizeof(T) == 1, std::int32_t, T>;
+    using Result = std::conditional_t<kFloating<T>, T, NumericLane<T>>;
     return fold<Result, UserJoin<Reducer, DeviceOf<E>>>();
   }
 };
@@ -171,10 +182,15 @@ inline constexpr detail::KeepDims keepdims;
       GNOMON_DETAIL_OPEN options SourceLocation caller = SourceLocation::current()) {             \
     return detail::reducing_axes<keep>(std::forward<E>(source), axes, {#name, caller}).finish;    \
   }
-#define GNOMON_DETAIL_REDUCTION(name, head, options, finish)                                    \
-  GNOMON_DETAIL_FORMS(name, false, head, options, finish)                                       \
-  GNOMON_DETAIL_FORMS(name, true, head, (detail::KeepDims /*tag*/, GNOMON_DETAIL_OPEN options), \
-                      finish)
+#define GNOMON_DETAIL_REDUCTION(name, head, options, finish)                                     \
+  GNOMON_DETAIL_FORMS(name, false, head, options, finish)                                        \
+  GNOMON_DETAIL_FORMS(name, true, head, (detail::KeepDims /*tag*/, GNOMON_DETAIL_OPEN options),  \
+                      finish)                                                                    \
+  template <GNOMON_DETAIL_OPEN head Expression E, std::same_as<bool> Flag>                       \
+  auto name(E&& source, detail::AnyAxes /*axes*/, Flag /*keeps*/) {                              \
+    static_assert(detail::kNever<E>, "gnomon: the rank cannot depend on a bool: pass keepdims"); \
+    return detail::as_expr(std::forward<E>(source));                                             \
+  }
 // NOLINTEND(bugprone-macro-parentheses)
 
 GNOMON_DETAIL_REDUCTION(sum, (), (), sum())
@@ -191,9 +207,29 @@ GNOMON_DETAIL_REDUCTION(var, (), (VarOptions options = {}, ), var(options))
 /// `Reducer` has `SetInitValue(T& total)` and `Reduce(T& total, T value)`, as in mshadow. Totals
 /// are joined with `Reduce` too, in any order, so it must be associative and commutative.
 GNOMON_DETAIL_REDUCTION(reduce, (class Reducer, ), (), template reduce<Reducer>())
-#undef GNOMON_DETAIL_REDUCTION
-#undef GNOMON_DETAIL_FORMS
-#undef GNOMON_DETAIL_OPEN
+
+// Of two tensors, as in PyTorch. The second form wins against `std::max` and `std::min`. A number
+// is refused, since `max(x, 0)` names an axis.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GNOMON_DETAIL_OF_TWO(name, per_element)                                       \
+  template <Expression A, Expression B>                                               \
+  [[nodiscard]] auto name(A&& a, B&& b) {                                             \
+    return per_element(std::forward<A>(a), std::forward<B>(b));                       \
+  }                                                                                   \
+  template <Expression E>                                                             \
+  [[nodiscard]] auto name(const E& a, const E& b) {                                   \
+    return per_element(a, b);                                                         \
+  }                                                                                   \
+  template <Expression E, std::floating_point T>                                      \
+  auto name(E&& a, T b) {                                                             \
+    static_assert(detail::kNever<T>,                                                  \
+                  "gnomon: " #name " takes an axis: for a number use " #per_element); \
+    return per_element(std::forward<E>(a), b);                                        \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+GNOMON_DETAIL_OF_TWO(max, maximum)
+GNOMON_DETAIL_OF_TWO(min, minimum)
+#undef GNOMON_DETAIL_OF_TWO
 
 /// The gradient of a broadcast: sums the extra leading axes, and those where `shape` is 1.
 template <Expression E, int M>

@@ -157,4 +157,10 @@ template <Expression E, int M>
                                       shape, call);
 }
 
+template <Expression E, class = void, int M>
+[[nodiscard]] auto reshape(E&& source, const detail::ListedExtent (&extents)[M],
+                           SourceLocation caller = SourceLocation::current()) {
+  return reshape(std::forward<E>(source), detail::listed_shape(extents), caller);
+}
+
 }  // namespace gnomon

@@ -123,6 +123,13 @@ class Tied {
     store(values.results, call, each);
   }
 
+  template <Expression E, class Positions>
+  void store(const E& /*value*/, const Call& /*call*/, Positions /*each*/) {
+    static_assert(
+        kNever<E>,
+        "gnomon: tie takes a std::tuple of values, such as std::tuple(max(x, 1), argmax(x, 1))");
+  }
+
   /// For `vjp`.
   template <class Values, std::size_t... Ix>
     requires Values::stores_itself

@@ -16,6 +16,20 @@ E selected(E expr, int axis, Selection selection, index_t step) {
   return expr;
 }
 
+template <class E, int M, int N>
+auto changed(const E& expr, const AxisChange<M, N>& change) {
+  auto result = remapped(expr, change.shape, trailing_axes<M>(0));
+  for (int slot = 0; slot < E::Node::slots; ++slot) {
+    const auto& strides = expr.slots[slot].stride;
+    result.slots[slot].operand.origin += change.distance(change.first, strides);
+    for (int axis = 0; axis < M; ++axis) {
+      if (change.shape[axis] != 1)
+        result.slots[slot].stride[axis] = change.distance(change.steps[axis], strides);
+    }
+  }
+  return result;
+}
+
 }  // namespace detail
 
 template <Expression E, int M>
@@ -40,6 +54,12 @@ template <detail::Number T, int M>
   const detail::ExprOf<detail::AnyDevice, 0, Element, Node> number(
       Node{static_cast<detail::Lane<Element>>(value)});
   return broadcast_to(number, shape, caller);
+}
+
+template <detail::ExpressionOrNumber E, class = void, int M>
+[[nodiscard]] auto broadcast_to(E&& source, const detail::ListedExtent (&extents)[M],
+                                SourceLocation caller = SourceLocation::current()) {
+  return broadcast_to(std::forward<E>(source), detail::listed_shape(extents), caller);
 }
 
 /// Inserts an axis of extent 1, which is axis `axis` of the result.

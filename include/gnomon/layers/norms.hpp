@@ -1,8 +1,8 @@
 #pragma once
 
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/expr/reduce.hpp>
 #include <gnomon/expr/views.hpp>
-#include <gnomon/layers/operands.hpp>
 
 namespace gnomon {
 

@@ -2,9 +2,9 @@
 
 #include <gnomon/expr/arange.hpp>
 #include <gnomon/expr/functions.hpp>
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/expr/reshape.hpp>
 #include <gnomon/expr/views.hpp>
-#include <gnomon/layers/operands.hpp>
 
 namespace gnomon {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/expr/reduce.hpp>
-#include <gnomon/layers/operands.hpp>
 #include <gnomon/random/distributions.hpp>
 
 // The layers that draw random numbers.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/indexing/sort/sort.hpp>
-#include <gnomon/layers/operands.hpp>
 
 namespace gnomon {
 
@@ -100,7 +100,7 @@ template <Expression E>
   using Stored = detail::PackedElement<decltype(rows)>;
   Shape<N> shape = rows.extents;
   shape[-1] = count;
-  const auto both = detail::layer_result<index_t, index_t>(
+  const auto both = detail::kernel_result<index_t, index_t>(
       Shape{2 * shape.size()},
       detail::BestOfRows<detail::HomeOf<E>, N, Stored>{shape, options.largest}, rows);
   const auto positions =

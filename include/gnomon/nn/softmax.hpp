@@ -170,4 +170,18 @@ template <Expression E>
       })(std::forward<E>(x));
 }
 
+/// With the axis in place of the options.
+template <Expression E, std::integral Axis>
+[[nodiscard]] auto softmax(E&& source, Axis axis,
+                           SourceLocation caller = SourceLocation::current()) {
+  return softmax(std::forward<E>(source), SoftmaxOptions{.axis = static_cast<int>(axis)}, caller);
+}
+
+template <Expression E, std::integral Axis>
+[[nodiscard]] auto log_softmax(E&& source, Axis axis,
+                               SourceLocation caller = SourceLocation::current()) {
+  return log_softmax(std::forward<E>(source), SoftmaxOptions{.axis = static_cast<int>(axis)},
+                     caller);
+}
+
 }  // namespace gnomon

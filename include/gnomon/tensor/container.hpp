@@ -111,6 +111,7 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
   TensorContainer& operator-=(RightSide<detail::Update::subtract> source) { return store(source); }
   TensorContainer& operator*=(RightSide<detail::Update::multiply> source) { return store(source); }
   TensorContainer& operator/=(RightSide<detail::Update::divide> source) { return store(source); }
+  TensorContainer& operator%=(RightSide<detail::Update::remainder> source) { return store(source); }
 
   // A const container cannot be resized, but like a const view it can be written.
   const View& operator=(ViewSide<detail::Update::write> source) const {
@@ -127,6 +128,17 @@ class TensorContainer : public detail::ViewsOfOwner<TensorContainer<xpu, N, T>, 
   }
   const View& operator/=(ViewSide<detail::Update::divide> source) const {
     return View::operator/=(source);
+  }
+  const View& operator%=(ViewSide<detail::Update::remainder> source) const {
+    return View::operator%=(source);
+  }
+
+  /// Takes the shape and the values of an expression, which may read this container. If the shape
+  /// changes and it throws, the container is as it was.
+  template <Expression E>
+  void reset(const E& source, SourceLocation caller = SourceLocation::current()) {
+    static_assert(E::rank == N, "gnomon: wrong rank: reset needs a value of the container's rank");
+    if constexpr (E::rank == N) detail::Evaluator<xpu>::reset(*this, source, caller);
   }
 
   /// Keeps the elements if the size stays, and else leaves them uninitialised.

@@ -48,7 +48,7 @@ using DeviceOrCpu = std::conditional_t<std::is_same_v<Device, gpu>, gpu, cpu>;
 template <class E>
 using HomeOf = DeviceOrCpu<DeviceOf<E>>;
 
-enum class Update { write, add, subtract, multiply, divide };
+enum class Update { write, add, subtract, multiply, divide, remainder };
 
 /// Turns assignments into launches. Defined in `expr/evaluator.hpp`.
 template <class xpu>

@@ -17,12 +17,18 @@ class ViewsOfOwner : public Tensor<xpu, N, T> {
   using Base = Tensor<xpu, N, T>;
 
  public:
-  using Base::slice, Base::reshape, Base::transpose, Base::operator[];
+  using Base::at, Base::slice, Base::reshape, Base::transpose, Base::operator[];
 
   auto operator[](Located<index_t> index) &&
     requires(N > 1)
   {
     return owning(Base::operator[](index));
+  }
+
+  template <GNOMON_DETAIL_OPEN_TYPES(Slice)>
+  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(Slice::omitted()),
+          SourceLocation caller = SourceLocation::current()) && {
+    return owning(Base::at(GNOMON_DETAIL_OPEN_ARGUMENTS, caller));
   }
 
   auto slice(int axis, index_t begin, index_t end, index_t step = 1,
@@ -38,6 +44,12 @@ class ViewsOfOwner : public Tensor<xpu, N, T> {
   template <int M>
   auto reshape(Shape<M> shape, SourceLocation caller = SourceLocation::current()) && {
     return owning(Base::reshape(shape, caller));
+  }
+
+  template <class = void, int M>
+  auto reshape(const ListedExtent (&extents)[M],
+               SourceLocation caller = SourceLocation::current()) && {
+    return owning(Base::reshape(extents, caller));
   }
 
   auto transpose() && { return owning(Base::transpose()); }

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include <gnomon/core/view_rules.hpp>
+#include <gnomon/core/subscripts.hpp>
 #include <gnomon/runtime/stream.hpp>
 #include <gnomon/tensor/expression.hpp>
 
@@ -44,6 +44,15 @@ struct TensorAccess {
   static const Shape<N>& shape(const Tensor<xpu, N, T>& tensor) {
     return tensor.shape_;
   }
+
+  template <class xpu, int N, class T, int M>
+  GNOMON_DETAIL_BUILDS static Tensor<xpu, M, T> changed(const Tensor<xpu, N, T>& tensor,
+                                                        const AxisChange<M, N>& change) {
+    Shape<M> strides;
+    for (int axis = 0; axis < M; ++axis)
+      strides[axis] = change.distance(change.steps[axis], tensor.strides_);
+    return tensor.view(change.distance(change.first, tensor.strides_), change.shape, strides);
+  }
 };
 
 }  // namespace detail
@@ -53,8 +62,8 @@ template <class xpu, int N, class T>
 class Tensor {
   static_assert(detail::kOneOf<xpu, cpu, gpu>, "gnomon: the device must be cpu or gpu");
   static_assert(detail::kElement<std::remove_const_t<T>>,
-                "gnomon: the element type must be float, double, float16, bfloat16, int8_t, "
-                "uint8_t, int32_t, int64_t or bool");
+                "gnomon: the element type must be float, double, float16, bfloat16, bool, or one "
+                "of int8_t to int64_t and uint8_t to uint64_t");
 
   template <detail::Update kUpdate>
   using RightSide = detail::RightSide<const Tensor, detail::Updating<kUpdate>>;
@@ -125,6 +134,9 @@ class Tensor {
     return store(source);
   }
   const Tensor& operator/=(RightSide<detail::Update::divide> source) const { return store(source); }
+  const Tensor& operator%=(RightSide<detail::Update::remainder> source) const {
+    return store(source);
+  }
 
   /// Makes this view show what `other` shows.
   GNOMON_DETAIL_INLINE void rebind(const Tensor& other) {
@@ -196,6 +208,14 @@ class Tensor {
     }
   }
 
+  /// NumPy's `x[1:, 0]` is `x.at({1}, 0)`. An argument in braces is a `Slice`.
+  template <GNOMON_DETAIL_OPEN_TYPES(detail::Slice)>
+  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(detail::Slice::omitted()),
+          SourceLocation caller = SourceLocation::current()) const& {
+    return detail::TensorAccess::changed(
+        *this, detail::subscripted(shape_, caller, GNOMON_DETAIL_OPEN_ARGUMENTS));
+  }
+
   /// Every `step`-th position of [begin, end) along an axis.
   Tensor slice(int axis, index_t begin, index_t end, index_t step = 1,
                SourceLocation caller = SourceLocation::current()) const& {
@@ -233,6 +253,13 @@ class Tensor {
                 "; use the free function reshape(tensor, shape)");
     }
     return view(0, shape, strides);
+  }
+
+  /// The first template parameter leaves `reshape<2>({m, n})` to the form above.
+  template <class = void, int M>
+  auto reshape(const detail::ListedExtent (&extents)[M],
+               SourceLocation caller = SourceLocation::current()) const& {
+    return reshape(detail::listed_shape(extents), caller);
   }
 
   /// Reverses the axes.

@@ -59,7 +59,7 @@ struct CpuScan {
 using SingleLane = serial::Unit<cpu, 1>;
 
 /// Pieces [begin, end) of a scan along the last axis.
-template <class In, class Sum>
+template <class Op, class In, class Sum>
 struct ScanRows {
   using Job = CpuScan<In, Sum>;
   using One = serial::Pack<Sum, 1>;
@@ -70,7 +70,7 @@ struct ScanRows {
     const index_t length = job.shape.length;
     index_t step = begin % job.blocks() * Job::kRowBlock;
     index_t first = begin / job.blocks() * length + step;
-    auto carry = Carry<One>::empty();
+    auto carry = Carry<Op, One>::empty();
     for (index_t piece = begin; piece < end; ++piece) {
       const index_t count = lesser(Job::kRowBlock, length - step);
       const Sum before = job.pass == ScanPass::second ? job.marks[piece] : carry.sum[0];
@@ -82,7 +82,7 @@ struct ScanRows {
         carry.add(total);
       } else {
         step = 0;
-        carry = Carry<One>::empty();
+        carry = Carry<Op, One>::empty();
       }
     }
   }
@@ -93,20 +93,21 @@ struct ScanRows {
     using P = typename Unit::template Pack<Sum>;
     const bool stores = job.pass != ScanPass::first;
     const index_t end = first + count;
-    P running = empty_sum<Sum>();
+    P running = empty_sum<Op, Sum>();
     for (; first + Unit::lanes <= end; first += Unit::lanes) {
       keep_branches();
       const P sums = scan_lanes<Unit>(Job::template read<Unit>(job.input, first));
       if (stores) {
-        Job::template write<Unit>(job.result, first, sums + running + before, job.streaming);
+        Job::template write<Unit>(job.result, first, Op{}(Op{}(sums, running), P(before)),
+                                  job.streaming);
       }
-      running = running + permute(sums, typename Unit::Integers(Unit::lanes - 1));
+      running = Op{}(running, permute(sums, typename Unit::Integers(Unit::lanes - 1)));
     }
     One total = running[0];
     for (; first < end; ++first) {
       keep_branches();
-      total = total + Job::template read<SingleLane>(job.input, first);
-      if (stores) job.result[first] = (total + before)[0];
+      total = Op{}(total, Job::template read<SingleLane>(job.input, first));
+      if (stores) job.result[first] = Op{}(total, One(before))[0];
     }
     return total;
   }
@@ -118,13 +119,13 @@ struct ScanRows {
     } else {
       const P earlier = permute(pack, (Unit::iota() - kDistance) & (Unit::lanes - 1));
       return scan_lanes<Unit, 2 * kDistance>(
-          pack + choose(Unit::iota() >= kDistance, earlier, P(empty_sum<Sum>())));
+          Op{}(pack, choose(Unit::iota() >= kDistance, earlier, P(empty_sum<Op, Sum>()))));
     }
   }
 };
 
 /// Pieces [begin, end) of a scan along any other axis, whose lanes are columns.
-template <class In, class Sum>
+template <class Op, class In, class Sum>
 struct ScanColumns {
   using Job = CpuScan<In, Sum>;
 
@@ -176,7 +177,7 @@ struct ScanColumns {
                                               index_t end, Sums& sums) {
     using P = typename Unit::template Pack<Sum>;
     const index_t steps = job.is_wide() ? 1 : block.steps;
-    const P none = empty_sum<Sum>();
+    const P none = empty_sum<Op, Sum>();
     const bool carries = job.pass == ScanPass::only && !block.is_first;
     for (index_t step = 0; step < block.steps && begin < end; step += steps) {
       for (index_t column = begin; column < end; column += Unit::lanes) {
@@ -191,9 +192,9 @@ struct ScanColumns {
         index_t at = block.first_element + step * job.shape.width + column;
         for (index_t k = 0; k < steps; ++k, at += job.shape.width) {
           keep_branches();
-          total = total + Job::template read<Unit>(job.input, at);
+          total = Op{}(total, Job::template read<Unit>(job.input, at));
           if (job.pass == ScanPass::first) continue;
-          Job::template write<Unit>(job.result, at, total + before, job.streaming);
+          Job::template write<Unit>(job.result, at, Op{}(total, before), job.streaming);
         }
         Job::template write<Unit>(sums.in_block, column, total);
       }
@@ -206,7 +207,7 @@ struct ScanColumns {
         Job::template write<Unit>(job.marks, block.first_mark + column, total);
         continue;
       }
-      Carry<P> carry{none, none};
+      Carry<Op, P> carry{none, none};
       if (carries) {
         carry.sum = Job::template read_sums<Unit>(sums.before, column);
         carry.lost = Job::template read_sums<Unit>(sums.lost, column);
@@ -219,54 +220,57 @@ struct ScanColumns {
 };
 
 /// Slabs [begin, end), which have neither a pack nor an error to speak of.
-template <class In, class Sum>
+template <class Op, class In, class Sum>
 GNOMON_DETAIL_HOT void scan_tiny_slabs(const CpuScan<In, Sum> job, index_t begin, index_t end) {
   const index_t width = job.shape.width;
   const index_t size = job.shape.length * width;
   for (index_t slab = begin * size; slab < end * size; slab += size) {
     for (index_t first = slab; first < slab + width; ++first) {
-      serial::Pack<Sum, 1> total = empty_sum<Sum>();
+      serial::Pack<Sum, 1> total = empty_sum<Op, Sum>();
       for (index_t at = first; at < slab + size; at += width) {
-        total = total + static_cast<Sum>(job.input[at]);
+        total = Op{}(total, decltype(total)(static_cast<Sum>(job.input[at])));
         job.result[at] = total[0];
       }
     }
   }
 }
 
+template <class Op>
 struct ScanPieces {
-  static constexpr const char* name = "cumsum";
+  static constexpr const char* name = kScanName<Op>;
   static constexpr index_t parallel_from = 2;
 
   template <class In, class Sum>
   static void Map(index_t task, index_t pieces_of_task, const CpuScan<In, Sum>& job) {
     const index_t begin = task * pieces_of_task;
     const index_t end = lesser(begin + pieces_of_task, job.pieces());
-    if (job.shape.length < 8 && job.shape.width < 8) return scan_tiny_slabs(job, begin, end);
+    if (job.shape.length < 8 && job.shape.width < 8) return scan_tiny_slabs<Op>(job, begin, end);
     using Loop = void (*)(const CpuScan<In, Sum>&, index_t, index_t);
-    const Loop loop = job.shape.width == 1 ? vectorised<Loop, ScanRows<In, Sum>, kSizeOf<Sum>>()
-                                           : vectorised<Loop, ScanColumns<In, Sum>, kSizeOf<Sum>>();
+    const Loop loop = job.shape.width == 1
+                          ? vectorised<Loop, ScanRows<Op, In, Sum>, kSizeOf<Sum>>()
+                          : vectorised<Loop, ScanColumns<Op, In, Sum>, kSizeOf<Sum>>();
     loop(job, begin, end);
     if (job.streaming) finish_streaming_stores();
   }
 };
 
 /// Turns the blocks' totals into the Carry before each, one column at a time.
+template <class Op>
 struct CarryMarks {
-  static constexpr const char* name = "cumsum";
+  static constexpr const char* name = kScanName<Op>;
   static constexpr index_t parallel_from = 64;
 
   template <class Sum>
   static void Map(index_t column, Sum* marks, index_t blocks, index_t width) {
     Sum* mark = marks + column / width * blocks * width + column % width;
-    auto carry = Carry<serial::Pack<Sum, 1>>::empty();
+    auto carry = Carry<Op, serial::Pack<Sum, 1>>::empty();
     for (index_t block = 0; block < blocks; ++block) {
       carry.add(std::exchange(mark[block * width], carry.sum[0]));
     }
   }
 };
 
-template <class In, class Sum>
+template <class Op, class In, class Sum>
 void run_scan(cpu /*device*/, const In* input, Sum* result, const ScanShape& shape,
               StreamRef stream, const Call& call) {
   CpuScan<In, Sum> job{input, result, shape};
@@ -278,8 +282,8 @@ void run_scan(cpu /*device*/, const In* input, Sum* result, const ScanShape& sha
   const index_t lines = job.pieces() / job.blocks();
   const index_t worth_a_thread = thresholds.parallel_work / (shape.size() / job.pieces() + 1) + 1;
   const auto launch = [&](index_t pieces_of_task) {
-    Kernel<ScanPieces, cpu>::Launch({stream, call.caller}, divide_up(job.pieces(), pieces_of_task),
-                                    pieces_of_task, job);
+    Kernel<ScanPieces<Op>, cpu>::Launch(
+        {stream, call.caller}, divide_up(job.pieces(), pieces_of_task), pieces_of_task, job);
   };
   // Sharing a line means reading it twice.
   if (job.blocks() <= 2 * worth_a_thread || 2 * lines > cpu_threads()) {
@@ -290,8 +294,8 @@ void run_scan(cpu /*device*/, const In* input, Sum* result, const ScanShape& sha
   job.marks = static_cast<Sum*>(marks.get());
   job.pass = ScanPass::first;
   launch(worth_a_thread);
-  Kernel<CarryMarks, cpu>::Launch({stream, call.caller}, columns, job.marks, job.blocks(),
-                                  shape.width);
+  Kernel<CarryMarks<Op>, cpu>::Launch({stream, call.caller}, columns, job.marks, job.blocks(),
+                                      shape.width);
   job.pass = ScanPass::second;
   launch(worth_a_thread);
 }

@@ -8,33 +8,38 @@
 namespace gnomon {
 namespace detail {
 
-template <class xpu>
+template <class xpu, class Op>
 struct Scan {
   ScanShape shape;
 
   template <class In, class Sum>
   void operator()(const In* input, Sum* result, StreamRef stream, const Call& call) const {
-    run_scan(xpu{}, input, result, shape, stream, call);
+    run_scan<Op>(xpu{}, input, result, shape, stream, call);
   }
 };
+
+template <class Op, class E>
+auto scanned(const E& input, int axis, const Call& call) {
+  static_assert(E::rank > 0, "gnomon: wrong rank: a running sum or product needs an axis");
+  axis = checked_axis(axis, input.extents, call);
+  ScanShape shape{1, input.extents[axis], 1};
+  for (int other = 0; other < E::rank; ++other) {
+    if (other != axis) (other < axis ? shape.slabs : shape.width) *= input.extents[other];
+  }
+  using Total = TotalOf<ValueOf<E>>;
+  return materialised<DeviceOf<E>, Total, compute_t<Total>>(
+      input, input.extents, Writes::contiguous_apart_from_input,
+      OnPackedInput<Scan<HomeOf<E>, Op>>{{shape}});
+}
 
 }  // namespace detail
 
 /// The running sums along an axis: `y[i] = x[0] + ... + x[i]`. They have the type of `sum`.
 template <Expression E>
 [[nodiscard]] auto cumsum(E&& source, int axis, SourceLocation caller = SourceLocation::current()) {
-  static_assert(detail::kRankOf<E> > 0, "gnomon: wrong rank: cumsum needs an axis");
   const detail::Call call{"cumsum", caller};
-  const auto input = detail::checked_expr(std::forward<E>(source), call);
-  axis = detail::checked_axis(axis, input.extents, call);
-  detail::ScanShape shape{1, input.extents[axis], 1};
-  for (int other = 0; other < detail::kRankOf<E>; ++other) {
-    if (other != axis) (other < axis ? shape.slabs : shape.width) *= input.extents[other];
-  }
-  using Total = detail::TotalOf<detail::ValueOf<E>>;
-  return detail::materialised<detail::DeviceOf<E>, Total, compute_t<Total>>(
-      input, input.extents, detail::Writes::contiguous_apart_from_input,
-      detail::OnPackedInput<detail::Scan<detail::HomeOf<E>>>{{shape}});
+  return detail::scanned<detail::Plus>(detail::checked_expr(std::forward<E>(source), call), axis,
+                                       call);
 }
 
 template <Expression E>

@@ -60,9 +60,9 @@ struct ScanPlan {
   index_t part_steps = 0;
 };
 
-template <class In, class Sum>
+template <class Op, class In, class Sum>
 struct GpuScan : Polls<false> {
-  static constexpr const char* name = "cumsum";
+  static constexpr const char* name = kScanName<Op>;
   static constexpr int max_threads = ScanPlan::kThreads;
   static constexpr int kMostItems = ScanPlan::kMostItems;
   using One = serial::Pack<Sum, 1>;
@@ -91,13 +91,13 @@ struct GpuScan : Polls<false> {
     const bool has_line = own_slab < slabs && column < columns;
     const index_t first_total = slab * plan.parts * width + left + column;
 
-    auto carry = Carry<One>::empty();
+    auto carry = Carry<Op, One>::empty();
     if (result != nullptr && part > 0) {
       GNOMON_DETAIL_NO_UNROLL
       for (index_t earlier = member; has_line && earlier < part; earlier += plan.team) {
         carry.add(totals[first_total + earlier * width]);
       }
-      carry = {scan_team(carry.sum[0], plan.team).total, empty_sum<Sum>()};
+      carry = {scan_team(carry.sum[0], plan.team).total, empty_sum<Op, Sum>()};
     }
 
     // Each thread moves every 128th element of the tile, which in a strip keeps it in one column.
@@ -121,16 +121,17 @@ struct GpuScan : Polls<false> {
 
       const int items = has_line ? lesser(plan.items, steps - member * plan.items) : 0;
       const int first = (own_slab * steps + member * plan.items) * plan.columns + column;
-      One running = empty_sum<Sum>();
+      One running = empty_sum<Op, Sum>();
       for_first(items, [&](int k) {
-        running = running + tile[padded(first + k * plan.columns)];
+        running = Op{}(running, One(tile[padded(first + k * plan.columns)]));
         values[k] = running[0];
       });
       const Scanned team = scan_team(running[0], plan.team);
-      const One before = carry.sum + team.before;
+      const One before = Op{}(carry.sum, One(team.before));
       carry.add(team.total);
-      for_first(result != nullptr ? items : 0,
-                [&](int k) { tile[padded(first + k * plan.columns)] = (before + values[k])[0]; });
+      for_first(result != nullptr ? items : 0, [&](int k) {
+        tile[padded(first + k * plan.columns)] = Op{}(before, One(values[k]))[0];
+      });
       __syncthreads();
       if (result == nullptr) continue;
       // No barrier follows: the next tile's elements come to the places that the thread has read.
@@ -167,7 +168,7 @@ struct GpuScan : Polls<false> {
     if (team == max_threads) {
       using Scan = cub::BlockScan<Sum, max_threads, cub::BLOCK_SCAN_WARP_SCANS>;
       __shared__ typename Scan::TempStorage storage;
-      Scan(storage).ExclusiveScan(value, scanned.before, empty_sum<Sum>(), ForCub<Plus, Sum>{},
+      Scan(storage).ExclusiveScan(value, scanned.before, empty_sum<Op, Sum>(), ForCub<Op, Sum>{},
                                   scanned.total);
       return scanned;
     }
@@ -175,23 +176,24 @@ struct GpuScan : Polls<false> {
     GNOMON_DETAIL_NO_UNROLL
     for (int distance = 1; distance < team; distance *= 2) {
       const Sum earlier = __shfl_up_sync(kWholeWarp, value, distance, team);
-      if (member >= distance) value = OnValues<Plus>{}(earlier, value);
+      if (member >= distance) value = OnValues<Op>{}(earlier, value);
     }
     const Sum before = __shfl_up_sync(kWholeWarp, value, 1, team);
-    return {member > 0 ? before : empty_sum<Sum>(), __shfl_sync(kWholeWarp, value, team - 1, team)};
+    return {member > 0 ? before : empty_sum<Op, Sum>(),
+            __shfl_sync(kWholeWarp, value, team - 1, team)};
   }
 };
 
-template <class In, class Sum>
+template <class Op, class In, class Sum>
 void run_scan(gpu /*device*/, const In* input, Sum* result, const ScanShape& shape,
               StreamRef stream, const Call& call) {
   const ScanPlan plan(shape);
   const Memory totals = Runtime<gpu>::scratch(
       plan.parts > 1 ? shape.slabs * plan.parts * shape.width * kSizeOf<Sum> : 0, stream, call);
   const auto launch = [&](Sum* stored) {
-    Kernel<GpuScan<In, Sum>, gpu>::Launch({stream, call.caller},
-                                          LaunchConfig{plan.blocks(), ScanPlan::kThreads}, plan,
-                                          input, stored, static_cast<Sum*>(totals.get()));
+    Kernel<GpuScan<Op, In, Sum>, gpu>::Launch({stream, call.caller},
+                                              LaunchConfig{plan.blocks(), ScanPlan::kThreads}, plan,
+                                              input, stored, static_cast<Sum*>(totals.get()));
   };
   if (plan.parts > 1) launch(nullptr);
   launch(result);

@@ -90,4 +90,16 @@ template <Expression E>
   return argsort(detail::detached(source), options, caller);
 }
 
+/// With the axis in place of the options.
+template <Expression E, std::integral Axis>
+[[nodiscard]] auto sort(E&& source, Axis axis, SourceLocation caller = SourceLocation::current()) {
+  return sort(std::forward<E>(source), SortOptions{.axis = static_cast<int>(axis)}, caller);
+}
+
+template <Expression E, std::integral Axis>
+[[nodiscard]] auto argsort(E&& source, Axis axis,
+                           SourceLocation caller = SourceLocation::current()) {
+  return argsort(std::forward<E>(source), SortOptions{.axis = static_cast<int>(axis)}, caller);
+}
+
 }  // namespace gnomon

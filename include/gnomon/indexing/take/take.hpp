@@ -84,4 +84,19 @@ template <Expression E, Expression Indices>
       })(std::forward<E>(source), std::forward<Indices>(indices));
 }
 
+/// With the axis in place of the options.
+template <Expression E, Expression Indices, std::integral Axis>
+[[nodiscard]] auto take(E&& source, Indices&& indices, Axis axis,
+                        SourceLocation caller = SourceLocation::current()) {
+  return take(std::forward<E>(source), std::forward<Indices>(indices),
+              TakeOptions{.axis = static_cast<int>(axis)}, caller);
+}
+
+template <Expression E, Expression Indices, std::integral Axis>
+[[nodiscard]] auto take_along(E&& source, Indices&& indices, Axis axis,
+                              SourceLocation caller = SourceLocation::current()) {
+  return take_along(std::forward<E>(source), std::forward<Indices>(indices),
+                    TakeOptions{.axis = static_cast<int>(axis)}, caller);
+}
+
 }  // namespace gnomon

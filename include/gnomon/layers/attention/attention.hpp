@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/layers/attention/cpu.hpp>
 #include <gnomon/layers/attention/gpu.hpp>
-#include <gnomon/layers/operands.hpp>
 #include <gnomon/linalg/dot/dot.hpp>
 
 namespace gnomon {
@@ -161,7 +161,7 @@ auto attention_of(const AttentionOptions& options, const Call& call, const Q& q,
       static_cast<Real>(options.scale.value_or(1 / libm::sqrt(static_cast<double>(q.extents[-1])))),
       options.causal ? options.offset : k.extents[-2]};
   const auto forward = [=](const auto&... operands) {
-    return layer_result<T, Real>(shape, work, as_expr(operands)...);
+    return kernel_result<T, Real>(shape, work, as_expr(operands)...);
   };
   if constexpr (HasVariables<Q> || HasVariables<K> || HasVariables<V>) {
     const auto backward = [=](const auto&... tensors) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <gnomon/expr/arange.hpp>
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/layers/attention/problem.hpp>
-#include <gnomon/layers/operands.hpp>
 #include <gnomon/linalg/dot/dot.hpp>
 #include <gnomon/nn/softmax.hpp>
 

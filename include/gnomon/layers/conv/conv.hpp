@@ -65,8 +65,8 @@ template <ConvResult kResult, int N, class A, class B>
 auto conv_result(const ConvGeometry& conv, const Shape<N>& shape, const A& first, const B& second) {
   using T = ResultOf<A, B>;
   using Stored = std::conditional_t<std::is_same_v<CommonDevice<A, B>, gpu>, T, compute_t<T>>;
-  return layer_result<T, Stored>(shape, ConvWork<kResult, Stored>{conv}, as_expr(first),
-                                 as_expr(second));
+  return kernel_result<T, Stored>(shape, ConvWork<kResult, Stored>{conv}, as_expr(first),
+                                  as_expr(second));
 }
 
 }  // namespace detail

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/expr/reduce.hpp>
 #include <gnomon/layers/conv/cpu_direct.hpp>
-#include <gnomon/layers/operands.hpp>
 #include <gnomon/linalg/dot/cpu.hpp>
 #include <gnomon/nn/cpu_workers.hpp>
 

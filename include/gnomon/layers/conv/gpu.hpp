@@ -1,7 +1,7 @@
 #pragma once
 
+#include <gnomon/expr/kernel_result.hpp>
 #include <gnomon/layers/conv/geometry.hpp>
-#include <gnomon/layers/operands.hpp>
 #include <gnomon/linalg/dot/dot.hpp>
 
 // Windows are unfolded a section at a time for cuBLAS. With few filters, a thread sums one result.

@@ -4,7 +4,7 @@
 
 #include <gnomon/expr/in_memory.hpp>
 
-// Layers whose kernels read several tensors from memory.
+// Operators whose kernels read several tensors from memory.
 namespace gnomon::detail {
 
 /// A tensor in scratch memory, which formulas of it keep alive.
@@ -32,10 +32,10 @@ void with_operands(const std::tuple<E...>& inputs, std::integer_sequence<int, Ix
 /// `work(result, call, views...)` writes a result that is not empty, and lies apart from the
 /// inputs.
 template <class xpu, int N, class Stored, class Work, class... E>
-class LayerProducer : public TensorProducer<xpu, N, Stored> {
+class KernelProducer : public TensorProducer<xpu, N, Stored> {
  public:
-  LayerProducer(const Shape<N>& result, const Work& work, const E&... inputs)
-      : LayerProducer::TensorProducer(result), work_(work), inputs_(inputs...) {}
+  KernelProducer(const Shape<N>& result, const Work& work, const E&... inputs)
+      : KernelProducer::TensorProducer(result), work_(work), inputs_(inputs...) {}
 
   bool accepts(const Producer::Target& target) const override {
     // Running out of memory halfway must not leave the destination half written.
@@ -60,10 +60,10 @@ class LayerProducer : public TensorProducer<xpu, N, Stored> {
 
 /// A formula of element type T.
 template <class T, class Stored, int N, class Work, class... E>
-auto layer_result(const Shape<N>& shape, const Work& work, const E&... inputs) {
+auto kernel_result(const Shape<N>& shape, const Work& work, const E&... inputs) {
   using xpu = DeviceOrCpu<CommonDevice<E...>>;
   return produced<CommonDevice<E...>, T>(
-      std::make_shared<LayerProducer<xpu, N, Stored, Work, E...>>(shape, work, inputs...),
+      std::make_shared<KernelProducer<xpu, N, Stored, Work, E...>>(shape, work, inputs...),
       stream_of_first<xpu>(inputs...));
 }
 
