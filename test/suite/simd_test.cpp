@@ -1,6 +1,8 @@
 // The CPU's vector code on each instruction set that this machine has, chosen at run time.
 #include <bit>
 
+#include <gnomon/array.hpp>
+
 #include "support/random.hpp"
 
 using namespace gnomon;
@@ -64,7 +66,7 @@ BOOST_AUTO_TEST_SUITE(simd)
 
 using Reals = std::tuple<float, double>;
 
-BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_three_ulps_everywhere, T, Reals) {
+BOOST_AUTO_TEST_CASE_TEMPLATE(functions_keep_their_bounds_everywhere, T, Reals) {
   const auto x = sample_of_everything<T>();
   on_each_isa([&] {
     const auto check = [&](const char* name, const auto& expression,
@@ -80,6 +82,18 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(functions_are_within_three_ulps_everywhere, T, Rea
     check("erf", erf(x), std::erf, 3);
     check("sin", sin(x), std::sin, 3);
     check("cos", cos(x), std::cos, 3);
+    check("tan", tan(x), std::tan, 4);
+    check("asin", asin(x), std::asin, 3);
+    check("acos", acos(x), std::acos, 3);
+    check("atan", atan(x), std::atan, 3);
+    check("sinh", sinh(x), std::sinh, 3);
+    check("cosh", cosh(x), std::cosh, 3);
+    check("asinh", asinh(x), std::asinh, 3);
+    check("acosh", acosh(x), std::acosh, 3);
+    check("atanh", atanh(x), std::atanh, 3);
+    check("log2", log2(x), std::log2, 3);
+    check("log10", log10(x), std::log10, 3);
+    check("rint", rint(x), std::rint, 0);
     check("sqrt", sqrt(x), std::sqrt, 0.5);
     check("ceil", ceil(x), std::ceil, 0);
     check("round", round(x), std::round, 0);
@@ -106,6 +120,41 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(powers_are_within_three_ulps_for_any_exponent, T, 
   });
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(functions_of_two_are_within_three_ulps, T, Reals) {
+  const auto all = sample_of_everything<T>();
+  const TensorContainer<cpu, 1, T> x = concat(all.at({0, 8}), all.at({8, {}, 13}));
+  static long double other;
+  on_each_isa([&] {
+    for (const T each : {T{0}, T{1}, T(-0.37), T(17.3), T(3e-39), T(-1e30), T(finfo<T>().max / 3),
+                         T(kInf), T(kNan)}) {
+      other = each;
+      BOOST_TEST_CONTEXT("with " << each) {
+        BOOST_TEST(worst_ulps<T>(x, eval(atan2(x, each)),
+                                 [](long double a) { return std::atan2(a, other); }) <= 3);
+        BOOST_TEST(worst_ulps<T>(x, eval(hypot(x, each)),
+                                 [](long double a) { return std::hypot(a, other); }) <= 3);
+        BOOST_TEST(worst_ulps<T>(x, eval(x % each),
+                                 [](long double a) { return std::fmod(a, other); }) == 0);
+      }
+    }
+    const auto sum_with_one = [](long double a) {
+      return std::max(a, 1.0L) + std::log1p(std::exp(-std::fabs(a - 1)));
+    };
+    BOOST_TEST(worst_ulps<T>(x, eval(logaddexp(x, T{1})), sum_with_one) <= 3);
+  });
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(the_logarithm_of_a_power_of_its_base_is_exact, T, Reals) {
+  Values twos;
+  Values tens{1};
+  for (int exponent = -149; exponent < 128; ++exponent) twos.push_back(std::ldexp(1.0, exponent));
+  for (int exponent = 1; exponent <= 10; ++exponent) tens.push_back(tens.back() * 10);
+  on_each_isa([&] {
+    CHECK_VALUES(log2(vector_of<cpu, T>(twos)), counting(277, -149));
+    CHECK_VALUES(log10(vector_of<cpu, T>(tens)), counting(11));
+  });
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_power_that_the_type_holds_is_exact, T, Reals) {
   Values bases;
   Values exponents;
@@ -121,12 +170,13 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(a_power_that_the_type_holds_is_exact, T, Reals) {
       [&] { CHECK_VALUES(pow(vector_of<cpu, T>(bases), vector_of<cpu, T>(exponents)), powers); });
 }
 
-using Integers = std::tuple<std::int32_t, std::int64_t>;
+using Integers = std::tuple<std::int32_t, std::int64_t, std::uint32_t, std::uint64_t>;
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(integers_divide_by_any_number_as_in_cpp, T, Integers) {
   constexpr T kLeast = std::numeric_limits<T>::min();
   constexpr T kMost = std::numeric_limits<T>::max();
-  std::vector<T> list{0, 1, -1, 2, -2, 3, 7, -7, 60, 641, kLeast, kLeast + 1, kMost, kMost - 1};
+  std::vector<T> list{0,  1,   T(-1),  2,          T(-2), 3,         7,         T(-7),
+                      60, 641, kLeast, kLeast + 1, kMost, kMost - 1, kMost / 2, kMost / 2 + 1};
   std::mt19937_64 engine(1);  // NOLINT(bugprone-random-generator-seed)
   for (int i = 0; i < 200; ++i) list.push_back(static_cast<T>(engine()) >> i % (8 * sizeof(T)));
   const auto x = tensor_of<cpu, T>(Shape{list.size()}, list);
@@ -136,7 +186,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_divide_by_any_number_as_in_cpp, T, Intege
       std::vector<T> remainders;
       for (const T value : list) {
         // A divisor of 0 gives 0, and the one quotient that does not fit wraps.
-        const bool wraps = value == kLeast && divisor == -1;
+        const bool wraps = std::is_signed_v<T> && value == kLeast && divisor == T(-1);
         quotients.push_back(divisor == 0 ? 0 : (wraps ? kLeast : value / divisor));
         remainders.push_back(divisor == 0 || wraps ? 0 : value % divisor);
       }
@@ -146,6 +196,38 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_divide_by_any_number_as_in_cpp, T, Intege
       }
     }
   });
+}
+
+using Shorts = std::tuple<std::int16_t, std::uint16_t>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(integers_of_16_bits_wrap_and_are_compared_exactly, T, Shorts) {
+  on_each_isa([] {
+    for_seeds(20, [](Dice& dice) {
+      const Shape shape = dice.shape<2>();
+      auto first = dice.indices(shape, 65536);
+      auto second = dice.indices(shape, 65536);
+      for (double& value : first.values) value += std::numeric_limits<T>::min();
+      for (double& value : second.values) value += std::numeric_limits<T>::min();
+      const auto a = dice.strided<cpu, T>(first);
+      const auto b = dice.strided<cpu, T>(second);
+      const auto y = dice.strided<cpu, T>(first);
+      // Some of these do not fit the type.
+      const int limit = static_cast<int>(dice.below(120000)) - 50000;
+      y.view = where(a.view > limit, a.view * 3 - b.view, maximum(a.view, b.view));
+      const auto wanted = tabulate(shape, [&](auto at) {
+        const auto wrapped = static_cast<T>(static_cast<int>(first[at] * 3 - second[at]));
+        return first[at] > limit ? wrapped : std::max(first[at], second[at]);
+      });
+      BOOST_TEST(difference(y.read(), wanted.values) == "");
+    });
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_converted_operand_is_compared_with_its_whole_value) {
+  const auto bytes = vector_of<cpu, std::uint8_t>(Values(100, 200));
+  CHECK_VALUES(bytes > cast<std::int64_t>(broadcast_to(300, Shape{100})), Values(100, 0));
+  const auto below = vector_of<cpu, std::int8_t>(Values(100, -1));
+  CHECK_VALUES(cast<std::uint16_t>(below) > 5, Values(100, 1));
 }
 
 BOOST_AUTO_TEST_CASE(bytes_wrap_and_are_compared_exactly) {

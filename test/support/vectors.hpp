@@ -13,7 +13,7 @@ struct CaseTensor {
   std::string type;
   std::vector<index_t> extents;
   Values reals;
-  /// For integer types, some of whose values pass 2^53.
+  /// For integer types, some of whose values pass 2^53. Those of `uint64_t` wrap.
   std::vector<std::int64_t> integers;
   double relative = 0;
   double absolute = 0;
@@ -129,7 +129,8 @@ inline CaseTensor read_tensor(std::istream& header, std::istream& file) {
   std::istringstream words(line);
   for (std::string word; words >> word;) {
     tensor.reals.push_back(std::strtod(word.c_str(), nullptr));
-    if (!tensor.type.starts_with("float")) tensor.integers.push_back(std::stoll(word));
+    if (!tensor.type.starts_with("float"))
+      tensor.integers.push_back(static_cast<std::int64_t>(std::stoull(word)));
   }
   return tensor;
 }

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <initializer_list>
+#include <utility>
+
+#include <gnomon/array/arguments.hpp>
+#include <gnomon/expr/copy.hpp>
+
+namespace gnomon {
+namespace detail {
+
+/// An item of a list whose numbers differ in type.
+struct AnyNumber {
+  template <Number T>
+  AnyNumber(T given) : value(static_cast<ElementValue>(static_cast<compute_t<T>>(given))) {}
+
+  ElementValue value;
+};
+
+/// The rank of nested ranges, and the element type that holds their numbers.
+template <class T>
+struct Nesting {
+  static_assert(Number<T> || std::is_same_v<T, AnyNumber>,
+                "gnomon: tensor takes numbers, in braces or in ranges; to join tensors use stack");
+  static constexpr int rank = 0;
+  using Element =
+      std::conditional_t<kElement<T>, T, std::conditional_t<Number<T>, ElementOf<T>, double>>;
+};
+
+template <Range R>
+struct Nesting<R> : Nesting<RangeItem<const R>> {
+  static constexpr int rank = 1 + Nesting<RangeItem<const R>>::rank;
+};
+
+template <class R>
+index_t length_of(const R& range) {
+  index_t length = 0;
+  if constexpr (requires { std::size(range); }) {
+    length = static_cast<index_t>(std::size(range));
+  } else {
+    for (auto item = std::begin(range); item != std::end(range); ++item) ++length;
+  }
+  return length;
+}
+
+/// The extents from `axis` on are those of the first items.
+template <int N, class Values>
+void measure_nesting([[maybe_unused]] const Values& values, [[maybe_unused]] Shape<N>& shape,
+                     [[maybe_unused]] int axis) {
+  if constexpr (Range<const Values>) {
+    shape[axis] = length_of(values);
+    if (shape[axis] > 0) measure_nesting(*std::begin(values), shape, axis + 1);
+  }
+}
+
+template <class T, class Value>
+T listed_element(const Value& given, const Call& call) {
+  if constexpr (std::is_same_v<Value, T>) {
+    return given;
+  } else {
+    const ElementValue value = AnyNumber(given).value;
+    if constexpr (kFloating<T>) {
+      return static_cast<T>(static_cast<compute_t<T>>(value));
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return value != 0;
+    } else {
+      const bool fits =
+          is_finite(static_cast<double>(value)) && value >= kBottom<T> && value <= kTop<T>;
+      if (!fits || static_cast<T>(value) != value)
+        call.fail<Error>("the element type cannot hold ", value);
+      return static_cast<T>(value);
+    }
+  }
+}
+
+template <class T, int N, class Values>
+void write_nesting(const Values& values, T*& next, const Shape<N>& shape, [[maybe_unused]] int axis,
+                   const Call& call) {
+  if constexpr (Range<const Values>) {
+    if (length_of(values) != shape[axis]) {
+      call.fail("a list of ", length_of(values), " items does not fit axis ", axis, " of ", shape,
+                ", the shape of the first lists");
+    }
+    for (const auto& item : values) write_nesting(item, next, shape, axis + 1, call);
+  } else {
+    *next++ = listed_element<T>(values, call);
+  }
+}
+
+template <class xpu, class Given, class Values>
+auto tensor_from(const Values& values, const Call& call) {
+  static_assert(kOneOf<xpu, cpu, gpu>,
+                "gnomon: name the device first, as in tensor<cpu, double>({1, 2})");
+  if constexpr (!kOneOf<xpu, cpu, gpu>) {
+    return tensor_from<cpu, Given>(values, call);
+  } else if constexpr (Expression<Values> && std::is_void_v<Given>) {
+    return moved_to<xpu>(values, call);
+  } else if constexpr (Expression<Values>) {
+    return moved_to<xpu>(cast<Given>(values), call);
+  } else {
+    using T = std::conditional_t<std::is_void_v<Given>, typename Nesting<Values>::Element, Given>;
+    Shape<Nesting<Values>::rank> shape;
+    measure_nesting(values, shape, 0);
+    TensorContainer<cpu, Nesting<Values>::rank, T> host(shape, nullptr, call.caller);
+    T* next = host.data();
+    write_nesting(values, next, shape, 0, call);
+    if constexpr (std::is_same_v<xpu, cpu>) {
+      return host;
+    } else {
+      return moved_to<xpu>(host, call);
+    }
+  }
+}
+
+template <class T>
+using List1 = std::initializer_list<T>;
+template <class T>
+using List2 = List1<List1<T>>;
+template <class T>
+using List3 = List1<List2<T>>;
+template <class T>
+using List4 = List1<List3<T>>;
+
+}  // namespace detail
+
+// Defines `name<xpu, T>(values)`: a container with the numbers of nested braces or ranges, or those
+// of an expression. T defaults to their own type, and to `double` if they differ.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
+#define GNOMON_DETAIL_LISTED(name, List)                                       \
+  template <class xpu, class T = void, detail::Number Value>                   \
+  [[nodiscard]] auto name(detail::List<Value> values,                          \
+                          SourceLocation caller = SourceLocation::current()) { \
+    return detail::tensor_from<xpu, T>(values, {#name, caller});               \
+  }                                                                            \
+  template <class xpu, class T = void>                                         \
+  [[nodiscard]] auto name(detail::List<detail::AnyNumber> values,              \
+                          SourceLocation caller = SourceLocation::current()) { \
+    return detail::tensor_from<xpu, T>(values, {#name, caller});               \
+  }
+#define GNOMON_DETAIL_FUNCTION_OF_VALUES(name)                                 \
+  template <class xpu, class T = void, class Values>                           \
+  [[nodiscard]] auto name(const Values& values,                                \
+                          SourceLocation caller = SourceLocation::current()) { \
+    return detail::tensor_from<xpu, T>(values, {#name, caller});               \
+  }                                                                            \
+  GNOMON_DETAIL_LISTED(name, List1)                                            \
+  GNOMON_DETAIL_LISTED(name, List2)                                            \
+  GNOMON_DETAIL_LISTED(name, List3)                                            \
+  GNOMON_DETAIL_LISTED(name, List4)
+// NOLINTEND(bugprone-macro-parentheses)
+GNOMON_DETAIL_FUNCTION_OF_VALUES(tensor)
+GNOMON_DETAIL_FUNCTION_OF_VALUES(asarray)
+#undef GNOMON_DETAIL_FUNCTION_OF_VALUES
+#undef GNOMON_DETAIL_LISTED
+
+}  // namespace gnomon

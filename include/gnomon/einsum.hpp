@@ -1,0 +1,5 @@
+#pragma once
+
+#include <gnomon/gnomon.hpp>
+
+#include <gnomon/array/einsum.hpp>
