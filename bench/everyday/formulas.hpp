@@ -2,68 +2,52 @@
 // would write first; "_alt" is the same job, rearranged by hand. Results come last.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <tuple>
 
-#include <gnomon/gnomon.hpp>
+#include <gnomon/array.hpp>
 
 namespace formula {
 
 using namespace gnomon;
 
-/// The interior of a grid, shifted.
-template <class A>
-auto at(const A& a, index_t i = 0, index_t j = 0, index_t k = 0) {
-  if constexpr (A::rank == 2) {
-    return a.slice({{1 + i, a.size(0) - 1 + i}, {1 + j, a.size(1) - 1 + j}});
-  } else {
-    return a.slice(
-        {{1 + i, a.size(0) - 1 + i}, {1 + j, a.size(1) - 1 + j}, {1 + k, a.size(2) - 1 + k}});
-  }
-}
+/// NumPy's `1:-1`, `:-2` and `2:`.
+inline constexpr Slice mid{1, -1}, low{0, -2}, high{2};
 
 // ---- Stencils ----
 
 void jacobi_2d(const auto& a, const auto& b) {
-  at(b) = 0.2 * (at(a) + at(a, 0, -1) + at(a, 0, 1) + at(a, 1, 0) + at(a, -1, 0));
+  b.at(mid, mid) =
+      0.2 * (a.at(mid, mid) + a.at(mid, low) + a.at(mid, high) + a.at(high, mid) + a.at(low, mid));
 }
 
 void heat_3d(const auto& a, const auto& b) {
-  const auto c = at(a);
-  at(b) = 0.125 * (at(a, 1, 0, 0) - 2 * c + at(a, -1, 0, 0)) +
-          0.125 * (at(a, 0, 1, 0) - 2 * c + at(a, 0, -1, 0)) +
-          0.125 * (at(a, 0, 0, 1) - 2 * c + at(a, 0, 0, -1)) + c;
+  const auto c = a.at(mid, mid, mid);
+  b.at(mid, mid, mid) = 0.125 * (a.at(high, mid, mid) - 2 * c + a.at(low, mid, mid)) +
+                        0.125 * (a.at(mid, high, mid) - 2 * c + a.at(mid, low, mid)) +
+                        0.125 * (a.at(mid, mid, high) - 2 * c + a.at(mid, mid, low)) + c;
 }
 
 void fdtd_2d(const auto& ex, const auto& ey, const auto& hz) {
-  const index_t n = ex.size(0), m = ex.size(1);
-  const auto corner = [&](const auto& a, index_t i, index_t j) {
-    return a.slice({{i, n - 1 + i}, {j, m - 1 + j}});
-  };
   ey[0] = 1;
-  ey.slice(0, 1, n) -= 0.5 * (hz.slice(0, 1, n) - hz.slice(0, 0, -1));
-  ex.slice(1, 1, m) -= 0.5 * (hz.slice(1, 1, m) - hz.slice(1, 0, -1));
-  corner(hz, 0, 0) -=
-      0.7 * (corner(ex, 0, 1) - corner(ex, 0, 0) + corner(ey, 1, 0) - corner(ey, 0, 0));
+  ey.at({1}) -= 0.5 * (hz.at({1}) - hz.at({0, -1}));
+  ex.at({}, {1}) -= 0.5 * (hz.at({}, {1}) - hz.at({}, {0, -1}));
+  hz.at({0, -1}, {0, -1}) -= 0.7 * (ex.at({0, -1}, {1}) - ex.at({0, -1}, {0, -1}) +
+                                    ey.at({1}, {0, -1}) - ey.at({0, -1}, {0, -1}));
 }
 
 void hdiff(const auto& in, const auto& coeff, const auto& lap, const auto& out) {
-  const index_t n = out.size(0);
-  const auto wide = [&](const auto& a, index_t i, index_t j) {
-    return a.slice(0, 1 + i, n + 3 + i).slice(1, 1 + j, n + 3 + j);
+  lap.at(mid, mid) = 4 * in.at(mid, mid) -
+                     (in.at(high, mid) + in.at(low, mid) + in.at(mid, high) + in.at(mid, low));
+  const auto limited = [](const auto& step, const auto& slope) {
+    return where(step * slope > 0, 0, step);
   };
-  const auto core = [&](const auto& a, index_t i, index_t j) {
-    return a.slice(0, 2 + i, n + 2 + i).slice(1, 2 + j, n + 2 + j);
-  };
-  const auto flux = [&](index_t i, index_t j, index_t di, index_t dj) {
-    const auto step = core(lap, i + di, j + dj) - core(lap, i, j);
-    return where(step * (core(in, i + di, j + dj) - core(in, i, j)) > 0, 0, step);
-  };
-  wide(lap, 0, 0) =
-      4 * wide(in, 0, 0) - (wide(in, 1, 0) + wide(in, -1, 0) + wide(in, 0, 1) + wide(in, 0, -1));
-  out = core(in, 0, 0) -
-        coeff * (flux(0, 0, 1, 0) - flux(-1, 0, 1, 0) + flux(0, 0, 0, 1) - flux(0, -1, 0, 1));
+  const auto down =
+      limited(diff(lap.at(mid, {2, -2}), {.axis = 0}), diff(in.at(mid, {2, -2}), {.axis = 0}));
+  const auto across =
+      limited(diff(lap.at({2, -2}, mid), {.axis = 1}), diff(in.at({2, -2}, mid), {.axis = 1}));
+  out = in.at({2, -2}, {2, -2}) -
+        coeff * (diff(down, {.axis = 0}) + across.at({}, {1}) - across.at({}, {0, -1}));
 }
 
 struct Cavity {
@@ -78,27 +62,24 @@ void cavity_step(const auto& un, const auto& vn, const auto& pn, const auto& b, 
   const index_t n = p.size(0);
   const auto [dx, dt, nu] = Cavity(n);
   const double h = dx * dx;
-  at(p) = ((at(pn, 0, 1) + at(pn, 0, -1)) * h + (at(pn, 1, 0) + at(pn, -1, 0)) * h) / (4 * h) -
-          h / 4 * at(b);
-  p.slice(1, n - 1, n) = p.slice(1, n - 2, n - 1);
+  p.at(mid, mid) =
+      ((pn.at(mid, high) + pn.at(mid, low)) * h + (pn.at(high, mid) + pn.at(low, mid)) * h) /
+          (4 * h) -
+      h / 4 * b.at(mid, mid);
+  p.at({}, -1) = p.at({}, -2);
   p[0] = p[1];
-  p.slice(1, 0, 1) = p.slice(1, 1, 2);
-  p[n - 1] = 0;
-  const auto c = at(un);
-  at(u) = c - c * (dt / dx) * (c - at(un, 0, -1)) - at(vn) * (dt / dx) * (c - at(un, -1, 0)) -
-          dt / (2 * dx) * (at(p, 0, 1) - at(p, 0, -1)) +
-          nu * (dt / h * (at(un, 0, 1) - 2 * c + at(un, 0, -1)) +
-                dt / h * (at(un, 1, 0) - 2 * c + at(un, -1, 0)));
+  p.at({}, 0) = p.at({}, 1);
+  p[-1] = 0;
+  const auto c = un.at(mid, mid);
+  u.at(mid, mid) = c - c * (dt / dx) * (c - un.at(mid, low)) -
+                   vn.at(mid, mid) * (dt / dx) * (c - un.at(low, mid)) -
+                   dt / (2 * dx) * (p.at(mid, high) - p.at(mid, low)) +
+                   nu * (dt / h * (un.at(mid, high) - 2 * c + un.at(mid, low)) +
+                         dt / h * (un.at(high, mid) - 2 * c + un.at(low, mid)));
 }
 
-/// With no `roll`, the shifts are slices of a wrapped pad.
 void periodic_laplace(const auto& a, const auto& b) {
-  const index_t n = a.size(0);
-  const auto wrapped = pad(a, {{1, 1}, {1, 1}}, {.mode = PadMode::wrap});
-  const auto shifted = [&](index_t i, index_t j) {
-    return slice(wrapped, {{1 + i, n + 1 + i}, {1 + j, n + 1 + j}});
-  };
-  b = shifted(-1, 0) + shifted(1, 0) + shifted(0, -1) + shifted(0, 1) - 4 * a;
+  b = roll(a, 1, 0) + roll(a, -1, 0) + roll(a, 1, 1) + roll(a, -1, 1) - 4 * a;
 }
 
 // ---- Maps and reductions ----
@@ -114,13 +95,9 @@ void black_scholes(const auto& s, const auto& k, const auto& t, const auto& call
   tie(call, put) = std::tuple(price, price - s + strike);
 }
 
-struct Atan2 {
-  GNOMON_XINLINE double operator()(double a, double b) const { return std::atan2(a, b); }
-};
-
 void arc_distance(const auto& t1, const auto& p1, const auto& t2, const auto& p2, const auto& y) {
   const auto h = square(sin((t2 - t1) / 2)) + cos(t1) * cos(t2) * square(sin((p2 - p1) / 2));
-  y = 2 * elementwise(Atan2{}, sqrt(h), sqrt(1 - h));
+  y = 2 * atan2(sqrt(h), sqrt(1 - h));
 }
 
 /// Six masked sweeps, as in NumPy.
@@ -135,9 +112,7 @@ void mandelbrot(const auto& x, const auto& y, const auto& re, const auto& im, co
   }
 }
 
-void go_fast(const auto& a, const auto& y) {
-  y = a + sum(tanh(a.reshape(Shape{-1}).slice(0, 0, a.size(), a.size(0) + 1)));
-}
+void go_fast(const auto& a, const auto& y) { y = a + sum(tanh(diagonal(a))); }
 
 auto residual_norm(const auto& a, const auto& b) { return sqrt(sum(square(a - b))); }
 
@@ -213,7 +188,7 @@ void u8_absdiff(const auto& a, const auto& b, const auto& y) { y = maximum(a, b)
 
 void u8_histogram(const auto& a, const auto& bins) {
   bins = 0;
-  take(bins, a.reshape(Shape{-1})) += 1;
+  take(bins, a.reshape({-1})) += 1;
 }
 
 // ---- Integers ----
@@ -227,25 +202,20 @@ void i32_div_mod(const auto& k, const auto& z) { z = k / 60 % 24; }
 auto i32_count(const auto& k) { return sum(k > 500000000); }
 
 /// One step of Floyd and Warshall, whose right side reads a row and a column of its destination.
-void floyd_step(index_t k, const auto& d) { d = minimum(d, d.slice(1, k, k + 1) + d[k]); }
+void floyd_step(index_t k, const auto& d) { d = minimum(d, d.at({}, k, newaxis) + d[k]); }
 
 // ---- Signals ----
 
-template <class X>
-void fir(const X& x, const X& h, const X& y) {
-  const Tensor<typename X::device_type, 2, const float> windows(x.data(), Shape{y.size(), h.size()},
-                                                                {1, 1});
-  y = sum(windows * h, 1);
+void fir(const auto& x, const auto& h, const auto& y) {
+  y = sum(sliding_window_view(x, h.size()).at({0, y.size()}) * h, 1);
 }
 
 void complex_product(const auto& x, const auto& w, const auto& z) { z = complex_multiply(x, w); }
 
-void complex_power(const auto& x, const auto& y) { y = sum(square(x.reshape(Shape{-1, 2})), 1); }
+void complex_power(const auto& x, const auto& y) { y = sum(square(x.reshape({-1, 2})), 1); }
 
-void decimate_2(const auto& x, const auto& y) {
-  y = 0.5 * (x.slice(0, 0, x.size(), 2) + x.slice(0, 1, x.size(), 2));
-}
+void decimate_2(const auto& x, const auto& y) { y = 0.5 * (x.at({0, {}, 2}) + x.at({1, {}, 2})); }
 
-void sine(const auto& x, const auto& y) { y = sin(3 * x.slice(0, 0, y.size())); }
+void sine(const auto& x, const auto& y) { y = sin(3 * x.at({0, y.size()})); }
 
 }  // namespace formula

@@ -13,7 +13,7 @@ using namespace gnomon;
 
 /// What a plain loop would compute in.
 template <class T>
-using Wide = std::conditional_t<std::is_same_v<T, std::uint8_t>, int, compute_t<T>>;
+using Wide = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 4, int, compute_t<T>>;
 
 enum class Layout { packed, row, column, number, transposed, every_second, flipped, window };
 
@@ -134,7 +134,7 @@ inline TensorContainer<cpu, 1, std::int32_t> indices_below(index_t extent) {
 
 template <class T>
 bool agree(const T* results, const T* wanted, index_t count) {
-  const double tolerance = sizeof(T) == 2 ? 1e-2 : (std::is_integral_v<T> ? 0 : 1e-3);
+  const double tolerance = std::is_integral_v<T> ? 0 : (sizeof(T) == 2 ? 1e-2 : 1e-3);
   for (index_t i = 0; i < count; ++i) {
     const auto ours = static_cast<double>(static_cast<Wide<T>>(results[i]));
     const auto theirs = static_cast<double>(static_cast<Wide<T>>(wanted[i]));

@@ -105,6 +105,8 @@ int main(int count, char** arguments) {
   run_maps();
   run_reductions();
   run_gathers();
+  run_array_functions();
+  run_array_shapes();
   if (rows.empty()) return 2;
   std::map<std::string, std::vector<Row>> families;
   for (const Row& row : rows) families[family_of(row.name)].push_back(row);

@@ -106,10 +106,19 @@ void run_floating() {
 }
 
 template <class F>
-void run_all_types() {
-  run_floating<F>();
+void run_integers() {
   run_type<F, std::int32_t>("int32");
   run_type<F, std::uint8_t>("uint8");
+  run_type<F, std::int16_t>("int16");
+  run_type<F, std::uint16_t>("uint16");
+  run_type<F, std::uint32_t>("uint32");
+  run_type<F, std::uint64_t>("uint64");
+}
+
+template <class F>
+void run_all_types() {
+  run_floating<F>();
+  run_integers<F>();
 }
 
 /// Calls `body(i, j)` in row-major order.
@@ -124,5 +133,7 @@ __attribute__((always_inline)) inline void for_each(index_t rows, index_t column
 void run_maps();
 void run_reductions();
 void run_gathers();
+void run_array_functions();
+void run_array_shapes();
 
 }  // namespace sweep

@@ -79,6 +79,8 @@ void check_integers(const char* name) {
   expect("bitwise_invert", ~a);
   expect("bitwise_left_shift", a << b);
   expect("bitwise_right_shift", a >> b);
+  expect("bitwise_left_shift.by_number", (a << 3) + (a << 64));
+  expect("bitwise_right_shift.by_number", (a >> 3) + (a >> 64));
   expect("astype.double", astype<double>(a));
   expect("astype.saturated", astype<T>(expect.input<xpu, 1, double>("reals")));
   expect("sum", sum(a));

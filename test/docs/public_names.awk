@@ -78,9 +78,11 @@ FNR == 1 { depth = parentheses = skipped_braces = 0; head = "" }
 
 continued || /^#/ { continued = /\\$/; next }
 
-# These macros define the function that their first argument names.
-/^GNOMON_DETAIL_(FUNCTION|REDUCTION|INFIX)\(/ {
-  if (!skipped_braces && depth > 0) report(last_word(substr($0, 1, index($0, ",") - 1)))
+# These macros define the function that their first argument names, and `_OF_SHAPE` a second.
+/^GNOMON_DETAIL_(FUNCTION[A-Z_]*|REDUCTION|INFIX)\(/ {
+  split($0, words, /[(,)] */)
+  if (!skipped_braces && depth > 0) report(last_word(words[2]))
+  if ($0 ~ /_OF_SHAPE/) report(words[3])
   in_macro = 1
 }
 

@@ -23,6 +23,10 @@ TYPES = {
     "int8": 5,
     "int64": 6,
     "bool": 7,
+    "int16": 8,
+    "uint16": 9,
+    "uint32": 10,
+    "uint64": 11,
     "bfloat16": 12,
 }
 #: A capsule's names before and after a consumer takes it. It keeps only their addresses.
@@ -46,7 +50,7 @@ for versioned in (False, True):
     for kind in TYPES:
         x = torch.arange(-6, 18).reshape(4, 6).to(getattr(torch, kind))[1:, 1::2]
         y = transposed(x, kind, versioned)
-        assert y.dtype == x.dtype and y.data_ptr() == x.data_ptr() and torch.equal(y, x.T), kind
+        assert y.dtype == x.dtype and y.data_ptr() == x.data_ptr() and y.tolist() == x.T.tolist(), kind
 
     array = np.arange(6.0).reshape(2, 3).copy()
     alive = weakref.ref(array)

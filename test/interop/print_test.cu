@@ -80,6 +80,8 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(only_the_corners_of_a_formula_are_evaluated, xpu, 
 BOOST_AUTO_TEST_CASE(bfloat16_prints_as_float_and_misuse_names_the_line) {
   gnomon::bfloat16 two[] = {0.1F, 3.0F};
   BOOST_TEST(printed(view_of(two)) == "[0.10009766 3.        ]");
+  std::uint64_t largest[] = {~std::uint64_t{0}};
+  BOOST_TEST(printed(view_of(largest)) == "[18446744073709551615]");
 
   std::ostringstream out;
   const TensorContainer<cpu, 1> unshaped;

@@ -4,7 +4,10 @@ set(flags -std=c++20 -I${PROJECT_SOURCE_DIR}/include)
 # Parsing the library is nine tenths of a case. This header takes the place of the source's own
 # #include, so the messages have the same lines.
 set(header ${CMAKE_CURRENT_BINARY_DIR}/precompiled.hpp)
-file(CONFIGURE OUTPUT ${header} CONTENT "#include <gnomon/autograd.hpp>\n#include <gnomon/layers.hpp>\n")
+set(includes array autograd einsum layers)
+list(TRANSFORM includes REPLACE ".+" "#include <gnomon/\\0.hpp>\n")
+list(JOIN includes "" includes)
+file(CONFIGURE OUTPUT ${header} CONTENT "${includes}")
 add_test(NAME misuse.precompile
   COMMAND ${CMAKE_CXX_COMPILER} ${flags} -x c++-header ${header} -o ${header}.gch)
 set_tests_properties(misuse.precompile PROPERTIES FIXTURES_SETUP misuse_header)

@@ -2,7 +2,9 @@
 // Before the message, `nvcc:` chooses that compiler, and `c++17:` that standard.
 #include <tuple>
 
+#include <gnomon/array.hpp>
 #include <gnomon/autograd.hpp>
+#include <gnomon/einsum.hpp>
 #include <gnomon/gnomon.hpp>
 #include <gnomon/layers.hpp>
 
@@ -18,6 +20,8 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
             [[maybe_unused]] Tensor<cpu, 2, int> counts, [[maybe_unused]] Tensor<gpu, 2> device) {
 #if CASE == 0
   matrix = elementwise(host_only{}, fixed + row + counts);
+  using std::max;
+  matrix = max(fixed, fixed) + max(std::as_const(matrix), std::as_const(matrix));
 #elif CASE == 1   // mixed devices
   matrix = matrix + device;
 #elif CASE == 2   // mixed devices
@@ -85,5 +89,25 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
   (void)attention(matrix, matrix, matrix, counts);
 #elif CASE == 33  // rope needs x of
   (void)rope(row);
+#elif CASE == 34  // pass keepdims
+  (void)mean(matrix, -1, true);
+#elif CASE == 35  // for a number use maximum
+  matrix = max(matrix, 0.5);
+#elif CASE == 36  // std::tuple.max.x, 1., argmax
+  tie(row, row) = max(matrix, 1);
+#elif CASE == 37  // bitwise operators need integers
+  (void)(matrix & counts);
+#elif CASE == 38  // for a mask masked_select
+  (void)matrix.at(matrix > 0);
+#elif CASE == 39  // name the device first
+  (void)tensor<float>({1, 2});
+#elif CASE == 40  // write diff<n>
+  (void)diff(matrix, 1);
+#elif CASE == 41  // one label for each axis
+  (void)einsum<"ij,jk">(matrix, row);
+#elif CASE == 42  // a label that no operand has
+  (void)einsum<"ij->k">(matrix);
+#elif CASE == 43  // one list of labels for each operand
+  (void)einsum<"ij,jk">(matrix);
 #endif
 }

@@ -105,6 +105,30 @@ BOOST_AUTO_TEST_CASE(another_type_is_converted_if_it_only_rounds) {
   check_npy_refused<int8_t>(folder.file_with(late), "element 1600 is 128");
 }
 
+BOOST_AUTO_TEST_CASE(wide_unsigned_and_16_bit_integers_load_and_save) {
+  const Folder folder;
+  const auto pair = [&](const char* type, const std::string& data) {
+    return folder.file_with(npy_array(type, "(2,)", data));
+  };
+  const auto check_kept = [&]<class T>(const char* type, T least, T most) {
+    const std::string data = bytes({least, most});
+    const auto loaded = load_npy<cpu, 1, T>(pair(type, data));
+    check_same(bytes_of(loaded), data);
+    save_npy(folder / "saved", loaded);
+    const std::string saved = read_file(folder / "saved");
+    BOOST_TEST((saved.ends_with(data) && saved.find(type) != saved.npos));
+  };
+  check_kept("<i2", std::int16_t{INT16_MIN}, std::int16_t{INT16_MAX});
+  check_kept("<u2", std::uint16_t{1}, std::uint16_t{UINT16_MAX});
+  check_kept("<u4", 1U, UINT32_MAX);
+  check_kept("<u8", std::uint64_t{1}, UINT64_MAX);
+  const std::string large = bytes<int64_t>({0, INT64_MAX});
+  check_same(bytes_of(load_npy<cpu, 1, std::uint64_t>(pair("<i8", large))), large);
+  check_npy_refused<std::uint64_t>(sample("int64.npy"), "element 0 is -9223372036854775808");
+  check_npy_refused<std::uint64_t>(pair("<f8", bytes({0x1p63, 0x1p64})), "element 1 is 1.84");
+  check_npy_refused<std::int16_t>(pair("<u2", "\xFF\x7F\0\x80"s), "element 1 is 32768");
+}
+
 BOOST_AUTO_TEST_CASE(npy_headers_of_other_writers_load) {
   const Folder folder;
   const std::string data = bytes({1.0F, 2.0F});

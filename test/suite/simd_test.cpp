@@ -223,6 +223,25 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(integers_of_16_bits_wrap_and_are_compared_exactly,
   });
 }
 
+using Bytes = std::tuple<std::int8_t, std::uint8_t>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_shifted_byte_takes_no_bits_from_its_neighbour, T, Bytes) {
+  const Values list = counting(256, std::numeric_limits<T>::min());
+  const auto x = vector_of<cpu, T>(list);
+  on_each_isa([&] {
+    for (const int count : {0, 1, 7, 8, 20}) {
+      Values left;
+      Values right;
+      for (const double value : list) {
+        left.push_back(static_cast<T>(static_cast<int>(value) * (1 << count)));
+        right.push_back(std::floor(std::ldexp(value, -count)));
+      }
+      CHECK_VALUES(x << count, left);
+      CHECK_VALUES(x >> count, right);
+    }
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_converted_operand_is_compared_with_its_whole_value) {
   const auto bytes = vector_of<cpu, std::uint8_t>(Values(100, 200));
   CHECK_VALUES(bytes > cast<std::int64_t>(broadcast_to(300, Shape{100})), Values(100, 0));

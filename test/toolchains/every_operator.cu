@@ -1,7 +1,9 @@
 // Instantiates each kind of operator, for the compilers' warnings. It is never run.
 #include <tuple>
 
+#include <gnomon/array.hpp>
 #include <gnomon/autograd.hpp>
+#include <gnomon/einsum.hpp>
 #include <gnomon/gnomon.hpp>
 #include <gnomon/graph.hpp>
 #include <gnomon/io.hpp>
@@ -88,6 +90,15 @@ struct EveryOperator {
     frames = attention(frames, frames, frames, x > 0);
     tie(y, positions) = topk(x, 2);
     labels = categorical(random, x);
+  }
+
+  void arrays() {
+    y = atan2(tan(x), asin(x)) + hypot(sinh(x), log2(x)) + remainder(x, nextafter(x, 1));
+    y = tril(roll(x, 1, 0)) + tile(x.at({1}, 0), {2, 2}) + cumulative_prod(x) + eye(3);
+    y = einsum<"ij,kj,k->ik">(x, x, row) + stack(row, row) + tensor<xpu>({{1, 2.5}});
+    positions = searchsorted(row, x) + unique_all(x).inverse_indices + histogram(x).counts;
+    labels ^=
+        cast<std::int32_t>(cast<std::uint64_t>(labels) / 3U + (cast<std::int16_t>(labels) >> 2));
   }
 
   void gradients(const Parameters<xpu>& parameters) {

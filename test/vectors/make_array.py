@@ -83,6 +83,8 @@ def of_integers(kind: Any) -> tuple[Arrays, Arrays]:
         "bitwise_invert": ~a,
         "bitwise_left_shift": a << b,
         "bitwise_right_shift": a >> b,
+        "bitwise_left_shift.by_number": (a << 3) + (a << 64),
+        "bitwise_right_shift.by_number": (a >> 3) + (a >> 64),
         "astype.double": a.astype(float),
         "astype.saturated": np.array(
             [min(max(int(each), info.min), info.max) for each in np.nan_to_num(reals)], kind

@@ -57,6 +57,35 @@ struct Shift {
   }
 };
 
+/// With one count for all the lanes, which narrow ones can do too.
+struct ShiftLeftBy {
+  static constexpr bool wraps = true;
+  static constexpr int cost = 1;
+
+  std::uint64_t count;
+
+  template <class P>
+  GNOMON_DETAIL_INLINE P operator()(const P& a) const {
+    constexpr std::uint64_t kLast = 8 * sizeof(typename P::Value) - 1;
+    return (a << static_cast<int>(lesser(count, kLast))) & -P(count <= kLast);
+  }
+};
+
+struct ShiftRightBy {
+  /// Its result fits whatever holds its operand whole.
+  static constexpr bool selects = true;
+  static constexpr int cost = 1;
+
+  std::uint64_t count;
+
+  template <class P, class T = typename P::Value>
+  GNOMON_DETAIL_INLINE P operator()(const P& a) const {
+    constexpr std::uint64_t kLast = 8 * sizeof(T) - 1;
+    const P shifted = a >> static_cast<int>(lesser(count, kLast));
+    return std::is_signed_v<T> ? shifted : shifted & -P(count <= kLast);
+  }
+};
+
 }  // namespace op
 
 template <class Op, class... E>
@@ -72,6 +101,13 @@ auto bitwise(const char* name, const Op& op, E&&... inputs) {
   } else {
     return arithmetic(name, op, std::forward<E>(inputs)...);
   }
+}
+
+template <bool kLeft, Expression E, std::integral Count>
+  requires(kCategory<ValueOf<E>> == 1)
+auto bitwise(const char* name, const op::Shift<kLeft>& /*op*/, E&& source, Count count) {
+  using By = std::conditional_t<kLeft, op::ShiftLeftBy, op::ShiftRightBy>;
+  return arithmetic(name, By{static_cast<std::uint64_t>(count)}, std::forward<E>(source));
 }
 
 /// The `Action` of a RightSide, for `target = target op source`.

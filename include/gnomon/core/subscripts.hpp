@@ -24,8 +24,6 @@ struct Slice {
   /// It only stands in for an argument that `at` was not given.
   bool is_omitted = false;
 
-  static constexpr Slice omitted() { return {.is_omitted = true}; }
-
   /// Bounds beyond the axis count as its ends.
   GNOMON_DETAIL_BUILDS Selection select(index_t extent, index_t by) const {
     const index_t low = by > 0 ? 0 : -1;
@@ -36,9 +34,11 @@ struct Slice {
     const index_t first = position(start, by > 0);
     const index_t span = (position(stop, by < 0) - first) * (by > 0 ? 1 : -1);
     if (span <= 0) return {0, 0};
-    return {first, (span - 1) / magnitude(by) + 1};
+    return {first, by == 1 ? span : (span - 1) / magnitude(by) + 1};
   }
 };
+
+inline constexpr Slice kNoSubscript{.is_omitted = true};
 
 struct NewAxis {};
 struct Ellipsis {};

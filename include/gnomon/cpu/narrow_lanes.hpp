@@ -121,13 +121,19 @@ struct NarrowFormula<kBytes, Node, IndexedTuple<std::integer_sequence<int, Ix...
 
   template <class L, class At>
   GNOMON_DETAIL_INLINE static auto load(const Node& node, const At& at) {
-    using Operation = std::conditional_t<kConverts, ToLanes<NarrowLane<kBytes, held>>, Op>;
-    return on_each_pack<At::packs>(
-        ToLanes<L>{},
-        on_each_pack<At::packs>(
-            Operation{}, NarrowFormula<kBytes, Child>::template load<LaneOf<Child>>(
+    const auto apply = [&](const auto& operation) GNOMON_DETAIL_LAMBDA {
+      return on_each_pack<At::packs>(
+          ToLanes<L>{},
+          on_each_pack<At::packs>(
+              operation, NarrowFormula<kBytes, Child>::template load<LaneOf<Child>>(
                              item<Ix>(node.children),
                              at.after(sum_of_first<Ix>(Input<Child, false>::inputs...)))...));
+    };
+    if constexpr (kConverts) {
+      return apply(ToLanes<NarrowLane<kBytes, held>>{});
+    } else {
+      return apply(node.op);
+    }
   }
 
   template <class L>

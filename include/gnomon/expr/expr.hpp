@@ -78,8 +78,8 @@ struct Expr : Attachments {
   }
 
   // A tensor's views, as formulas.
-  template <GNOMON_DETAIL_OPEN_TYPES(Slice)>
-  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(Slice::omitted()),
+  template <GNOMON_DETAIL_OPEN_TYPES(const Slice&)>
+  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(kNoSubscript),
           SourceLocation caller = SourceLocation::current()) const {
     const auto change = subscripted(shape(caller), caller, GNOMON_DETAIL_OPEN_ARGUMENTS);
     return ViewMembers<Expr>::changed(*this, change);

@@ -211,7 +211,7 @@ GNOMON_DETAIL_REDUCTION(reduce, (class Reducer, ), (), template reduce<Reducer>(
 // Of two tensors, as in PyTorch. The second form wins against `std::max` and `std::min`. A number
 // is refused, since `max(x, 0)` names an axis.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define GNOMON_DETAIL_OF_TWO(name, per_element)                                       \
+#define GNOMON_DETAIL_FUNCTION_OF_PAIR(name, per_element)                             \
   template <Expression A, Expression B>                                               \
   [[nodiscard]] auto name(A&& a, B&& b) {                                             \
     return per_element(std::forward<A>(a), std::forward<B>(b));                       \
@@ -227,9 +227,9 @@ GNOMON_DETAIL_REDUCTION(reduce, (class Reducer, ), (), template reduce<Reducer>(
     return per_element(std::forward<E>(a), b);                                        \
   }
 // NOLINTEND(bugprone-macro-parentheses)
-GNOMON_DETAIL_OF_TWO(max, maximum)
-GNOMON_DETAIL_OF_TWO(min, minimum)
-#undef GNOMON_DETAIL_OF_TWO
+GNOMON_DETAIL_FUNCTION_OF_PAIR(max, maximum)
+GNOMON_DETAIL_FUNCTION_OF_PAIR(min, minimum)
+#undef GNOMON_DETAIL_FUNCTION_OF_PAIR
 
 /// The gradient of a broadcast: sums the extra leading axes, and those where `shape` is 1.
 template <Expression E, int M>

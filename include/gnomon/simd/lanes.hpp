@@ -89,6 +89,9 @@ struct Pack {
   GNOMON_DETAIL_INLINE friend Pack operator<<(const Pack& a, int bits) {
     return lanewise<T>([bits](T x) { return static_cast<Wrapping<T>>(x) << bits; }, a);
   }
+  GNOMON_DETAIL_INLINE friend Pack operator>>(const Pack& a, int bits) {
+    return lanewise<T>([bits](T x) { return x >> bits; }, a);
+  }
   GNOMON_DETAIL_INLINE friend Pack choose(const Mask& mask, const Pack& a, const Pack& b) {
     return lanewise<T>([](bool first, T x, T y) { return first ? x : y; }, mask, a, b);
   }

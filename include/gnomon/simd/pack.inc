@@ -36,6 +36,8 @@ struct Pack {
   using Raw = typename Vector<Stored<T, W>, W>::type;
   using Wrapping = typename Vector<serial::Wrapping<Stored<T, W>>, W>::type;
   using Bits = typename Vector<SignedOfSize<sizeof(Stored<T, W>)>, W>::type;
+  /// x86 shifts nothing narrower, and g++ would widen each byte.
+  using BytePairs = typename Vector<std::uint16_t, greater(W / 2, 1)>::type;
   static constexpr int lanes = W;
 
   // Spelled out, because code for a narrower set would align it less.
@@ -156,9 +158,19 @@ struct Pack {
   }
   GNOMON_DETAIL_TARGET friend Pack operator!(const Pack& a) { return of(~a.raw); }
   GNOMON_DETAIL_TARGET friend Pack operator<<(const Pack& a, int bits) {
-    return of(reinterpret_cast<Wrapping>(a.raw) << bits);
+    if constexpr (sizeof(T) == 1) {
+      return of(reinterpret_cast<BytePairs>(a.raw) << bits) & static_cast<T>(0xFF << bits);
+    } else {
+      return of(reinterpret_cast<Wrapping>(a.raw) << bits);
+    }
   }
-  GNOMON_DETAIL_TARGET friend Pack operator>>(const Pack& a, int bits) { return of(a.raw >> bits); }
+  GNOMON_DETAIL_TARGET friend Pack operator>>(const Pack& a, int bits) {
+    if constexpr (std::is_same_v<T, std::uint8_t>) {
+      return of(reinterpret_cast<BytePairs>(a.raw) >> bits) & static_cast<T>(0xFF >> bits);
+    } else {
+      return of(a.raw >> bits);
+    }
+  }
   GNOMON_DETAIL_TARGET friend Pack choose(const Mask& mask, const Pack& a, const Pack& b) {
     const Raw first = a.raw;
     const Raw second = b.raw;

@@ -25,8 +25,8 @@ class ViewsOfOwner : public Tensor<xpu, N, T> {
     return owning(Base::operator[](index));
   }
 
-  template <GNOMON_DETAIL_OPEN_TYPES(Slice)>
-  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(Slice::omitted()),
+  template <GNOMON_DETAIL_OPEN_TYPES(const Slice&)>
+  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(kNoSubscript),
           SourceLocation caller = SourceLocation::current()) && {
     return owning(Base::at(GNOMON_DETAIL_OPEN_ARGUMENTS, caller));
   }

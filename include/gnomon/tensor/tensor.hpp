@@ -209,9 +209,9 @@ class Tensor {
   }
 
   /// NumPy's `x[1:, 0]` is `x.at({1}, 0)`. An argument in braces is a `Slice`.
-  template <GNOMON_DETAIL_OPEN_TYPES(detail::Slice)>
-  auto at(GNOMON_DETAIL_OPEN_PARAMETERS(detail::Slice::omitted()),
-          SourceLocation caller = SourceLocation::current()) const& {
+  template <GNOMON_DETAIL_OPEN_TYPES(const detail::Slice&)>
+  GNOMON_DETAIL_BUILDS auto at(GNOMON_DETAIL_OPEN_PARAMETERS(detail::kNoSubscript),
+                               SourceLocation caller = SourceLocation::current()) const& {
     return detail::TensorAccess::changed(
         *this, detail::subscripted(shape_, caller, GNOMON_DETAIL_OPEN_ARGUMENTS));
   }

@@ -1,0 +1,101 @@
+// The functions of <gnomon/array.hpp> that move or join elements, each of `x + b`.
+#include <gnomon/array.hpp>
+
+#include "sweep.hpp"
+
+namespace sweep {
+namespace {
+
+template <class Function>
+struct OfSum : formula::Formula {
+  static void fused(auto y, auto x, auto b) { y = Function::of(x + b); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    room.like(x.shape()) = x + b;
+    y = Function::of(room.like(x.shape()));
+  }
+};
+
+struct Rolled : OfSum<Rolled> {
+  static constexpr const char* name = "roll(x + b, 1, 1)";
+  static auto of(auto sum) { return roll(sum, 1, 1); }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for (index_t i = 0; i < rows; ++i) {
+      y.set(i, 0, x(i, columns - 1) + b(i, columns - 1));
+      for (index_t j = 0; j + 1 < columns; ++j) y.set(i, j + 1, x(i, j) + b(i, j));
+    }
+  }
+};
+
+struct Tiled : OfSum<Tiled> {
+  static constexpr const char* name = "tile(x + b, 2)";
+  static Shape<2> result_of(index_t rows, index_t columns) { return {rows, 2 * columns}; }
+  static auto of(auto sum) { return tile(sum, 2); }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for_each(rows, columns, [&](index_t i, index_t j) {
+      y.set(i, j, x(i, j) + b(i, j));
+      y.set(i, columns + j, x(i, j) + b(i, j));
+    });
+  }
+};
+
+struct EachTwice : OfSum<EachTwice> {
+  static constexpr const char* name = "repeat(x + b, 2, 1)";
+  static Shape<2> result_of(index_t rows, index_t columns) { return {rows, 2 * columns}; }
+  static auto of(auto sum) { return repeat(sum, 2, 1); }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for_each(rows, columns, [&](index_t i, index_t j) {
+      y.set(i, 2 * j, x(i, j) + b(i, j));
+      y.set(i, 2 * j + 1, x(i, j) + b(i, j));
+    });
+  }
+};
+
+struct Lower : OfSum<Lower> {
+  static constexpr const char* name = "tril(x + b)";
+  static auto of(auto sum) { return tril(sum); }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for_each(rows, columns,
+             [&](index_t i, index_t j) { y.set(i, j, j <= i ? x(i, j) + b(i, j) : 0); });
+  }
+};
+
+struct Differences : OfSum<Differences> {
+  static constexpr const char* name = "diff(x + b, axis 0)";
+  static Shape<2> result_of(index_t rows, index_t columns) { return {rows - 1, columns}; }
+  static auto of(auto sum) { return diff(sum, {.axis = 0}); }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for_each(rows - 1, columns, [&](index_t i, index_t j) {
+      y.set(i, j, x(i + 1, j) + b(i + 1, j) - (x(i, j) + b(i, j)));
+    });
+  }
+};
+
+/// The factors are 1 or -1, so that a long row neither vanishes nor overflows.
+struct RunningProducts : OfSum<RunningProducts> {
+  static constexpr const char* name = "cumulative_prod(copysign(1, x + b - 1))";
+  static auto of(auto sum) { return cumulative_prod(copysign(1, sum - 1)); }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for (index_t i = 0; i < rows; ++i) {
+      decltype(x(0, 0)) product = 1;
+      for (index_t j = 0; j < columns; ++j)
+        y.set(i, j, product *= std::copysign(decltype(product){1}, x(i, j) + b(i, j) - 1));
+    }
+  }
+};
+
+template <class... F>
+void run_three_sizes() {
+  ((run_type<F, std::int16_t>("int16"), run_type<F, float>("float"),
+    run_type<F, std::uint64_t>("uint64")),
+   ...);
+}
+
+}  // namespace
+
+void run_array_shapes() {
+  run_three_sizes<Rolled, Tiled, EachTwice, Lower, Differences>();
+  run_type<RunningProducts, float>("float");
+  run_type<RunningProducts, double>("double");
+}
+
+}  // namespace sweep
