@@ -145,6 +145,7 @@ BOOST_AUTO_TEST_CASE(literals_keep_their_values) {
   CHECK_VALUES(tenths, {0.1, 0.2});
   BOOST_CHECK_EXCEPTION((void)tensor<cpu>({{1, 2}, {3}}), ShapeError, names_this_line());
   BOOST_CHECK_EXCEPTION((void)(tensor<cpu, uint8_t>({300})), Error, mentions("cannot hold 300"));
+  BOOST_CHECK_EXCEPTION((void)full<uint8_t>(2, -1), Error, mentions("cannot hold -1"));
   BOOST_CHECK_EXCEPTION((void)(tensor<cpu, int>({1.5})), Error, names_this_line());
 }
 

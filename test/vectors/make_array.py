@@ -182,8 +182,10 @@ def of_creation() -> tuple[Arrays, Arrays]:
 def of_statistics() -> tuple[Arrays, Arrays]:
     m = mixed(4, 5)
     m[3, 1:3] = INF, NAN
-    results = {name: getattr(np, name)(m, 1) for name in "sum prod mean max min var".split()}
-    results |= {name: getattr(np, name)(m, 0) for name in "argmax argmin all any".split()}
+    results = {
+        name: getattr(np, name)(m, 1) for name in ["sum", "prod", "mean", "max", "min", "var"]
+    }
+    results |= {name: getattr(np, name)(m, 0) for name in ["argmax", "argmin", "all", "any"]}
     results |= {
         "std": np.std(m, 1, ddof=1, keepdims=True),
         "count_nonzero": np.count_nonzero(m, 0),

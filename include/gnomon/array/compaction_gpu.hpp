@@ -2,7 +2,7 @@
 
 #include <gnomon/expr/evaluator.hpp>
 #include <gnomon/expr/reduce.hpp>
-#include <gnomon/launch/kernel.hpp>
+#include <gnomon/launch/cub_workspace.hpp>
 
 #if defined(__CUDACC__)
 #include <thrust/iterator/counting_iterator.h>
@@ -52,15 +52,7 @@ void compact(const Tensor<xpu, 1, const bool>& mask, const Allocate& allocate, c
   using Select = FlaggedPositions<ValueOf<decltype(count)>>;
   Select select{mask.data(), mask.size(), allocate(wanted), count.data()};
   if (wanted == 0) return;
-  {
-    const DeviceGuard guard(stream.device, call);
-    // CUB would give a pending error as its own.
-    check_cuda(cudaPeekAtLastError(), "an error from earlier than this call was pending", call);
-    select.queue(native_of(stream), call);
-  }
-  const Memory workspace =
-      Runtime<gpu>::scratch(static_cast<index_t>(select.workspace_bytes), stream, call);
-  select.workspace = workspace.get();
+  const Memory workspace = attach_workspace(select, stream, call);
   launch_on_gpu({{Select::name, call.caller}, stream, Select::issue, &select, sizeof select});
 }
 

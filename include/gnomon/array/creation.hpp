@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gnomon/array/arguments.hpp>
+#include <gnomon/array/checked_element.hpp>
 #include <gnomon/expr/arange.hpp>
 #include <gnomon/expr/evaluator.hpp>
 #include <gnomon/expr/functions.hpp>
@@ -51,8 +52,7 @@ auto created(const E& formula, SourceLocation caller) {
 template <class Device, class T, int N, Number Value>
 auto constant(const Shape<N>& shape, Value value, const Call& call) {
   check_extents(shape, call);
-  const Scalar<Lane<T>> node(
-      constant_as<T>(static_cast<ElementValue>(static_cast<compute_t<Value>>(value))));
+  const Scalar<Lane<T>> node(static_cast<Lane<T>>(checked_element<T>(value, call)));
   return ExprOf<Device, N, T, Scalar<Lane<T>>>(node, shape);
 }
 

@@ -51,11 +51,11 @@ struct Equation {
   EquationFault fault = EquationFault::none;
 
   constexpr Equation(std::string_view text, const int (&ranks)[kOperands]) {
-    const std::size_t arrow = text.find("->");
+    const std::size_t arrow = place_in(text, "->");
     std::string_view left = text.substr(0, arrow);
     int most_skipped = 0;
     for (int operand = 0; operand < kOperands; ++operand) {
-      const std::size_t comma = left.find(',');
+      const std::size_t comma = place_in(left, ",");
       require((comma == left.npos) == (operand == kOperands - 1), EquationFault::operand_count);
       const WrittenLabels written = read(left.substr(0, comma));
       const int skipped = ranks[operand] - written.count();
@@ -78,6 +78,14 @@ struct Equation {
  private:
   static constexpr bool is_letter(char name) {
     return (name >= 'a' && name <= 'z') || (name >= 'A' && name <= 'Z');
+  }
+
+  /// Under UBSan, g++ 12 cannot evaluate `find` at compile time.
+  static constexpr std::size_t place_in(std::string_view text, std::string_view wanted) {
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      if (text.substr(at).starts_with(wanted)) return at;
+    }
+    return text.npos;
   }
 
   constexpr void require(bool holds, EquationFault otherwise) {

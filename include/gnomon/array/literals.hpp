@@ -4,18 +4,11 @@
 #include <utility>
 
 #include <gnomon/array/arguments.hpp>
+#include <gnomon/array/checked_element.hpp>
 #include <gnomon/expr/copy.hpp>
 
 namespace gnomon {
 namespace detail {
-
-/// An item of a list whose numbers differ in type.
-struct AnyNumber {
-  template <Number T>
-  AnyNumber(T given) : value(static_cast<ElementValue>(static_cast<compute_t<T>>(given))) {}
-
-  ElementValue value;
-};
 
 /// The rank of nested ranges, and the element type that holds their numbers.
 template <class T>
@@ -53,26 +46,6 @@ void measure_nesting([[maybe_unused]] const Values& values, [[maybe_unused]] Sha
   }
 }
 
-template <class T, class Value>
-T listed_element(const Value& given, const Call& call) {
-  if constexpr (std::is_same_v<Value, T>) {
-    return given;
-  } else {
-    const ElementValue value = AnyNumber(given).value;
-    if constexpr (kFloating<T>) {
-      return static_cast<T>(static_cast<compute_t<T>>(value));
-    } else if constexpr (std::is_same_v<T, bool>) {
-      return value != 0;
-    } else {
-      const bool fits =
-          is_finite(static_cast<double>(value)) && value >= kBottom<T> && value <= kTop<T>;
-      if (!fits || static_cast<T>(value) != value)
-        call.fail<Error>("the element type cannot hold ", value);
-      return static_cast<T>(value);
-    }
-  }
-}
-
 template <class T, int N, class Values>
 void write_nesting(const Values& values, T*& next, const Shape<N>& shape, [[maybe_unused]] int axis,
                    const Call& call) {
@@ -83,7 +56,7 @@ void write_nesting(const Values& values, T*& next, const Shape<N>& shape, [[mayb
     }
     for (const auto& item : values) write_nesting(item, next, shape, axis + 1, call);
   } else {
-    *next++ = listed_element<T>(values, call);
+    *next++ = checked_element<T>(values, call);
   }
 }
 

@@ -26,7 +26,7 @@ struct BinarySearch {
   template <class T>
   GNOMON_DETAIL_INLINE static bool precedes(T a, T b) {
     if constexpr (kFloating<T>) {
-      return static_cast<bool>((is_nan(b) | (a < b)) & !is_nan(a));
+      return ((int{is_nan(b)} | int{a < b}) & int{!is_nan(a)}) != 0;
     } else {
       return a < b;
     }

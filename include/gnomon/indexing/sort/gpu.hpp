@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gnomon/indexing/sort/rows.hpp>
-#include <gnomon/launch/kernel.hpp>
+#include <gnomon/launch/cub_workspace.hpp>
 
 #if defined(__CUDACC__)
 #include <thrust/iterator/counting_iterator.h>
@@ -148,15 +148,7 @@ void sort_with_cub(const SortRows<T>& job, StreamRef stream, const Call& call) {
               static_cast<int>(job.length),
               8 * lesser(kSizeOf<T>, kSizeOf<SortWord>),
               rows == 1 || job.length >= rows * thresholds.split_from / 2};
-  {
-    const DeviceGuard guard(stream.device, call);
-    // CUB would give a pending error as its own.
-    check_cuda(cudaPeekAtLastError(), "an error from earlier than this sort was pending", call);
-    sort.queue(native_of(stream), call);
-  }
-  const Memory workspace =
-      Runtime<gpu>::scratch(static_cast<index_t>(sort.workspace_bytes), stream, call);
-  sort.workspace = workspace.get();
+  const Memory workspace = attach_workspace(sort, stream, call);
 
   for (index_t row = 0; row < job.rows; row += rows) {
     const SortRows<T> group = job.some_rows(row, lesser(rows, job.rows - row));
