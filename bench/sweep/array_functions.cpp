@@ -26,7 +26,7 @@ T python_quotient(T a, T b) {
 }
 
 template <class Function>
-struct PlusOperand : formula::Formula {
+struct PlusOperand : formula::Formula, Function {
   static void fused(auto y, auto x, auto b) { y = Function::ours(x, b) + b; }
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = Function::ours(x, b);
@@ -41,7 +41,7 @@ struct PlusOperand : formula::Formula {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `Name` is a type
 #define SWEEP_FUNCTION(Name, text, of_tensors, of_numbers)                    \
-  struct Name : PlusOperand<Name> {                                           \
+  struct Name {                                                               \
     static constexpr const char* name = text;                                 \
     static auto ours(auto x, [[maybe_unused]] auto b) { return of_tensors; }  \
     static auto plain(auto x, [[maybe_unused]] auto b) { return of_numbers; } \
@@ -77,7 +77,7 @@ SWEEP_FUNCTION(Shifts, "(x << 3) + (b >> 1)", ((x << 3) + (b >> 1)), ((x << 3) +
 
 template <class... F>
 void run_float_and_double() {
-  ((run_type<F, float>("float"), run_type<F, double>("double")), ...);
+  ((run_type<PlusOperand<F>, float>("float"), run_type<PlusOperand<F>, double>("double")), ...);
 }
 
 }  // namespace
@@ -86,9 +86,9 @@ void run_array_functions() {
   run_float_and_double<Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Log2, Log10, Trunc, Rint, Acosh,
                        Atanh, Reciprocal, Isinf, Atan2, Hypot, Copysign, Nextafter, Logaddexp,
                        Remainder, FloorDivide>();
-  run_integers<FloorDivide>();
-  run_integers<Bits>();
-  run_integers<Shifts>();
+  run_integers<PlusOperand<FloorDivide>>();
+  run_integers<PlusOperand<Bits>>();
+  run_integers<PlusOperand<Shifts>>();
 }
 
 }  // namespace sweep

@@ -7,7 +7,7 @@ namespace sweep {
 namespace {
 
 template <class Function>
-struct OfSum : formula::Formula {
+struct OfSum : Function {
   static void fused(auto y, auto x, auto b) { y = Function::of(x + b); }
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
@@ -15,7 +15,7 @@ struct OfSum : formula::Formula {
   }
 };
 
-struct Rolled : OfSum<Rolled> {
+struct Rolled : formula::Formula {
   static constexpr const char* name = "roll(x + b, 1, 1)";
   static auto of(auto sum) { return roll(sum, 1, 1); }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
@@ -26,7 +26,7 @@ struct Rolled : OfSum<Rolled> {
   }
 };
 
-struct Tiled : OfSum<Tiled> {
+struct Tiled : formula::Formula {
   static constexpr const char* name = "tile(x + b, 2)";
   static Shape<2> result_of(index_t rows, index_t columns) { return {rows, 2 * columns}; }
   static auto of(auto sum) { return tile(sum, 2); }
@@ -38,7 +38,7 @@ struct Tiled : OfSum<Tiled> {
   }
 };
 
-struct EachTwice : OfSum<EachTwice> {
+struct EachTwice : formula::Formula {
   static constexpr const char* name = "repeat(x + b, 2, 1)";
   static Shape<2> result_of(index_t rows, index_t columns) { return {rows, 2 * columns}; }
   static auto of(auto sum) { return repeat(sum, 2, 1); }
@@ -50,7 +50,7 @@ struct EachTwice : OfSum<EachTwice> {
   }
 };
 
-struct Lower : OfSum<Lower> {
+struct Lower : formula::Formula {
   static constexpr const char* name = "tril(x + b)";
   static auto of(auto sum) { return tril(sum); }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
@@ -59,7 +59,7 @@ struct Lower : OfSum<Lower> {
   }
 };
 
-struct Differences : OfSum<Differences> {
+struct Differences : formula::Formula {
   static constexpr const char* name = "diff(x + b, axis 0)";
   static Shape<2> result_of(index_t rows, index_t columns) { return {rows - 1, columns}; }
   static auto of(auto sum) { return diff(sum, {.axis = 0}); }
@@ -71,7 +71,7 @@ struct Differences : OfSum<Differences> {
 };
 
 /// The factors are 1 or -1, so that a long row neither vanishes nor overflows.
-struct RunningProducts : OfSum<RunningProducts> {
+struct RunningProducts : formula::Formula {
   static constexpr const char* name = "cumulative_prod(copysign(1, x + b - 1))";
   static auto of(auto sum) { return cumulative_prod(copysign(1, sum - 1)); }
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
@@ -85,8 +85,8 @@ struct RunningProducts : OfSum<RunningProducts> {
 
 template <class... F>
 void run_three_sizes() {
-  ((run_type<F, std::int16_t>("int16"), run_type<F, float>("float"),
-    run_type<F, std::uint64_t>("uint64")),
+  ((run_type<OfSum<F>, std::int16_t>("int16"), run_type<OfSum<F>, float>("float"),
+    run_type<OfSum<F>, std::uint64_t>("uint64")),
    ...);
 }
 
@@ -94,8 +94,8 @@ void run_three_sizes() {
 
 void run_array_shapes() {
   run_three_sizes<Rolled, Tiled, EachTwice, Lower, Differences>();
-  run_type<RunningProducts, float>("float");
-  run_type<RunningProducts, double>("double");
+  run_type<OfSum<RunningProducts>, float>("float");
+  run_type<OfSum<RunningProducts>, double>("double");
 }
 
 }  // namespace sweep

@@ -1,5 +1,6 @@
 // Making, indexing, joining and repeating, against NumPy's values.
 #include <list>
+#include <span>
 
 #include "array/support.hpp"
 
@@ -162,6 +163,12 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(views_of_a_tensor_can_be_written, xpu, Devices) {
   const auto parts = unstack(eval(m).reshape({9, 1}));
   CHECK_VALUES(kept, {2, 0});
   CHECK_VALUES(parts[3], {2});
+  const auto joined = concat(std::array{eval(m[0]), eval(m[1])});
+  CHECK_VALUES(joined, {1, 3, 3, 2, 1, 0});
+  // A span only shows its containers, which must stay as they are.
+  std::vector rows{eval(m[0])};
+  CHECK_VALUES(concat(std::span(rows)), {1, 3, 3});
+  CHECK_VALUES(rows[0], {1, 3, 3});
 }
 
 BOOST_AUTO_TEST_CASE_TEMPLATE(reset_takes_a_shape_from_a_value_that_reads_the_container, xpu,

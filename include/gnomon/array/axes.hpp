@@ -249,8 +249,7 @@ template <GNOMON_DETAIL_OPEN_TYPES(detail::Omitted)>
 template <GNOMON_DETAIL_OPEN_TYPES(detail::Omitted)>
 [[nodiscard]] auto broadcast_arrays(GNOMON_DETAIL_OPEN_PARAMETERS(detail::Omitted{}),
                                     SourceLocation caller = SourceLocation::current()) {
-  const detail::Call call{"broadcast_arrays",
-                          detail::last_among(caller, GNOMON_DETAIL_OPEN_ARGUMENTS)};
+  const detail::Call call{"broadcast_arrays", detail::last_among(caller, GNOMON_DETAIL_OPEN_NAMES)};
   const auto stretch = [&](const auto&... each) {
     const auto shape = detail::common_shape(call, each.extents...);
     return std::make_tuple(broadcast_to(each, shape, call.caller)...);

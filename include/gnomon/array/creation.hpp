@@ -103,6 +103,7 @@ template <class T = void, Expression E, detail::Number Value>
       detail::checked_expr<true>(x, {"full_like", caller}).extents, value, {"full_like", caller});
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
 #define GNOMON_DETAIL_FUNCTION_OF_SHAPE(name, like, value)                                         \
   template <class First = float, class Second = void, class AnyShape>                              \
   [[nodiscard]] auto name(const AnyShape& shape,                                                   \
@@ -121,6 +122,7 @@ template <class T = void, Expression E, detail::Number Value>
   [[nodiscard]] auto like(const E& x, SourceLocation caller = SourceLocation::current()) {         \
     return full_like<T>(x, value, caller);                                                         \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 GNOMON_DETAIL_FUNCTION_OF_SHAPE(zeros, zeros_like, 0)
 GNOMON_DETAIL_FUNCTION_OF_SHAPE(ones, ones_like, 1)
 #undef GNOMON_DETAIL_FUNCTION_OF_SHAPE
@@ -202,8 +204,8 @@ template <Expression E>
 template <GNOMON_DETAIL_OPEN_TYPES(detail::Omitted)>
 [[nodiscard]] auto meshgrid(GNOMON_DETAIL_OPEN_PARAMETERS(detail::Omitted{}),
                             SourceLocation caller = SourceLocation::current()) {
-  const detail::Call call{"meshgrid", detail::last_among(caller, GNOMON_DETAIL_OPEN_ARGUMENTS)};
-  const bool ij = detail::last_among(MeshgridOptions{}, GNOMON_DETAIL_OPEN_ARGUMENTS).ij;
+  const detail::Call call{"meshgrid", detail::last_among(caller, GNOMON_DETAIL_OPEN_NAMES)};
+  const bool ij = detail::last_among(MeshgridOptions{}, GNOMON_DETAIL_OPEN_NAMES).ij;
   const auto spread = [&]<class... E>(const E&... vectors) {
     static_assert(((E::rank == 1) && ...), "gnomon: wrong rank: meshgrid takes vectors");
     constexpr int kRank = sizeof...(E);

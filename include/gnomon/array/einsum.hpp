@@ -139,7 +139,7 @@ auto einsum_of(const std::tuple<E...>& operands, std::integer_sequence<int, Ix..
 template <detail::EquationText kEquation, Expression A, GNOMON_DETAIL_OPEN_TYPES(detail::Omitted)>
 [[nodiscard]] auto einsum(A&& a, GNOMON_DETAIL_OPEN_PARAMETERS(detail::Omitted{}),
                           SourceLocation caller = SourceLocation::current()) {
-  const detail::Call call{"einsum", detail::last_among(caller, GNOMON_DETAIL_OPEN_ARGUMENTS)};
+  const detail::Call call{"einsum", detail::last_among(caller, GNOMON_DETAIL_OPEN_NAMES)};
   const auto operands =
       detail::formulas_among(call, std::forward<A>(a), GNOMON_DETAIL_OPEN_ARGUMENTS);
   return detail::einsum_of<kEquation>(

@@ -109,18 +109,27 @@ Variable<HomeOf<E>, E::rank, ValueOf<E>> joined_variables(const E* pieces, std::
           call.caller};
 }
 
+/// The containers of a temporary vector must move into the formula. Those that a span shows stay.
+template <class R>
+constexpr bool has_temporary_items() {
+  using Plain = std::remove_cvref_t<R>;
+  if constexpr (!std::is_reference_v<decltype(*std::begin(std::declval<R&>()))>) {
+    return true;
+  } else if constexpr (std::is_lvalue_reference_v<R> || !Range<const Plain>) {
+    return false;
+  } else {
+    return std::is_const_v<
+        std::remove_reference_t<decltype(*std::begin(std::declval<const Plain&>()))>>;
+  }
+}
+
 template <bool kStacks, class R>
 auto joined_range(R&& range, int axis, const Call& call) {
-  // The pieces of a temporary range move into the formula.
-  const auto formula_of = [&](auto&& item) {
-    if constexpr (std::is_lvalue_reference_v<R> || !kIsContainer<RangeItem<R>>) {
-      return checked_expr<true>(item, call);
-    } else {
-      return checked_expr<true>(std::move(item),
-                                call);  // NOLINT(bugprone-move-forwarding-reference)
-    }
+  constexpr bool kMoves = kIsContainer<RangeItem<R>> && has_temporary_items<R>();
+  const auto formula_of = [&]<class Item>(Item& item) {
+    return checked_expr<true>(static_cast<std::conditional_t<kMoves, Item&&, Item&>>(item), call);
   };
-  using Given = decltype(formula_of(*std::begin(range)));
+  using Given = decltype(formula_of(std::declval<RangeItem<R>&>()));
   using Piece = decltype(as_piece<kStacks>(std::declval<Given>(), axis, call));
   std::vector<Piece> pieces;
   Shape<Given::rank> first;

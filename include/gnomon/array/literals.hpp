@@ -85,45 +85,41 @@ auto tensor_from(const Values& values, const Call& call) {
   }
 }
 
-template <class T>
-using List1 = std::initializer_list<T>;
-template <class T>
-using List2 = List1<List1<T>>;
-template <class T>
-using List3 = List1<List2<T>>;
-template <class T>
-using List4 = List1<List3<T>>;
-
 }  // namespace detail
 
 // Defines `name<xpu, T>(values)`: a container with the numbers of nested braces or ranges, or those
-// of an expression. T defaults to their own type, and to `double` if they differ.
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
-#define GNOMON_DETAIL_LISTED(name, List)                                       \
-  template <class xpu, class T = void, detail::Number Value>                   \
-  [[nodiscard]] auto name(detail::List<Value> values,                          \
-                          SourceLocation caller = SourceLocation::current()) { \
-    return detail::tensor_from<xpu, T>(values, {#name, caller});               \
-  }                                                                            \
-  template <class xpu, class T = void>                                         \
-  [[nodiscard]] auto name(detail::List<detail::AnyNumber> values,              \
-                          SourceLocation caller = SourceLocation::current()) { \
-    return detail::tensor_from<xpu, T>(values, {#name, caller});               \
+// of an expression. T defaults to their own type, and to `double` if they differ. Numbers that
+// differ go to an array, since every compiler prefers a `std::initializer_list` where it fits.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarations
+// clang 14 deduces nothing through an alias of it.
+#define GNOMON_DETAIL_LIST(Item) std::initializer_list<Item>
+#define GNOMON_DETAIL_FORM(name, parameter, ...)                                          \
+  template <class xpu, class T = void, __VA_ARGS__>                                       \
+  [[nodiscard]] auto name(parameter, SourceLocation caller = SourceLocation::current()) { \
+    return detail::tensor_from<xpu, T>(values, {#name, caller});                          \
   }
-#define GNOMON_DETAIL_FUNCTION_OF_VALUES(name)                                 \
-  template <class xpu, class T = void, class Values>                           \
-  [[nodiscard]] auto name(const Values& values,                                \
-                          SourceLocation caller = SourceLocation::current()) { \
-    return detail::tensor_from<xpu, T>(values, {#name, caller});               \
-  }                                                                            \
-  GNOMON_DETAIL_LISTED(name, List1)                                            \
-  GNOMON_DETAIL_LISTED(name, List2)                                            \
-  GNOMON_DETAIL_LISTED(name, List3)                                            \
-  GNOMON_DETAIL_LISTED(name, List4)
+#define GNOMON_DETAIL_FUNCTION_OF_VALUES(name)                                                 \
+  GNOMON_DETAIL_FORM(name, const Values& values, class Values)                                 \
+  GNOMON_DETAIL_FORM(name, GNOMON_DETAIL_LIST(Value) values, detail::Number Value)             \
+  GNOMON_DETAIL_FORM(name, GNOMON_DETAIL_LIST(GNOMON_DETAIL_LIST(Value)) values,               \
+                     detail::Number Value)                                                     \
+  GNOMON_DETAIL_FORM(name,                                                                     \
+                     GNOMON_DETAIL_LIST(GNOMON_DETAIL_LIST(GNOMON_DETAIL_LIST(Value))) values, \
+                     detail::Number Value)                                                     \
+  GNOMON_DETAIL_FORM(                                                                          \
+      name,                                                                                    \
+      GNOMON_DETAIL_LIST(GNOMON_DETAIL_LIST(GNOMON_DETAIL_LIST(GNOMON_DETAIL_LIST(Value))))    \
+          values,                                                                              \
+      detail::Number Value)                                                                    \
+  GNOMON_DETAIL_FORM(name, const detail::AnyNumber(&values)[A], int A)                         \
+  GNOMON_DETAIL_FORM(name, const detail::AnyNumber(&values)[A][B], int A, int B)               \
+  GNOMON_DETAIL_FORM(name, const detail::AnyNumber(&values)[A][B][C], int A, int B, int C)     \
+  GNOMON_DETAIL_FORM(name, const detail::AnyNumber(&values)[A][B][C][D], int A, int B, int C, int D)
 // NOLINTEND(bugprone-macro-parentheses)
 GNOMON_DETAIL_FUNCTION_OF_VALUES(tensor)
 GNOMON_DETAIL_FUNCTION_OF_VALUES(asarray)
 #undef GNOMON_DETAIL_FUNCTION_OF_VALUES
-#undef GNOMON_DETAIL_LISTED
+#undef GNOMON_DETAIL_FORM
+#undef GNOMON_DETAIL_LIST
 
 }  // namespace gnomon

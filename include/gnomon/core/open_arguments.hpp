@@ -19,10 +19,12 @@
 #define GNOMON_DETAIL_OPEN_TYPE(k, Default) class A##k = Default
 #define GNOMON_DETAIL_OPEN_PARAMETER(k, value) A##k&& a##k = value
 #define GNOMON_DETAIL_OPEN_ARGUMENT(k, unused) std::forward<A##k>(a##k)
+#define GNOMON_DETAIL_OPEN_NAME(k, unused) a##k
 // NOLINTEND(bugprone-macro-parentheses)
 #define GNOMON_DETAIL_OPEN_TYPES(Default) GNOMON_DETAIL_TEN(GNOMON_DETAIL_OPEN_TYPE, Default)
 #define GNOMON_DETAIL_OPEN_PARAMETERS(value) GNOMON_DETAIL_TEN(GNOMON_DETAIL_OPEN_PARAMETER, value)
 #define GNOMON_DETAIL_OPEN_ARGUMENTS GNOMON_DETAIL_TEN(GNOMON_DETAIL_OPEN_ARGUMENT, )
+#define GNOMON_DETAIL_OPEN_NAMES GNOMON_DETAIL_TEN(GNOMON_DETAIL_OPEN_NAME, )
 
 namespace gnomon::detail {
 
