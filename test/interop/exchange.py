@@ -50,7 +50,9 @@ for versioned in (False, True):
     for kind in TYPES:
         x = torch.arange(-6, 18).reshape(4, 6).to(getattr(torch, kind))[1:, 1::2]
         y = transposed(x, kind, versioned)
-        assert y.dtype == x.dtype and y.data_ptr() == x.data_ptr() and y.tolist() == x.T.tolist(), kind
+        assert y.dtype == x.dtype and y.data_ptr() == x.data_ptr() and y.tolist() == x.T.tolist(), (
+            kind
+        )
 
     array = np.arange(6.0).reshape(2, 3).copy()
     alive = weakref.ref(array)
