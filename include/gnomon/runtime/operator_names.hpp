@@ -10,6 +10,18 @@
 namespace gnomon::detail {
 GNOMON_DETAIL_BEGIN_RARE_CODE
 
+/// Where a list has the word between a space and `end`. Sums of strings would be shorter to write,
+/// but every file would compile them.
+__attribute__((noinline, cold)) inline std::size_t place_of_word(std::string_view list,
+                                                                 std::string_view word, char end) {
+  for (std::size_t at = 1; at + word.size() < list.size(); ++at) {
+    if (list[at - 1] == ' ' && list[at + word.size()] == end &&
+        __builtin_memcmp(&list[at], word.data(), word.size()) == 0)
+      return at;
+  }
+  return list.npos;
+}
+
 /// The operator that a type stands for, or nothing. `rest` is what follows the type's name.
 inline std::string_view operator_of(std::string_view type, std::string_view rest, bool is_folded) {
   constexpr std::string_view kNames =
@@ -25,9 +37,9 @@ inline std::string_view operator_of(std::string_view type, std::string_view rest
   if (type.ends_with("_of")) return type.substr(0, type.size() - 3);
   if (is_folded && type.ends_with("imum")) return type == "Maximum" ? "max" : "min";
   if (type == "Normalise" && rest.substr(0, rest.find('>')).ends_with("true")) return "log_softmax";
-  const std::size_t place = kNames.find(' ' + std::string(type) + ':');
+  const std::size_t place = place_of_word(kNames, type, ':');
   if (place == kNames.npos) return {};
-  const std::string_view name = kNames.substr(place + type.size() + 2);
+  const std::string_view name = kNames.substr(place + type.size() + 1);
   return name.substr(0, name.find(' '));
 }
 
@@ -45,17 +57,15 @@ __attribute__((noinline, cold)) inline std::string operators_in(std::string_view
     if (rest.starts_with(kOurs)) rest.remove_prefix(kOurs.size());
     if (rest.starts_with("op::")) rest.remove_prefix(4);
     const std::string_view type = rest.substr(0, rest.find_first_of("<>,;]} "));
-    const std::string name(operator_of(type, rest, is_folded));
+    const std::string_view name = operator_of(type, rest, is_folded);
     // A fold names its element type, and then its operation.
     is_folded = type == "Fold" || (is_folded && name.empty());
-    if (!name.empty() && names.find(' ' + name + ' ') == names.npos) names += name + ' ';
+    if (!name.empty() && place_of_word(names, name, ' ') == names.npos)
+      names.append(name).append(" ");
   }
-  if (names.size() > 1) {
-    names = names.substr(1, names.size() - 2);
-  } else {
-    names = mentions("op::") ? "arithmetic" : "assignment";
-  }
-  return mentions("Gradients<") ? names + " gradient" : names;
+  if (names.size() == 1) names += mentions("op::") ? "arithmetic " : "assignment ";
+  if (mentions("Gradients<")) names += "gradient ";
+  return {names.data() + 1, names.size() - 2};
 }
 
 GNOMON_DETAIL_END_RARE_CODE
