@@ -60,6 +60,7 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(of_searching, xpu, Devices) {
   expect("histogram.between", histogram(m, tensor<xpu, float>({0, 0.5, 2})).counts);
   expect.check_all_were_used();
 
+  CHECK_VALUES(compress(arange(4) > 1, m[1], 0), {0, 0.5});
   const auto none = m.at({0, 0});
   BOOST_TEST(nonzero(none)[1].size() == 0);
   BOOST_TEST(masked_select(m, m > kInf).size() == 0);

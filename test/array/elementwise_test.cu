@@ -13,6 +13,8 @@ void check_floats(const char* name) {
   NumPyCase expect(name);
   const auto x = expect.input<xpu, 1, T>("x");
   const auto y = expect.input<xpu, 2, T>("y");
+  // max(x, y) and a logarithm of up to ln 2, each rounded in NumPy and here.
+  expect.has_terms_of("logaddexp", 1);
   OF_ONE(abs), OF_ONE(negative), OF_ONE(positive), OF_ONE(square), OF_ONE(sqrt), OF_ONE(reciprocal);
   OF_ONE(sin), OF_ONE(cos), OF_ONE(tan), OF_ONE(asin), OF_ONE(acos), OF_ONE(atan);
   OF_ONE(sinh), OF_ONE(cosh), OF_ONE(tanh), OF_ONE(asinh), OF_ONE(acosh), OF_ONE(atanh);

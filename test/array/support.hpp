@@ -39,6 +39,11 @@ class NumPyCase {
     compare(name, to_cpu(expression), false);
   }
 
+  /// For a sum that cancels: its rounding is that of terms of this size.
+  void has_terms_of(const std::string& name, double size) {
+    case_.tensors.at(name).absolute = size;
+  }
+
   void check_all_were_used() const {
     for (const auto& [name, tensor] : case_.tensors) {
       BOOST_TEST_CONTEXT(name) { BOOST_TEST(used_.contains(name)); }
@@ -65,7 +70,7 @@ class NumPyCase {
         Values rounded = wanted.reals;
         for (double& value : rounded) value = static_cast<compute_t<T>>(value);
         compare_reals(support::elements_of<double>(got), rounded, finfo<compute_t<T>>(),
-                      has_signed_zeros);
+                      wanted.absolute, has_signed_zeros);
       }
     }
   }
@@ -79,8 +84,9 @@ class NumPyCase {
   }
 
   static void compare_reals(const Values& got, const Values& wanted, detail::FloatInfo type,
-                            bool has_signed_zeros) {
-    BOOST_TEST(difference(got, wanted, 4 * type.eps, type.eps * type.smallest_normal) == "");
+                            double term_size, bool has_signed_zeros) {
+    BOOST_TEST(
+        difference(got, wanted, 4 * type.eps, type.eps * (type.smallest_normal + term_size)) == "");
     for (std::size_t i = 0; has_signed_zeros && i < std::min(got.size(), wanted.size()); ++i) {
       if (wanted[i] == 0 && std::signbit(got[i]) != std::signbit(wanted[i]))
         BOOST_ERROR("the sign of element " << i);

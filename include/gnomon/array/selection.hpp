@@ -17,7 +17,7 @@ using IndexVector = TensorContainer<xpu, 1, index_t>;
 /// The row-major positions of the elements that are not 0.
 template <class xpu, class E>
 IndexVector<xpu> true_positions(const E& formula, const Call& call) {
-  const StreamRef stream = formula.template first_stream<xpu>();
+  const StreamRef stream = Runtime<xpu>::resolved(formula.template first_stream<xpu>(), call);
   const InMemory<xpu, E::rank, bool> mask(in_lanes<bool>(detached(formula)), stream, call,
                                           [](const auto& view) { return view.is_contiguous(); });
   IndexVector<xpu> positions;
