@@ -24,9 +24,13 @@ template void copy_panel<2>(const PanelWalk&, const PanelWalk&, index_t, index_t
 template void copy_panel<4>(const PanelWalk&, const PanelWalk&, index_t, index_t);
 template void copy_panel<8>(const PanelWalk&, const PanelWalk&, index_t, index_t);
 
-template bool try_to_pad_rows<float>(const PaddedPanel&);
-template bool try_to_pad_rows<double>(const PaddedPanel&);
-template bool try_to_pad_rows<std::int32_t>(const PaddedPanel&);
-template bool try_to_pad_rows<std::int64_t>(const PaddedPanel&);
+template bool try_to_pad_rows<float, false>(const PaddedPanel&);
+template bool try_to_pad_rows<float, true>(const PaddedPanel&);
+template bool try_to_pad_rows<double, false>(const PaddedPanel&);
+template bool try_to_pad_rows<double, true>(const PaddedPanel&);
+template bool try_to_pad_rows<std::int32_t, false>(const PaddedPanel&);
+template bool try_to_pad_rows<std::int32_t, true>(const PaddedPanel&);
+template bool try_to_pad_rows<std::int64_t, false>(const PaddedPanel&);
+template bool try_to_pad_rows<std::int64_t, true>(const PaddedPanel&);
 
 }  // namespace gnomon::detail

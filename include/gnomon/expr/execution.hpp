@@ -1,11 +1,16 @@
 #pragma once
 
 #include <gnomon/cpu/stage_list.hpp>
-#include <gnomon/gpu/program.hpp>
+#include <gnomon/launch/kernel.hpp>
+#include <gnomon/node/sweep.hpp>
 #include <gnomon/plan/finite_check.hpp>
 #include <gnomon/plan/overlap.hpp>
 #include <gnomon/plan/statement.hpp>
 #include <gnomon/runtime/stream_order.hpp>
+
+#if defined(__CUDACC__)
+#include <gnomon/gpu/program.hpp>
+#endif
 
 #if !defined(GNOMON_COMPILED)
 #include <gnomon/cpu/driver.hpp>

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <gnomon/node/sweep.hpp>
+
+#if defined(__CUDACC__)
 #include <gnomon/gpu/teams.hpp>
+#endif
 
 // On the GPU, a reduction inside another, computed where it is read and never stored: the distances
 // in `argmin(sum(square(x - c), 2), 1)`.

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <gnomon/cpu/scatter.hpp>
-#include <gnomon/gpu/scatter.hpp>
 #include <gnomon/indexing/index_map.hpp>
+
+#if defined(__CUDACC__)
+#include <gnomon/gpu/scatter.hpp>
+#endif
 
 namespace gnomon::detail {
 

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <gnomon/plan/cpu_planner.hpp>
-#include <gnomon/plan/gpu_planner.hpp>
 #include <gnomon/plan/twins.hpp>
+
+#if defined(__CUDACC__)
+#include <gnomon/plan/gpu_planner.hpp>
+#endif
 
 namespace gnomon::detail {
 GNOMON_DETAIL_BEGIN_RARE_CODE
+
+template <class xpu>
+class GpuPlanner;
 
 template <class xpu>
 using LaunchPlanner = std::conditional_t<std::is_same_v<xpu, gpu>, GpuPlanner<xpu>, CpuPlanner>;

@@ -37,7 +37,7 @@ class GpuDevice {
     return ordinal;
   }
 
-  GpuDevice(int ordinal, const Call& call)
+  __attribute__((noinline, cold)) GpuDevice(int ordinal, const Call& call)
       : ordinal_(ordinal),
         multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, call)),
         shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, call)) {
@@ -128,7 +128,7 @@ class GpuDevice {
     return found != streams_.end() ? found->second.owner.lock() : nullptr;
   }
 
-  void destroy_stream(CUstream_st* native) noexcept {
+  __attribute__((noinline, cold)) void destroy_stream(CUstream_st* native) noexcept {
     FaultSlot slot;
     {
       const std::lock_guard lock(mutex_);

@@ -21,7 +21,8 @@ namespace gnomon::detail {
 /// it is reused and never freed; each use has a ticket of its own.
 class StopSwitch {
  public:
-  StopSwitch(int device, const Call& call) : parts_(take_idle(device)) {
+  __attribute__((noinline, cold)) StopSwitch(int device, const Call& call)
+      : parts_(take_idle(device)) {
     try {
       make_missing_parts(call);
     } catch (...) {
@@ -52,7 +53,9 @@ class StopSwitch {
   }
 
   /// Raises it once the work before each event is done. A copy needs no free multiprocessor.
-  void raise(const QueuedWork* owner, const std::vector<cudaEvent_t>& after, const Call& call) {
+  __attribute__((noinline, cold)) void raise(const QueuedWork* owner,
+                                             const std::vector<cudaEvent_t>& after,
+                                             const Call& call) {
     const std::lock_guard lock(state_mutex_);
     if (owner != owner_) return;
     is_raised_ = true;
@@ -84,7 +87,7 @@ class StopSwitch {
     return *parts;
   }
 
-  static Parts take_idle(int device) {
+  __attribute__((noinline, cold)) static Parts take_idle(int device) {
     const std::lock_guard lock(mutex_);
     for (Parts& parts : idle()) {
       if (parts.device != device) continue;
@@ -95,12 +98,12 @@ class StopSwitch {
     return {device};
   }
 
-  void put_back() const {
+  __attribute__((noinline, cold)) void put_back() const {
     const std::lock_guard lock(mutex_);
     idle().push_back(parts_);
   }
 
-  void clear_word(const Call& call) {
+  __attribute__((noinline, cold)) void clear_word(const Call& call) {
     const DeviceGuard guard(parts_.device, call);
     check_cuda(cudaMemsetAsync(parts_.word, 0, sizeof(unsigned), parts_.stream), "cudaMemsetAsync",
                call);
@@ -108,7 +111,7 @@ class StopSwitch {
     is_raised_ = false;
   }
 
-  void make_missing_parts(const Call& call) {
+  __attribute__((noinline, cold)) void make_missing_parts(const Call& call) {
     const DeviceGuard guard(parts_.device, call);
     if (parts_.stream == nullptr) parts_.stream = make_stream(call).release();
     if (parts_.ticket == nullptr) {
@@ -140,7 +143,8 @@ class QueuedGpuWork final : public QueuedWork {
     return static_cast<QueuedGpuWork*>(interrupts->queued.get());
   }
 
-  QueuedGpuWork(const Interrupts& interrupts, const Call& call) : interrupts_(interrupts) {
+  __attribute__((noinline, cold)) QueuedGpuWork(const Interrupts& interrupts, const Call& call)
+      : interrupts_(interrupts) {
     const auto run = [](void* self) -> void* {
       static_cast<QueuedGpuWork*>(self)->watch();
       return nullptr;
@@ -150,7 +154,7 @@ class QueuedGpuWork final : public QueuedWork {
     }
   }
 
-  ~QueuedGpuWork() override {
+  __attribute__((noinline, cold)) ~QueuedGpuWork() override {
     is_ending_ = true;
     if (getpid() == process_) pthread_join(watcher_, nullptr);
     if (is_stopping_) --LaunchJournal::get().stops_under_way;
@@ -213,7 +217,7 @@ class QueuedGpuWork final : public QueuedWork {
     return is_stopping_;
   }
 
-  std::string stop(const Call& call) override {
+  __attribute__((noinline, cold)) std::string stop(const Call& call) override {
     const std::lock_guard lock(mutex_);
     begin_stopping();
     raise_all(call);
@@ -226,7 +230,7 @@ class QueuedGpuWork final : public QueuedWork {
     return LaunchJournal::get().text(thread_number());
   }
 
-  void resume(const Call& call) override {
+  __attribute__((noinline, cold)) void resume(const Call& call) override {
     const std::lock_guard lock(mutex_);
     for (const auto& each : switches_) each->lower(this, call);
     is_stopping_ = false;
@@ -252,7 +256,7 @@ class QueuedGpuWork final : public QueuedWork {
     return status == cudaSuccess;
   }
 
-  std::vector<cudaEvent_t> protected_events() const {
+  __attribute__((noinline, cold)) std::vector<cudaEvent_t> protected_events() const {
     std::vector<cudaEvent_t> events;
     events.reserve(marks_.size());
     for (const Marks& marks : marks_) events.push_back(marks.protected_end.get());
@@ -267,7 +271,7 @@ class QueuedGpuWork final : public QueuedWork {
     if (!is_stopping_.exchange(true)) ++LaunchJournal::get().stops_under_way;
   }
 
-  void watch() {
+  __attribute__((noinline, cold)) void watch() {
     for (bool has_failed = false; !is_ending_; nap(1000)) {
       if (!interrupts_.wants_stop() || (is_stopping_ && !has_failed)) continue;
       const std::lock_guard lock(mutex_);

@@ -95,7 +95,8 @@ class HostGraphs {
     static_cast<Entry*>(entry)->has_ended = true;
   }
 
-  static Entry& entry_of(const HostCapture& capture, const Call& call) {
+  __attribute__((noinline, cold)) static Entry& entry_of(const HostCapture& capture,
+                                                         const Call& call) {
     for (Entry& entry : entries()) {
       if (entry.id == capture.id && !entry.has_ended) return entry;
     }

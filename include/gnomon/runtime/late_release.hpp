@@ -39,7 +39,8 @@ class LateRelease {
   }
 
   /// Without room to note it, the thing leaks: to free it would be worse.
-  static void put_off(void* thing, void (*release)(void*)) noexcept {
+  __attribute__((noinline, cold)) static void put_off(void* thing,
+                                                      void (*release)(void*)) noexcept {
     const std::lock_guard lock(mutex_);
     try {
       waiting().emplace_back(thing, release);
@@ -52,7 +53,7 @@ class LateRelease {
     return std::exchange(waiting(), {});
   }
 
-  static void wait_for(int device) {
+  __attribute__((noinline, cold)) static void wait_for(int device) {
     const auto wait = [](int ordinal) {
       const DeviceGuard guard(ordinal);
       check_cuda_quietly(wait_for_device());

@@ -66,7 +66,7 @@ class LaunchJournal {
   }
 
   /// A line for each entry; with `only_stoppable_of`, for those that a thread's interrupt can stop.
-  std::string text(int only_stoppable_of = 0) {
+  __attribute__((noinline, cold)) std::string text(int only_stoppable_of = 0) {
     const std::lock_guard lock(mutex_);
     std::string text =
         has_forgotten_ && only_stoppable_of == 0 ? "\n  older ones, which are no longer known" : "";
@@ -108,7 +108,7 @@ class LaunchJournal {
     return text_of(name, " of device ", stream.device);
   }
 
-  void forget_the_stalest() {
+  __attribute__((noinline, cold)) void forget_the_stalest() {
     auto stalest = entries_.begin();
     for (auto entry = stalest; entry != entries_.end(); ++entry) {
       if (entry->latest < stalest->latest) stalest = entry;

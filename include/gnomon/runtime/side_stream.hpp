@@ -13,13 +13,14 @@ namespace gnomon::detail {
 /// stream is never destroyed. Its device is current meanwhile.
 class SideStream {
  public:
-  SideStream(int device, const Call& call) : guard_(device, call), stream_(take_idle(device)) {
+  __attribute__((noinline, cold)) SideStream(int device, const Call& call)
+      : guard_(device, call), stream_(take_idle(device)) {
     if (stream_.native == nullptr) stream_.native = make_stream(call).release();
   }
 
   SideStream(const SideStream&) = delete;
   SideStream& operator=(const SideStream&) = delete;
-  ~SideStream() {
+  __attribute__((noinline, cold)) ~SideStream() {
     const std::lock_guard lock(mutex_);
     idle().push_back(stream_);
   }

@@ -12,7 +12,6 @@ struct PaddedPanel {
   /// The source's, along each of them.
   const index_t* strides;
   PadMode mode;
-  bool is_gradient;
   const void* constant;
 };
 
@@ -37,7 +36,7 @@ __attribute__((noinline)) inline void copy_borders(const PaddedAxis& axis, PadMo
 
 /// Pads a plain tensor of T by whole rows. False, with nothing written, if the panel has to be cut
 /// into pieces.
-template <class T>
+template <class T, bool kGradient>
 bool try_to_pad_rows(const PaddedPanel& padded);
 
 }  // namespace gnomon::detail

@@ -57,15 +57,18 @@ struct RowMoves {
 using RowMoveKernel = void (*)(const RowMoves& list);
 
 /// A `RowMoveKernel`.
-template <class T>
+template <class T, bool kGradient>
 struct MoveRows {
+  static constexpr int kFirstAction = kGradient ? RowMove::gather : RowMove::fill;
+  static constexpr int kLastAction = kGradient ? RowMove::gather_more : RowMove::pad;
+
   template <class Unit>
   GNOMON_DETAIL_INLINE static void run(const RowMoves& list) {
     for (index_t image = list.images.begin; image < list.images.end; ++image) {
       for (const RowMove& move : Span<const RowMove>{list.moves, list.count}) {
         const LaneWalk to{move.to.offset + image * move.to.task_step, move.to.row_step};
         const LaneWalk from{move.from.offset + image * move.from.task_step, move.from.row_step};
-        unrolled<0, RowMove::gather_more + 1>([&](auto action) GNOMON_DETAIL_LAMBDA {
+        unrolled<kFirstAction, kLastAction + 1>([&](auto action) GNOMON_DETAIL_LAMBDA {
           constexpr auto kAction = static_cast<RowMove::Action>(decltype(action)::value);
           if (move.action == kAction) run_rows<Unit, kAction>(list, to, from, move.rows);
         });

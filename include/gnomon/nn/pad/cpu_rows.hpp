@@ -7,13 +7,13 @@
 // then serve all of the panel's images.
 namespace gnomon::detail {
 
+template <bool kGradient>
 class PadRows {
  public:
   __attribute__((noinline)) static bool try_to_run(const PaddedPanel& padded,
                                                    RowMoveKernel kernel) {
     PadRows rows(padded, kernel);
     if (!rows.find_lane_axis()) return false;
-    padded.is_gradient ? rows.list_gradient_border() : rows.list_border();
     rows.run();
     return true;
   }
@@ -86,9 +86,14 @@ class PadRows {
 
   void run() {
     list_.images = {0, panel_.tasks};
-    if (padded_.is_gradient) list_gradient_band(panel_.walks[0], 0, panel_.rows);
-    for (index_t row = 0; !padded_.is_gradient && row < panel_.rows;) {
-      row += list_band(from_row(panel_.walks[0], row), row, panel_.rows - row);
+    if constexpr (kGradient) {
+      list_gradient_border();
+      list_gradient_band(panel_.walks[0], 0, panel_.rows);
+    } else {
+      list_border();
+      for (index_t row = 0; row < panel_.rows;) {
+        row += list_band(from_row(panel_.walks[0], row), row, panel_.rows - row);
+      }
     }
     kernel_(list_);
   }
@@ -157,9 +162,10 @@ class PadRows {
   RowMoves list_;
 };
 
-template <class T>
+template <class T, bool kGradient>
 bool try_to_pad_rows(const PaddedPanel& padded) {
-  return PadRows::try_to_run(padded, vectorised<RowMoveKernel, MoveRows<T>, kSizeOf<T>>());
+  return PadRows<kGradient>::try_to_run(
+      padded, vectorised<RowMoveKernel, MoveRows<T, kGradient>, kSizeOf<T>>());
 }
 
 }  // namespace gnomon::detail

@@ -47,13 +47,13 @@ struct Padding : NodeOver<typename Child::Value, K, 8, Child> {
   static constexpr NodeKind kind = NodeKind::pad;
 
   /// Moves whole rows of a plain tensor, if the panel allows it.
-  template <class T>
-  bool fill_rows(const CpuPanel& panel, bool is_gradient, T constant) const {
+  template <bool kGradient, class T>
+  bool fill_rows(const CpuPanel& panel, T constant) const {
     if constexpr (std::is_same_v<Child, Leaf<T>> && sizeof(T) >= 4) {
       index_t source_strides[K];
       for (int k = 0; k < K; ++k) source_strides[k] = strides[k][0];
-      return try_to_pad_rows<T>(
-          {panel, {axes.data(), K}, source_strides, mode, is_gradient, &constant});
+      return try_to_pad_rows<T, kGradient>(
+          {panel, {axes.data(), K}, source_strides, mode, &constant});
     }
     return false;
   }
@@ -83,7 +83,7 @@ struct Pad : Padding<Child, K> {
 
   /// The planner gives a pad only tasks that it cuts alike.
   void fill(const CpuPanel& panel) const {
-    if (this->fill_rows(panel, false, value)) return;
+    if (this->template fill_rows<false>(panel, value)) return;
     const int axis = this->mode == PadMode::constant ? -1 : axis_of_whole_rows(panel);
     if (axis < 0) return fill_pieces(panel);
     const PaddedAxis& across = this->axes[axis];
@@ -245,7 +245,7 @@ struct PadGradient : Padding<Child, K> {
 
   using AllCopies = Array<CopiesInPiece, K>;
 
-  bool fill(const CpuPanel& panel) const { return this->fill_rows(panel, true, T{}); }
+  bool fill(const CpuPanel& panel) const { return this->template fill_rows<true>(panel, T{}); }
 
   template <class AnyWidening>
   auto in_double(const AnyWidening& widening) const {
