@@ -12,7 +12,8 @@
 #include <gnomon/gpu/program.hpp>
 #endif
 
-#if !defined(GNOMON_COMPILED)
+// The planners have no kernels, so nvcc's pass for the device need not read them.
+#if !defined(GNOMON_COMPILED) && !defined(__CUDA_ARCH__)
 #include <gnomon/cpu/driver.hpp>
 #include <gnomon/plan/in_place.hpp>
 #include <gnomon/plan/planner.hpp>

@@ -159,6 +159,14 @@ struct GpuMap : Polls<kCallsUser> {
   }
 };
 
+__attribute__((noinline)) inline LaunchConfig config_of_map(const Schedule& schedule,
+                                                            const PackGrid& grid) {
+  const index_t block =
+      schedule.tiled ? kMapBlock : LaunchChoice::or_default(schedule.choice.block, kMapBlock);
+  return {schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
+          static_cast<std::size_t>(schedule.staged_bytes)};
+}
+
 template <int W, class AnyProgram, class AnyJob>
 void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const Call& call) {
   constexpr bool kTall = W == 1 && tall_lanes<AnyProgram>() > 1;
@@ -168,14 +176,10 @@ void launch_map(const AnyProgram& program, AnyJob& job, StreamRef stream, const 
   // A thread pays once for finding its place and its pads' sources, so narrow packs come in
   // numbers.
   constexpr int kBatches = (W > 1 ? greater(4, 16 / W) : 32) / kBatch;
-  const Schedule& schedule = job.schedule;
-  const PackGrid grid = pack_grid(schedule, span_of(job.walks), W, kBatch, kBatches, kTall);
-  const index_t block =
-      schedule.tiled ? kMapBlock : LaunchChoice::or_default(schedule.choice.block, kMapBlock);
-  const LaunchConfig config{schedule.tiled ? grid.threads : divide_up(grid.threads, block), block,
-                            static_cast<std::size_t>(schedule.staged_bytes)};
+  const PackGrid grid = pack_grid(job.schedule, span_of(job.walks), W, kBatch, kBatches, kTall);
   Kernel<GpuMap<W, kBatch, kTall, AnyProgram::calls_user>, gpu>::Launch(
-      {stream, call.caller}, config, job, grid, program, RepeatsOf<AnyProgram, W>(program, job));
+      {stream, call.caller}, config_of_map(job.schedule, grid), job, grid, program,
+      RepeatsOf<AnyProgram, W>(program, job));
 }
 
 }  // namespace gnomon::detail

@@ -22,6 +22,15 @@ void copy_table(T* to, Span<T> from) {
   for (const T& entry : from) *to++ = entry;
 }
 
+/// Not inlined, so that all programs share it.
+__attribute__((noinline)) inline void copy_job(const JobView& from, Schedule& schedule,
+                                               JobWalk* walks, Step* steps, Staging* staging) {
+  schedule = *from.schedule;
+  copy_table(walks, from.walks);
+  copy_table(steps, from.steps);
+  copy_table(staging, from.staging);
+}
+
 /// A map has two kernels, wide and scalar. Reductions have three: by rows, columns and records.
 /// A pad shifts its source against its result, so only scalar accesses are coalesced on both sides.
 template <class AnyProgram>
@@ -32,10 +41,7 @@ void launch_program(Statement& statement) {
   const StreamRef stream = statement.stream;
   const Call& call = statement.call;
   JobOf<AnyProgram> job;
-  job.schedule = schedule;
-  copy_table(job.walks.data(), statement.job.walks);
-  copy_table(job.steps.data(), statement.job.steps);
-  copy_table(job.staging.data(), statement.job.staging);
+  copy_job(statement.job, job.schedule, job.walks.data(), job.steps.data(), job.staging.data());
   if constexpr (AnyProgram::reductions > 0) {
     if (schedule.records) return launch_records<lesser(2 * kLanes, 8)>(program, job, stream, call);
     schedule.columns ? launch_rows<kLanes, true>(program, job, stream, call)
