@@ -59,11 +59,13 @@
 #define GNOMON_DETAIL_INLINE GNOMON_XINLINE GNOMON_DETAIL_HOT
 
 // Surround code that runs once for a plan, or once for much work. Every header-only file compiles
-// it, which takes g++ half as long at -O1. Under fast math it would then inline nothing into that
-// code.
+// it, which takes g++ half as long at -O1, and less again without three passes that gain it little.
+// Under fast math g++ would then inline nothing into that code.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__NVCC__) && !__FINITE_MATH_ONLY__ && \
     !defined(GNOMON_DETAIL_BUILDS_LIBRARY)
-#define GNOMON_DETAIL_BEGIN_RARE_CODE _Pragma("GCC push_options") _Pragma("GCC optimize(\"O1\")")
+#define GNOMON_DETAIL_BEGIN_RARE_CODE \
+  _Pragma("GCC push_options")         \
+      _Pragma("GCC optimize(\"O1,no-tree-pta,no-tree-loop-optimize,no-tree-dominator-opts\")")
 #define GNOMON_DETAIL_END_RARE_CODE _Pragma("GCC pop_options")
 #else
 #define GNOMON_DETAIL_BEGIN_RARE_CODE
