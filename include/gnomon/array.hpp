@@ -17,5 +17,6 @@
 #include <gnomon/array/selection.hpp>
 #include <gnomon/array/spellings.hpp>
 #include <gnomon/array/splitting.hpp>
+#include <gnomon/array/triangles.hpp>
 #include <gnomon/array/type_info.hpp>
 #include <gnomon/array/unique.hpp>

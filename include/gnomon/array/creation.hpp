@@ -2,6 +2,7 @@
 
 #include <gnomon/array/arguments.hpp>
 #include <gnomon/array/checked_element.hpp>
+#include <gnomon/array/triangles.hpp>
 #include <gnomon/expr/arange.hpp>
 #include <gnomon/expr/evaluator.hpp>
 #include <gnomon/expr/functions.hpp>
@@ -54,21 +55,6 @@ auto constant(const Shape<N>& shape, Value value, const Call& call) {
   check_extents(shape, call);
   const Scalar<Lane<T>> node(static_cast<Lane<T>>(checked_element<T>(value, call)));
   return ExprOf<Device, N, T, Scalar<Lane<T>>>(node, shape);
-}
-
-/// The mask of a matrix whose elements have `compare(column, row + diagonal)`.
-template <class Compare>
-auto beside_diagonal(const Compare& compare, index_t rows, index_t columns, index_t diagonal) {
-  const index_t shift = clamped(diagonal, -rows - 1, columns + 1);
-  return comparison("", compare, coordinates(Shape{rows, columns}, Shape{0, 1}),
-                    coordinates(Shape{rows, columns}, Shape{1, 0}, shift));
-}
-
-template <class Compare, class E>
-auto triangle(const Compare& compare, E&& source, index_t diagonal, const Call& call) {
-  static_assert(kRankOf<E> >= 2, "gnomon: wrong rank: tril and triu need a matrix");
-  const auto x = checked_expr<true>(std::forward<E>(source), call);
-  return where(beside_diagonal(compare, x.extents[-2], x.extents[-1], diagonal), x, false);
 }
 
 }  // namespace detail
@@ -183,21 +169,6 @@ template <class First = void, class Second = void>
   } else {
     return detail::created<First, Second>(cast<T>(floor(values)), caller);
   }
-}
-
-/// The last two axes, with 0s above the diagonal that starts at that column.
-template <Expression E>
-[[nodiscard]] auto tril(E&& x, index_t diagonal = 0,
-                        SourceLocation caller = SourceLocation::current()) {
-  return detail::triangle(detail::op::LessEqual{}, std::forward<E>(x), diagonal, {"tril", caller});
-}
-
-/// Likewise with 0s below it.
-template <Expression E>
-[[nodiscard]] auto triu(E&& x, index_t diagonal = 0,
-                        SourceLocation caller = SourceLocation::current()) {
-  return detail::triangle(detail::op::GreaterEqual{}, std::forward<E>(x), diagonal,
-                          {"triu", caller});
 }
 
 /// A tuple with a formula for each vector, which repeats it over the grid that they span.

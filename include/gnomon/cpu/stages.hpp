@@ -128,7 +128,10 @@ template <class Child>
 constexpr auto moved_element() {
   if constexpr (Child::kind == NodeKind::leaf) {
     return typename Child::Element{};
-  } else if constexpr (requires { requires sizeof(typename decltype(Child::op)::Element) == 1; }) {
+  } else if constexpr (requires {
+                         requires sizeof(typename decltype(Child::op)::Element) < 4 &&
+                                          !kFloating<typename decltype(Child::op)::Element>;
+                       }) {
     return typename decltype(Child::op)::Element{};
   } else {
     return item<0>(typename ResultsOf<Child>::type{});

@@ -26,18 +26,13 @@ struct Concat : NodeOver<typename First::Value, 1, 6, First, Second> {
     const Filler<First, Element> before(first);
     const Filler<Second, Element> after(second);
     const PanelWalk& position = panel.walks[1];
-    // How many steps stay on the side of the seam where they begin.
-    const auto on_one_side = [](index_t from, index_t step, index_t count) {
-      if (step == 0 || (from < 0) == (step < 0)) return count;
-      return lesser(count, from < 0 ? divide_up(-from, step) : from / -step + 1);
-    };
     for (Bounds rows{0, 0}; rows.end < panel.rows;) {
       const index_t start = position.offset + rows.end * position.row_step;
       const bool is_slanted = position.lane_step != 0 && position.row_step != 0;
-      rows = {rows.end,
-              rows.end +
-                  (is_slanted ? 1 : on_one_side(start, position.row_step, panel.rows - rows.end))};
-      const index_t seam = on_one_side(start, position.lane_step, panel.lanes);
+      rows = {rows.end, rows.end + (is_slanted ? 1
+                                               : steps_on_one_side(start, position.row_step,
+                                                                   panel.rows - rows.end))};
+      const index_t seam = steps_on_one_side(start, position.lane_step, panel.lanes);
       before(panel, 2, rows, start < 0 ? Bounds{0, seam} : Bounds{seam, panel.lanes});
       after(panel, 2 + First::slots, rows, start < 0 ? Bounds{seam, panel.lanes} : Bounds{0, seam});
     }

@@ -59,14 +59,13 @@ constexpr ProgramTraits traits_of(const ResultType* results) {
   using AnyProgram = Program<Stores...>;
   ProgramTraits traits{kCounts<xpu, Stores...>, results,
                        AnyProgram::cost,        AnyProgram::checks_indices,
-                       AnyProgram::has_pads,    signature_of<Stores...>,
-                       check_finite<xpu>};
+                       AnyProgram::has_pads,    AnyProgram::calls_user,
+                       signature_of<Stores...>, check_finite<xpu>};
   if constexpr (std::is_same_v<xpu, cpu>) {
     traits.program_type = &kProgramType<AnyProgram>;
   } else {
 #if defined(__CUDACC__)
     traits.launch = launch_program<AnyProgram>;
-    traits.calls_user = AnyProgram::calls_user;
     traits.pack_lanes = kGpuLanes<AnyProgram>;
     traits.tall_lanes = tall_lanes<AnyProgram>();
     traits.largest_team = kLargestTeam<AnyProgram>;

@@ -58,6 +58,12 @@ struct Probe {
   }
 };
 
+/// How many of `count` steps stay below 0 if they begin there, or else stay at or above it.
+inline index_t steps_on_one_side(index_t from, index_t step, index_t count) {
+  if (step == 0 || (from < 0) == (step < 0)) return count;
+  return lesser(count, quick_quotient(from < 0 ? -from - 1 : from, magnitude(step)) + 1);
+}
+
 struct LaneRange {
   int begin;
   int end;

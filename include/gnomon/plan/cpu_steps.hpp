@@ -66,6 +66,11 @@ class StepPlanner {
                  result.slot + type.slots, start.stage, stores.inlines);
     }
     if (stores.copies && store_directly(step, stored)) return;
+    const bool spreads = adds == 0 && drop_repeated_axes(step);
+    if (spreads && stores.copies) {
+      if (needs_.main == kNoAxis) needs_.main = longest_of(step.varies, plan_.extent);
+      return spread(operands[1], operands[0], stored);
+    }
 
     step.kernel = stores.kernel;
     step.node = plan_.program;
@@ -75,6 +80,7 @@ class StepPlanner {
     choose_lanes(step, stores.lane_bytes, stores.cost, 0, possible_lanes);
     list_.add(step);
     const int index = plan_.steps.size - 1;
+    if (spreads) return write_through_tile(index, 0);
     for (int k = 0; k < step.outputs; ++k) {
       if (!suits_lanes(plan_, buffer(operands[k]), step.loops.lanes)) write_through_tile(index, k);
     }
@@ -101,7 +107,7 @@ class StepPlanner {
     const int tile = list_.add_tile(buffer(output).bytes, step.varies, step.loops.lanes, 0);
     buffer(tile).producer = index;
     step.access.streaming = false;
-    list_.flush(tile, std::exchange(output, tile), step.stored);
+    spread(tile, std::exchange(output, tile), step.stored);
   }
 
  private:
@@ -130,6 +136,32 @@ class StepPlanner {
       fresh.stride[axis] = space_.of_slot(slot)[space_axis_[axis]];
     }
     return list_.keep_if_new();
+  }
+
+  /// Where short rows of the result repeat, it is faster to compute each value once and let a move
+  /// repeat it. True if the step now has only the axes along which its inputs move.
+  bool drop_repeated_axes(CpuStep& step) const {
+    Axes read = 0;
+    for (const int id : list_.inputs_of(step)) read |= buffer(id).varies;
+    const bool drops = step.outputs == 1 && statement_.reductions.size == 0 &&
+                       statement_.fold_slot < 0 && !statement_.traits.calls_user && read != 0 &&
+                       (step.varies & ~read & 3U) != 0 && plan_.extent[0] < kLongestRepeatedRow;
+    if (drops) step.varies = read;
+    return drops;
+  }
+
+  /// Moves values to a destination that may repeat them. To repeat each element, short rows are
+  /// first laid end to end.
+  __attribute__((noinline)) void spread(int from, int to, CpuStep::Stored stored) {
+    const Axes axes = buffer(from).varies;
+    const Axes row = bit_of(first_of(axes));
+    const Axes flat = row | bit_of(first_of(axes & ~row));
+    if ((buffer(to).varies & ~axes & 1U) != 0 &&
+        plan_.extent[first_of(axes)] < kLongestRepeatedRow) {
+      needs_.whole |= row;
+      if (!suits_lanes(plan_, buffer(from), flat)) from = list_.fetch(from, flat);
+    }
+    list_.flush(from, to, stored);
   }
 
   /// See `Statement::fold_slot`. A tile could not add up a folded destination, so this returns the

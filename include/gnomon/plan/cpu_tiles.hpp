@@ -88,7 +88,7 @@ class TilePlanner {
     loops.outer = rest & ~bit_of(loops.row) & ~bit_of(loops.task);
   }
 
-  /// Spares a map its calls along the axes that every operand crosses as it does the rows.
+  /// Spares a step its calls along the axes that every operand crosses as it does the rows.
   __attribute__((noinline)) void lengthen_rows(CpuStep& step) const {
     Loops& loops = step.loops;
     for (int inner = loops.row; loops.outer != 0 && (cut_ & bit_of(inner)) == 0;) {
@@ -181,8 +181,11 @@ class TilePlanner {
     const Buffer& from = plan_.buffers[ends[1]];
     int row = closest_axis(from, axes);
     if (row == lane) row = closest_axis(from, rest);
-    if (row == kNoAxis || greater(most_[lane], most_[row]) < kShortAxis)
-      row = longest_of(rest, most_);
+    step.loops = {bit_of(lane), row, kNoAxis, rest & ~bit_of(row)};
+    lengthen_rows(step);
+    const index_t rows = most_[row] * product_over(step.loops.more_rows, most_);
+    if (row != kNoAxis && greater(most_[lane], rows) >= kShortAxis) return;
+    row = longest_of(rest, most_);
     step.loops = {bit_of(lane), row, kNoAxis, rest & ~bit_of(row)};
   }
 
@@ -231,7 +234,8 @@ class TilePlanner {
     tensor.stride[kNoAxis] = tensor.bytes;
     tile.stride[kNoAxis] = tile.room;
     joined.fields = static_cast<int>(fields);
-    joined.loops.outer |= bit_of(std::exchange(joined.loops.row, kNoAxis));
+    joined.loops.outer |=
+        bit_of(std::exchange(joined.loops.row, kNoAxis)) | std::exchange(joined.loops.more_rows, 0);
   }
 
   static constexpr int kMostJoinedFields = 4;

@@ -161,6 +161,7 @@ struct ProgramTraits {
   int cost;
   bool checks_indices;
   bool has_pads;
+  bool calls_user;
   /// Spells the type, for a tuning key.
   const char* (*signature)();
   FiniteChecker check_finite;
@@ -168,11 +169,9 @@ struct ProgramTraits {
   /// For the CPU.
   const ProgramType* program_type = nullptr;
 
-  /// For the GPU: its launch, whether that calls a user's function, the lanes of a wide pack
-  /// and of a tall one, the threads of a team, and what the kernel of a job with reductions
-  /// declares.
+  /// For the GPU: its launch, the lanes of a wide pack and of a tall one, the threads of a team,
+  /// and what the kernel of a job with reductions declares.
   void (*launch)(Statement& statement) = nullptr;
-  bool calls_user = false;
   int pack_lanes = 1;
   int tall_lanes = 1;
   int largest_team = 1;

@@ -49,6 +49,9 @@ inline constexpr index_t kShortestLanes = 64;
 /// An axis of up to this many positions is a record, which a box holds whole. Order.
 inline constexpr index_t kShortAxis = 16;
 
+/// In rows that are shorter, a value that the result repeats is computed once and then moved.
+inline constexpr index_t kLongestRepeatedRow = 128;
+
 /// The most lanes of a box in which each has its own reduction: a page of `float`s, at whose end
 /// the hardware stops fetching ahead.
 inline constexpr index_t kMostColumns = 1024;

@@ -31,6 +31,9 @@ class Shuffler {
 
  private:
   using Words = typename Vector<Word, kWords>::type;
+  /// Without a shuffle of bytes across a register, each half of one takes a group.
+  static constexpr bool kPairs = sizeof(Words) == 16 && kRegisterBytes > 16;
+  using Pair = typename Vector<Word, 2 * kWords>::type;
   using Numbers = Unit<kRegisterBytes / 4>;
 
   /// Where a group's sources lie, in elements from its start. The last ends with the elements that
@@ -131,11 +134,50 @@ class Shuffler {
 #endif
   }
 
-  GNOMON_DETAIL_TARGET static Words pick(Words first, Words second, Words table) {
+  /// Two groups, each in its half of a register.
+  template <class V>
+    requires(sizeof(V) > sizeof(Words))
+  GNOMON_DETAIL_TARGET static V pick(V source, V table) {
+    V result;
+    asm("vpshufb %2, %1, %0" : "=x"(result) : "x"(source), "x"(table & 15));
+    return result;
+  }
+
+  template <class V>
+  GNOMON_DETAIL_TARGET static V pick(V first, V second, V table) {
 #if !defined(__clang__)
     if constexpr (sizeof(Words) == 64) return __builtin_shuffle(first, second, table);
 #endif
     return (table & kWords) == 0 ? pick(first, table) : pick(second, table);
+  }
+
+  template <int... Ix>
+  GNOMON_DETAIL_TARGET static Pair pair_of(Words low, Words high,
+                                           std::integer_sequence<int, Ix...> /*words*/) {
+    return __builtin_shufflevector(low, high, Ix...);
+  }
+
+  /// `next` is the distance to the second group of a pair.
+  template <class V>
+  GNOMON_DETAIL_TARGET static V load_groups(index_t address, [[maybe_unused]] index_t next) {
+    if constexpr (sizeof(V) > sizeof(Words)) {
+      return pair_of(load(address), load(address + next), Indices<2 * kWords>{});
+    } else {
+      return load(address);
+    }
+  }
+
+  template <class V, int... Ix>
+  GNOMON_DETAIL_TARGET static void store_groups(V groups, index_t address,
+                                                [[maybe_unused]] index_t next,
+                                                std::integer_sequence<int, Ix...> /*words*/) {
+    if constexpr (sizeof(V) > sizeof(Words)) {
+      store_groups(Words(__builtin_shufflevector(groups, groups, Ix...)), address, 0, Indices<0>{});
+      store_groups(Words(__builtin_shufflevector(groups, groups, (kWords + Ix)...)), address + next,
+                   0, Indices<0>{});
+    } else {
+      __builtin_memcpy(pointer_at<char>(address), &groups, sizeof groups);
+    }
   }
 
   GNOMON_DETAIL_TARGET void run_vectors(index_t vector, int together, const Sources& sources,
@@ -143,9 +185,45 @@ class Shuffler {
     if (together == 2) return run_groups<2, 2>(vector, sources, tables);
     if (together == 3) return run_groups<3, 3>(vector, sources, tables);
     if (together == 4) return run_groups<4, 4>(vector, sources, tables);
-    if (sources.count <= 2) return run_groups<2, 1>(vector, sources, tables);
+    if (sources.count == 1) return run_groups<1, 1>(vector, sources, tables);
+    if (sources.count == 2) return run_groups<2, 1>(vector, sources, tables);
     if (sources.count <= 4) return run_groups<4, 1>(vector, sources, tables);
     run_groups<0, 1>(vector, sources, tables);
+  }
+
+  /// In bytes: from a group's first source to its others, between its vectors in the destination,
+  /// and to the next group on each side.
+  struct Distances {
+    index_t second;
+    index_t third;
+    index_t last;
+    index_t pitch;
+    index_t to_pitch;
+    index_t from_step;
+    index_t to_step;
+  };
+
+  /// One group, or with a `Pair` two.
+  template <int kCount, int kVectors, class V>
+  GNOMON_DETAIL_TARGET static void move_groups(index_t source, index_t target, const V* tables,
+                                               int count, const Distances& by) {
+    const V a = load_groups<V>(source, by.from_step);
+    [[maybe_unused]] const V b = load_groups<V>(source + by.second, by.from_step);
+    [[maybe_unused]] const V c = kCount > 2 ? load_groups<V>(source + by.third, by.from_step) : a;
+    [[maybe_unused]] const V d = kCount > 3 ? load_groups<V>(source + by.last, by.from_step) : a;
+    GNOMON_DETAIL_UNROLL_SLOTS
+    for (int k = 0; k < kVectors; ++k) {
+      const V table = tables[k];
+      V result = kCount == 1 ? pick(a, table) : pick(a, b, table);
+      if constexpr (kCount == 3) result = table < 2 * kWords ? result : pick(c, table);
+      if constexpr (kCount == 4) result = table < 2 * kWords ? result : pick(c, d, table);
+      for (int next = 2; kCount == 0 && next < count; ++next) {
+        const V more =
+            load_groups<V>(source + (next + 1 == count ? by.last : next * by.pitch), by.from_step);
+        result = table < static_cast<Word>(next * kWords) ? result : pick(more, table);
+      }
+      store_groups(result, target + k * by.to_pitch, by.to_step, Indices<kWords>{});
+    }
   }
 
   /// The last group overlaps the one before. `kCount` is the number of sources, or 0 for any.
@@ -155,14 +233,17 @@ class Shuffler {
     const index_t pitch = sources.pitch * job_.bytes;
     const index_t last = (sources.last - sources.first) * job_.bytes;
     const int count = sources.count;
-    // Any source past the last is that one again.
-    const index_t second = count > 2 ? pitch : last;
-    const index_t third = count > 3 ? 2 * pitch : last;
     const index_t to_pitch = is_packed_ ? kSizeOf<Words> : job_.plane_step;
     LaneWalk from{job_.from + sources.first * job_.bytes, job_.record_step};
     LaneWalk to{job_.to + vector * to_pitch, (is_packed_ ? job_.fields : 1) * job_.bytes};
-    const index_t from_step = from.step * group_;
-    const index_t to_step = to.step * group_;
+    // Any source past the last is that one again.
+    const Distances by{count > 2 ? pitch : last,
+                       count > 3 ? 2 * pitch : last,
+                       last,
+                       pitch,
+                       to_pitch,
+                       from.step * group_,
+                       to.step * group_};
     Words tables[kVectors];
     for (int k = 0; k < kVectors; ++k) tables[k] = given[k];
     const index_t last_record = job_.count - group_;
@@ -175,33 +256,25 @@ class Shuffler {
       index_t source = from.at(is_rest ? last_record : 0);
       index_t target = to.at(is_rest ? last_record : 0);
       index_t groups = is_rest ? 1 : whole_groups;
-      do {
+      if constexpr (kPairs) {
+        Pair doubled[kVectors];
+        for (int k = 0; k < kVectors; ++k)
+          doubled[k] = pair_of(tables[k], tables[k], Indices<2 * kWords>{});
+        for (; groups > 1; groups -= 2, source += 2 * by.from_step, target += 2 * by.to_step) {
+          keep_branches();
+          move_groups<kCount, kVectors>(source, target, doubled, count, by);
+        }
+      }
+      for (; groups > 0; --groups, source += by.from_step, target += by.to_step) {
         keep_branches();
-        if constexpr (kCount == kVectors && sizeof(Words) >= 32) {
+        if constexpr (kCount == kVectors && kCount > 1 && sizeof(Words) >= 32) {
           // The records are a tensor's, and its next page arrives while other steps work on tiles.
           for (int line = 0; line < kVectors * kSizeOf<Words>; line += 64) {
             __builtin_prefetch(pointer_at<char>((from_planes ? target : source) + 4096 + line));
           }
         }
-        const Words a = load(source);
-        const Words b = load(source + second);
-        [[maybe_unused]] const Words c = kCount > 2 ? load(source + third) : a;
-        [[maybe_unused]] const Words d = kCount > 3 ? load(source + last) : a;
-        GNOMON_DETAIL_UNROLL_SLOTS
-        for (int k = 0; k < kVectors; ++k) {
-          const Words table = tables[k];
-          Words result = pick(a, b, table);
-          if constexpr (kCount == 3) result = table < 2 * kWords ? result : pick(c, table);
-          if constexpr (kCount == 4) result = table < 2 * kWords ? result : pick(c, d, table);
-          for (int next = 2; kCount == 0 && next < count; ++next) {
-            const Words more = load(source + (next + 1 == count ? last : next * pitch));
-            result = table < static_cast<Word>(next * kWords) ? result : pick(more, table);
-          }
-          __builtin_memcpy(pointer_at<char>(target + k * to_pitch), &result, sizeof result);
-        }
-        source += from_step;
-        target += to_step;
-      } while (--groups > 0);
+        move_groups<kCount, kVectors>(source, target, tables, count, by);
+      }
       is_rest = has_rest && !is_rest;
       if (is_rest) continue;
       if (kVectors > 1 || --planes == 0) return;

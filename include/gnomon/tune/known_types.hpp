@@ -17,7 +17,8 @@ inline constexpr std::string_view kTemplatesInKeys[] = {
     "KeptSoftmax", "Leaf",         "LogSumExp",     "MapNode",     "NormalOf",      "Normalise",
     "Normaliser",  "OnOrOff",      "Pad",           "PadGradient", "PoissonOf",     "Pool",
     "RandomWords", "Reshape",      "ReversedStep",  "RoiPool",     "Scalar",        "ShortFloat",
-    "Statistic",   "Store",        "Take",          "UniformOf",   "Variance",      "WithinLength"};
+    "Statistic",   "Store",        "Take",          "Triangle",    "UniformOf",     "Variance",
+    "WithinLength"};
 
 /// Those whose arguments may be any type at all.
 inline constexpr std::string_view kTemplatesOfAnything[] = {"Gradients", "ProvisionalLeaf",
