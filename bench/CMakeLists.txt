@@ -33,6 +33,7 @@ endfunction()
 add_beside_loops(everyday jobs.cpp)
 # A loop's parameters have the names of the tensors that it gets.
 set_source_files_properties(everyday/jobs.cpp PROPERTIES COMPILE_OPTIONS -Wno-shadow)
-add_beside_loops(sweep main.cpp maps.cpp reductions.cpp gathers.cpp array_functions.cpp array_shapes.cpp)
+add_beside_loops(sweep main.cpp maps.cpp reductions.cpp gathers.cpp array_functions.cpp array_shapes.cpp
+                 array_algorithms.cpp)
 add_subdirectory(cpu)
 add_subdirectory(gpu)

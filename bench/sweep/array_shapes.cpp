@@ -6,15 +6,6 @@
 namespace sweep {
 namespace {
 
-template <class Function>
-struct OfSum : Function {
-  static void fused(auto y, auto x, auto b) { y = Function::of(x + b); }
-  static void steps(auto y, auto x, auto b, auto room) {
-    room.like(x.shape()) = x + b;
-    y = Function::of(room.like(x.shape()));
-  }
-};
-
 struct Rolled : formula::Formula {
   static constexpr const char* name = "roll(x + b, 1, 1)";
   static auto of(auto sum) { return roll(sum, 1, 1); }
@@ -45,6 +36,23 @@ struct EachTwice : formula::Formula {
   static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
     for_each(rows, columns, [&](index_t i, index_t j) {
       y.set(i, 2 * j, x(i, j) + b(i, j));
+      y.set(i, 2 * j + 1, x(i, j) + b(i, j));
+    });
+  }
+};
+
+struct Stacked : formula::Formula {
+  static constexpr const char* name = "stack(x, x + b, 2)";
+  static Shape<2> result_of(index_t rows, index_t columns) { return {rows, 2 * columns}; }
+  static auto in_pairs(auto y) { return y.reshape(Shape{y.size(0), -1, 2}); }
+  static void fused(auto y, auto x, auto b) { in_pairs(y) = stack(x, x + b, 2); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    room.like(x.shape()) = x + b;
+    in_pairs(y) = stack(x, room.like(x.shape()), 2);
+  }
+  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
+    for_each(rows, columns, [&](index_t i, index_t j) {
+      y.set(i, 2 * j, x(i, j));
       y.set(i, 2 * j + 1, x(i, j) + b(i, j));
     });
   }
@@ -83,17 +91,11 @@ struct RunningProducts : formula::Formula {
   }
 };
 
-template <class... F>
-void run_three_sizes() {
-  ((run_type<OfSum<F>, std::int16_t>("int16"), run_type<OfSum<F>, float>("float"),
-    run_type<OfSum<F>, std::uint64_t>("uint64")),
-   ...);
-}
-
 }  // namespace
 
 void run_array_shapes() {
-  run_three_sizes<Rolled, Tiled, EachTwice, Lower, Differences>();
+  run_three_widths<OfSum<Rolled>, OfSum<Tiled>, OfSum<EachTwice>, Stacked, OfSum<Lower>,
+                   OfSum<Differences>>();
   run_type<OfSum<RunningProducts>, float>("float");
   run_type<OfSum<RunningProducts>, double>("double");
 }

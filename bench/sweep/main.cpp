@@ -107,6 +107,7 @@ int main(int count, char** arguments) {
   run_gathers();
   run_array_functions();
   run_array_shapes();
+  run_array_algorithms();
   if (rows.empty()) return 2;
   std::map<std::string, std::vector<Row>> families;
   for (const Row& row : rows) families[family_of(row.name)].push_back(row);

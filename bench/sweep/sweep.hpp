@@ -121,6 +121,23 @@ void run_all_types() {
   run_integers<F>();
 }
 
+template <class... F>
+void run_three_widths() {
+  ((run_type<F, std::int16_t>("int16"), run_type<F, float>("float"),
+    run_type<F, std::uint64_t>("uint64")),
+   ...);
+}
+
+/// The family of `Function::of(x + b)`.
+template <class Function>
+struct OfSum : Function {
+  static void fused(auto y, auto x, auto b) { y = Function::of(x + b); }
+  static void steps(auto y, auto x, auto b, auto room) {
+    room.like(x.shape()) = x + b;
+    y = Function::of(room.like(x.shape()));
+  }
+};
+
 /// Calls `body(i, j)` in row-major order.
 template <class Body>
 __attribute__((always_inline)) inline void for_each(index_t rows, index_t columns,
@@ -135,5 +152,6 @@ void run_reductions();
 void run_gathers();
 void run_array_functions();
 void run_array_shapes();
+void run_array_algorithms();
 
 }  // namespace sweep

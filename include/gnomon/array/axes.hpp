@@ -132,7 +132,8 @@ template <Expression E, int K>
 template <Expression E, std::integral From, std::integral To>
 [[nodiscard]] auto moveaxis(E&& x, From from, To to,
                             SourceLocation caller = SourceLocation::current()) {
-  return moveaxis(std::forward<E>(x), {static_cast<int>(from)}, {static_cast<int>(to)}, caller);
+  return moveaxis(std::forward<E>(x), {detail::axis_as_int(from, {"moveaxis", caller})},
+                  {detail::axis_as_int(to, {"moveaxis", caller})}, caller);
 }
 
 template <Expression E>

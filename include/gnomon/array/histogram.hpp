@@ -31,6 +31,51 @@ BinCounts<xpu, Edge> counted_between(TensorContainer<xpu, 1, Edge> edges, const 
   return {{slots.at({1}), call.caller}, std::move(edges)};
 }
 
+/// On the CPU. Arithmetic guesses each value's bin, and the edges, which are rounded, decide.
+struct CountInEqualBins {
+  static constexpr const char* name = "histogram";
+  static constexpr index_t parallel_from = 2;
+
+  /// Each share has its own row of `counts`.
+  template <class Value, class Edge>
+  static void Map(index_t share, index_t shares, const Value* values, index_t size,
+                  const Edge* edges, index_t bins, index_t* counts) {
+    const Edge low = edges[0];
+    const Edge high = edges[bins];
+    const auto first = static_cast<double>(low);
+    const double width = static_cast<double>(high) - first;
+    const double scale = width > 1e-280 && is_finite(width) ? static_cast<double>(bins) / width : 0;
+    index_t* const own = counts + share * bins;
+    for (index_t at = share_begin(size, share, shares), end = share_begin(size, share + 1, shares);
+         at < end; ++at) {
+      const auto value = static_cast<Edge>(static_cast<compute_t<Value>>(values[at]));
+      if (is_nan(value) || !(value >= low && value <= high)) continue;
+      const double guess = scale > 0 ? (static_cast<double>(value) - first) * scale : 0;
+      index_t bin = lesser(static_cast<index_t>(guess), bins - 1);
+      while (value < edges[bin]) --bin;
+      while (bin + 1 < bins && value >= edges[bin + 1]) ++bin;
+      ++own[bin];
+    }
+  }
+};
+
+template <class Edge, class E>
+BinCounts<cpu, Edge> counted_in_equal_bins(TensorContainer<cpu, 1, Edge> edges, const E& x,
+                                           const Call& call) {
+  const index_t bins = edges.size() - 1;
+  const index_t size = x.extents.size();
+  const StreamRef stream = TensorAccess::stream(edges);
+  const InMemory<cpu, E::rank, PackedElement<E>> values(
+      x, stream, call, [](const auto& view) { return view.is_contiguous(); });
+  // A share must have more to count than to add up.
+  const auto shares =
+      clamped<index_t>(size / greater(bins, thresholds.parallel_work / 8), 1, cpu_threads());
+  const TensorContainer<cpu, 2, index_t> counts(Shape{shares, bins}, 0, stream, call.caller);
+  Kernel<CountInEqualBins, cpu>::Launch({stream, call.caller}, shares, shares, values.view().data(),
+                                        size, edges.data(), bins, counts.data());
+  return {{sum(counts, 0, call.caller), call.caller}, std::move(edges)};
+}
+
 }  // namespace detail
 
 /// Has the `counts` of equal bins from `low` to `high`, and their `edges`.
@@ -48,7 +93,11 @@ template <Expression E>
   using xpu = detail::HomeOf<E>;
   TensorContainer<xpu, 1, Edge> edges(Shape{bins + 1}, values.template first_stream<xpu>(), caller);
   edges.reset(linspace<Edge>(low - margin, high + margin, bins + 1, {}, caller), caller);
-  return detail::counted_between(std::move(edges), values, call);
+  if constexpr (std::is_same_v<xpu, cpu>) {
+    return detail::counted_in_equal_bins(std::move(edges), values, call);
+  } else {
+    return detail::counted_between(std::move(edges), values, call);
+  }
 }
 
 /// From the least element to the largest, for which it waits.

@@ -77,11 +77,15 @@ class JoinedPieces : public TensorProducer<HomeOf<E>, E::rank, PackedElement<E>>
       : JoinedPieces::TensorProducer(result), pieces_(std::move(pieces)), axis_(axis) {}
 
   /// A formula may need scratch memory, and must not fail with the destination half written.
-  bool accepts(const Producer::Target& target) const override {
-    bool is_safe = target.is_plain() && E::Node::kind == NodeKind::leaf;
-    for (const E& piece : pieces_)
-      is_safe &= !this->overwrites(target, piece) && piece.slots[0].operand.producer == nullptr;
-    return is_safe;
+  bool accepts([[maybe_unused]] const Producer::Target& target) const override {
+    if constexpr (E::Node::kind != NodeKind::leaf) {
+      return false;
+    } else {
+      bool is_safe = target.is_plain();
+      for (const E& piece : pieces_)
+        is_safe &= !this->overwrites(target, piece) && piece.slots[0].operand.producer == nullptr;
+      return is_safe;
+    }
   }
 
   void produce(const Producer::Target& target, const Call& call) const override {

@@ -44,7 +44,7 @@ template <Expression E, int K>
 template <Expression E, std::integral Shift, std::integral Axis>
 [[nodiscard]] auto roll(E&& x, Shift shift, Axis axis,
                         SourceLocation caller = SourceLocation::current()) {
-  return roll(std::forward<E>(x), {shift}, {static_cast<int>(axis)}, caller);
+  return roll(std::forward<E>(x), {shift}, {detail::axis_as_int(axis, {"roll", caller})}, caller);
 }
 
 /// Through all the elements, in row-major order.

@@ -93,7 +93,8 @@ auto cumulative(E&& source, CumulativeOptions options, const Call& call) {
   }                                                                                              \
   template <Expression E, std::integral Axis>                                                    \
   [[nodiscard]] auto name(E&& x, Axis axis, SourceLocation caller = SourceLocation::current()) { \
-    return name(std::forward<E>(x), CumulativeOptions{.axis = static_cast<int>(axis)}, caller);  \
+    return name(std::forward<E>(x),                                                              \
+                CumulativeOptions{.axis = detail::axis_as_int(axis, {#name, caller})}, caller);  \
   }
 GNOMON_DETAIL_FUNCTION_ALONG_AXIS(cumulative_sum, Plus)
 GNOMON_DETAIL_FUNCTION_ALONG_AXIS(cumulative_prod, Times)

@@ -76,17 +76,15 @@ auto sorted_vector(E&& source, const Call& call) {
               call.caller);
 }
 
-template <class E>
-auto all_about_unique(E&& source, const Call& call) {
-  using xpu = HomeOf<E>;
+/// `gather(runs, sorted, order, shape)` makes the result, where `order` has each sorted element's
+/// place.
+template <class E, class Gather>
+auto from_ordered_runs(E&& source, const Call& call, const Gather& gather) {
   const auto formula = values_of(std::forward<E>(source), call);
   const auto elements = eval(flattened(formula, call), call.caller);
-  const IndexVector<xpu> order(argsort(elements, 0, call.caller), call.caller);
+  const IndexVector<HomeOf<E>> order(argsort(elements, 0, call.caller), call.caller);
   const auto sorted = eval(take(elements, order, 0, call.caller), call.caller);
-  const EqualRuns runs(sorted, call);
-  return UniqueAll<xpu, kRankOf<E>, ValueOf<E>>{runs.firsts_of(sorted), runs.firsts_of(order),
-                                                runs.numbers(order, formula.extents),
-                                                runs.lengths()};
+  return gather(EqualRuns(sorted, call), sorted, order, formula.extents);
 }
 
 }  // namespace detail
@@ -116,15 +114,24 @@ template <Expression E>
 /// Has `values`, and the `inverse_indices` that take x from them.
 template <Expression E>
 [[nodiscard]] auto unique_inverse(E&& x, SourceLocation caller = SourceLocation::current()) {
-  auto all = detail::all_about_unique(std::forward<E>(x), {"unique_inverse", caller});
-  return detail::UniqueInverse<detail::HomeOf<E>, detail::kRankOf<E>, detail::ValueOf<E>>{
-      std::move(all.values), std::move(all.inverse_indices)};
+  using Result = detail::UniqueInverse<detail::HomeOf<E>, detail::kRankOf<E>, detail::ValueOf<E>>;
+  return detail::from_ordered_runs(
+      std::forward<E>(x), {"unique_inverse", caller},
+      [](const auto& runs, const auto& sorted, const auto& order, const auto& shape) {
+        return Result{runs.firsts_of(sorted), runs.numbers(order, shape)};
+      });
 }
 
 /// Has `values`, the row-major `indices` at which each is first, `inverse_indices` and `counts`.
 template <Expression E>
 [[nodiscard]] auto unique_all(E&& x, SourceLocation caller = SourceLocation::current()) {
-  return detail::all_about_unique(std::forward<E>(x), {"unique_all", caller});
+  using Result = detail::UniqueAll<detail::HomeOf<E>, detail::kRankOf<E>, detail::ValueOf<E>>;
+  return detail::from_ordered_runs(
+      std::forward<E>(x), {"unique_all", caller},
+      [](const auto& runs, const auto& sorted, const auto& order, const auto& shape) {
+        return Result{runs.firsts_of(sorted), runs.firsts_of(order), runs.numbers(order, shape),
+                      runs.lengths()};
+      });
 }
 
 }  // namespace gnomon

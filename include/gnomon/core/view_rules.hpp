@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include <gnomon/core/shape.hpp>
 #include <gnomon/core/types.hpp>
 
@@ -75,6 +77,13 @@ Array<int, K> checked_axes(const int (&axes)[K], const Shape<N>& shape, const Ca
     }
   }
   return result;
+}
+
+/// For options that hold an `int`. A larger number must not wrap around to an axis that exists.
+template <class Axis>
+int axis_as_int(Axis axis, const Call& call) {
+  if (!std::in_range<int>(+axis)) call.fail("axis ", axis, " is out of range");
+  return static_cast<int>(axis);
 }
 
 template <int N>

@@ -27,17 +27,23 @@ struct Reshape : NodeOver<typename Child::Value, 1, 2, Child> {
     return by_runs<typename Child::Value>(at, [&](int begin, int& end) GNOMON_DETAIL_LAMBDA {
       Probe<Child, At> probe(at.after(1));
       index_t rest = position.at(begin);
-      const index_t column = rest % extent[0];
+      const auto take_digit = [&](int axis) GNOMON_DETAIL_LAMBDA {
+        const index_t whole = rest;
+        rest = At::on_cpu ? quick_quotient(whole, extent[axis]) : whole / extent[axis];
+        return whole - rest * extent[axis];
+      };
+      const index_t column = take_digit(0);
       end = position.step == 1 ? static_cast<int>(lesser<index_t>(end, begin + extent[0] - column))
                                : begin + 1;
+      // The slowest axis takes all that is left.
+      const int last = lesser(rank, kMaxRank) - 1;
       GNOMON_DETAIL_NO_UNROLL
-      for (int axis = 0; axis < rank; ++axis) {
-        probe = probe.moved(strides[axis], rest % extent[axis]);
-        rest /= extent[axis];
+      for (int axis = 1; axis <= last; ++axis) {
+        probe = probe.moved(strides[axis], axis < last ? take_digit(axis) : rest);
       }
       GNOMON_DETAIL_UNROLL_SLOTS
       for (int slot = 0; slot < Child::slots; ++slot) probe.walks[slot].step = strides[0][slot];
-      return probe.moved(strides[0], -begin).load(child, begin, end);
+      return probe.moved(strides[0], column - begin).load(child, begin, end);
     });
   }
 

@@ -174,13 +174,15 @@ template <Expression E>
 template <Expression E, std::integral Axis>
 [[nodiscard]] auto softmax(E&& source, Axis axis,
                            SourceLocation caller = SourceLocation::current()) {
-  return softmax(std::forward<E>(source), SoftmaxOptions{.axis = static_cast<int>(axis)}, caller);
+  return softmax(std::forward<E>(source),
+                 SoftmaxOptions{.axis = detail::axis_as_int(axis, {"softmax", caller})}, caller);
 }
 
 template <Expression E, std::integral Axis>
 [[nodiscard]] auto log_softmax(E&& source, Axis axis,
                                SourceLocation caller = SourceLocation::current()) {
-  return log_softmax(std::forward<E>(source), SoftmaxOptions{.axis = static_cast<int>(axis)},
+  return log_softmax(std::forward<E>(source),
+                     SoftmaxOptions{.axis = detail::axis_as_int(axis, {"log_softmax", caller})},
                      caller);
 }
 

@@ -154,16 +154,24 @@ struct GatherLanes {
     int lane = looked_up == 0 ? along_sources() : first_of(axes);
     // Along a short axis that only chooses between sources, a move interleaves them faster.
     const int next = first_of(without_first(axes));
-    if (((read | indexed | looked_up) & bit_of(lane)) == 0 &&
-        plan.extent[lane] < kShortestSharedLookup && plan.extent[next] >= kShortAxis) {
+    if (only_chooses(lane) && product_over(without_first(axes), plan.extent) >= kShortAxis)
       lane = next;
-    }
     // Its lanes had best share what it looks up, unless it has only a value for each row.
     for (Axes rest = axes & ~looked_up; (looked_up & 1U) != 0 && lane == 0 && rest != 0;
          rest = without_first(rest)) {
       if (plan.extent[first_of(rest)] >= kShortestSharedLookup) return {first_of(rest), lane};
     }
-    return {lane, first_of(axes & ~bit_of(lane))};
+    // Each call should have many rows.
+    const Axes rest = axes & ~bit_of(lane);
+    const int row = first_of(rest);
+    const bool has_few = only_chooses(row) || ((indexed | looked_up) == 0 && plan.extent[row] < 4);
+    return {lane, has_few ? longest_of(rest, plan.extent) : row};
+  }
+
+  /// Whether an axis is short, and only chooses between sources.
+  bool only_chooses(int axis) const {
+    return ((read | indexed | looked_up) & bit_of(axis)) == 0 &&
+           plan.extent[axis] < kShortestSharedLookup;
   }
 
  private:

@@ -104,7 +104,13 @@ class StepPlanner {
   __attribute__((noinline)) void write_through_tile(int index, int k) {
     CpuStep& step = plan_.steps[index];
     int& output = plan_.operands_of(step)[k];
-    const int tile = list_.add_tile(buffer(output).bytes, step.varies, step.loops.lanes, 0);
+    Axes lanes = step.loops.lanes;
+    // Rows that fill a pack need no room after them, and so `spread` need not close any gaps.
+    if (const Axes flat = rows_to_repeat(step.varies, output);
+        lanes == bit_of(first_of(flat)) && plan_.extent[first_of(flat)] >= step.pack) {
+      lanes = flat;
+    }
+    const int tile = list_.add_tile(buffer(output).bytes, step.varies, lanes, 0);
     buffer(tile).producer = index;
     step.access.streaming = false;
     spread(tile, std::exchange(output, tile), step.stored);
@@ -150,17 +156,19 @@ class StepPlanner {
     return drops;
   }
 
-  /// Moves values to a destination that may repeat them. To repeat each element, short rows are
-  /// first laid end to end.
+  /// If a destination repeats each element of short rows, the axes that lay those end to end, so
+  /// that one move takes many. Otherwise none.
+  __attribute__((noinline)) Axes rows_to_repeat(Axes source, int to) const {
+    const int lane = first_of(source);
+    if ((buffer(to).varies & ~source & 1U) == 0 || plan_.extent[lane] > kMostColumns) return 0;
+    return bit_of(lane) | bit_of(first_of(without_first(source)));
+  }
+
+  /// Moves values to a destination that may repeat them.
   __attribute__((noinline)) void spread(int from, int to, CpuStep::Stored stored) {
-    const Axes axes = buffer(from).varies;
-    const Axes row = bit_of(first_of(axes));
-    const Axes flat = row | bit_of(first_of(axes & ~row));
-    if ((buffer(to).varies & ~axes & 1U) != 0 &&
-        plan_.extent[first_of(axes)] < kLongestRepeatedRow) {
-      needs_.whole |= row;
-      if (!suits_lanes(plan_, buffer(from), flat)) from = list_.fetch(from, flat);
-    }
+    const Axes flat = rows_to_repeat(buffer(from).varies, to);
+    needs_.whole |= bit_of(first_of(flat));
+    if (!suits_lanes(plan_, buffer(from), flat)) from = list_.fetch(from, flat);
     list_.flush(from, to, stored);
   }
 
@@ -347,6 +355,11 @@ class StepPlanner {
       if (lane == first_of(step.varies) && plan_.extent[lane] < 2 * kShortAxis) {
         needs_.whole |= flat;
         flat |= bit_of(first_of(without_first(step.varies)));
+      } else if (row > lane && chooser.only_chooses(first_of(step.varies)) &&
+                 plan_.extent[lane] <= kMostColumns) {
+        // And as the move that interleaves them will.
+        needs_.whole |= flat;
+        flat |= bit_of(row);
       }
       for (int k = 0; k < type.results; ++k) {
         plan_.operands_of(step)[k] = list_.add_tile(type.result_bytes[k], step.varies, flat, 0);

@@ -13,7 +13,7 @@ class Shuffler {
     // Up to four fields that fill their records take one pass, and anything else one for each
     // vector.
     const int fields = static_cast<int>(job.fields);
-    const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records());
+    const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records() || shuffler.doubles_elements());
     const int together = is_whole ? fields : 1;
     // The planes of a destination differ only in where they start, so one table serves them all.
     shuffler.planes_ = is_whole || shuffler.is_packed_ ? 1 : job.fields;
@@ -69,6 +69,10 @@ class Shuffler {
 
   GNOMON_DETAIL_TARGET bool fills_records() const {
     return magnitude(between_) == job_.fields && magnitude(within_) == 1;
+  }
+
+  GNOMON_DETAIL_TARGET bool doubles_elements() const {
+    return is_packed_ && job_.fields == 2 && between_ == 1 && within_ == 0;
   }
 
   GNOMON_DETAIL_TARGET Sources sources_of(index_t vector, int together) const {
@@ -182,6 +186,7 @@ class Shuffler {
 
   GNOMON_DETAIL_TARGET void run_vectors(index_t vector, int together, const Sources& sources,
                                         const Words* tables) const {
+    if (together == 2 && sources.count == 1) return run_groups<1, 2>(vector, sources, tables);
     if (together == 2) return run_groups<2, 2>(vector, sources, tables);
     if (together == 3) return run_groups<3, 3>(vector, sources, tables);
     if (together == 4) return run_groups<4, 4>(vector, sources, tables);

@@ -93,13 +93,15 @@ template <Expression E>
 /// With the axis in place of the options.
 template <Expression E, std::integral Axis>
 [[nodiscard]] auto sort(E&& source, Axis axis, SourceLocation caller = SourceLocation::current()) {
-  return sort(std::forward<E>(source), SortOptions{.axis = static_cast<int>(axis)}, caller);
+  return sort(std::forward<E>(source),
+              SortOptions{.axis = detail::axis_as_int(axis, {"sort", caller})}, caller);
 }
 
 template <Expression E, std::integral Axis>
 [[nodiscard]] auto argsort(E&& source, Axis axis,
                            SourceLocation caller = SourceLocation::current()) {
-  return argsort(std::forward<E>(source), SortOptions{.axis = static_cast<int>(axis)}, caller);
+  return argsort(std::forward<E>(source),
+                 SortOptions{.axis = detail::axis_as_int(axis, {"argsort", caller})}, caller);
 }
 
 }  // namespace gnomon

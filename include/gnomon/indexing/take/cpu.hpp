@@ -70,13 +70,14 @@ class TakePanel {
   static constexpr bool kPlainIntegers =
       kPlainSource && kOneOf<decltype(Node::index), CheckedIndex<Leaf<std::int32_t>>,
                              CheckedIndex<Leaf<std::int64_t>>>;
+
   /// A counter's values, or a gather's places, cannot be put in a tile.
-  static constexpr bool kHasOnlyTensors = [] {
-    for (int slot = 1; slot <= Child::slots; ++slot) {
-      if (kSlotBytes<Child>[slot] == 0) return false;
+  bool picks_only_from_tensors() const {
+    for (int slot = 0; slot < Child::slots; ++slot) {
+      if (kSlotBytes<Child>[1 + slot] == 0 && node_.strides[slot] != 0) return false;
     }
-    return !Child::calls_user;
-  }();
+    return true;
+  }
 
   /// Adjacent integers that pick from one table need no list of positions. These two stop at an
   /// index that needs the node's rule, and return how many rows or lanes they did.
@@ -180,8 +181,8 @@ class TakePanel {
       if (are_valid_ && !has_long_rows) {
         return pick_panel(picks_, part_[kSource], node_.strides[0], part_[0], kSizeOf<T>);
       }
-    } else if constexpr (kHasOnlyTensors) {
-      if (are_valid_ && !has_long_rows) return compute_on_tiles();
+    } else if constexpr (Child::kind <= NodeKind::reshape && !Child::calls_user) {
+      if (are_valid_ && !has_long_rows && picks_only_from_tensors()) return compute_on_tiles();
     }
     // One call for each index.
     const index_t lanes = picks_.lane_step == 0 ? picks_.lanes : 1;

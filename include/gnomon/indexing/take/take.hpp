@@ -89,14 +89,14 @@ template <Expression E, Expression Indices, std::integral Axis>
 [[nodiscard]] auto take(E&& source, Indices&& indices, Axis axis,
                         SourceLocation caller = SourceLocation::current()) {
   return take(std::forward<E>(source), std::forward<Indices>(indices),
-              TakeOptions{.axis = static_cast<int>(axis)}, caller);
+              TakeOptions{.axis = detail::axis_as_int(axis, {"take", caller})}, caller);
 }
 
 template <Expression E, Expression Indices, std::integral Axis>
 [[nodiscard]] auto take_along(E&& source, Indices&& indices, Axis axis,
                               SourceLocation caller = SourceLocation::current()) {
   return take_along(std::forward<E>(source), std::forward<Indices>(indices),
-                    TakeOptions{.axis = static_cast<int>(axis)}, caller);
+                    TakeOptions{.axis = detail::axis_as_int(axis, {"take_along", caller})}, caller);
 }
 
 }  // namespace gnomon
