@@ -88,6 +88,24 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(long_selections_and_searches_match_plain_loops, xp
   CHECK_VALUES(searchsorted(vector_of<xpu>(sorted), x), places);
 }
 
+BOOST_AUTO_TEST_CASE(equal_bins_are_decided_by_their_rounded_edges) {
+  const SmallThresholds small;
+  for (const auto& [low, high] : {std::pair{0.1, 0.7}, {1e6, 1e6 + 1}, {-3e38, 3e38}}) {
+    const auto edges = histogram(zeros<cpu>(0), 37, low, high).edges;
+    Values list;
+    for (const double edge : values(edges)) {
+      for (const float toward : {-3.4e38F, static_cast<float>(edge), 3.4e38F})
+        list.insert(list.end(), 50, std::nextafter(static_cast<float>(edge), toward));
+    }
+    Values counts(37);
+    for (const double value : list) {
+      const auto bin = std::upper_bound(edges.data(), edges.data() + 37, value) - edges.data() - 1;
+      if (bin >= 0 && value <= edges.data()[37]) ++counts[static_cast<std::size_t>(bin)];
+    }
+    CHECK_VALUES(histogram(vector_of<cpu>(list), 37, low, high).counts, counts);
+  }
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(long_running_products_match_a_plain_loop, xpu, Devices) {
   const SmallThresholds small;
   for (const index_t width : {1, 3, 40}) {

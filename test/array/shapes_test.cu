@@ -229,6 +229,14 @@ BOOST_AUTO_TEST_CASE(what_does_not_fit_names_the_line) {
   CHECK_REFUSED(eye(-1));
   CHECK_REFUSED(linspace(0, 1, -1));
   CHECK_REFUSED(moveaxis(m, 0, 2));
+  // As an `int`, it would be axis 0.
+  const index_t far = index_t{1} << 32;
+  CHECK_REFUSED(moveaxis(m, 1, far));
+  CHECK_REFUSED(roll(m, 1, far));
+  CHECK_REFUSED(softmax(m, far));
+  CHECK_REFUSED(sort(m, far));
+  CHECK_REFUSED(take(m, arange(1), far));
+  CHECK_REFUSED(cumulative_sum(m, far));
   CHECK_REFUSED(diagonal(m, 0, 1, 1));
   CHECK_REFUSED(diagonal(TensorContainer<cpu, 2>()));
   CHECK_REFUSED(sliding_window_view(m, 4));

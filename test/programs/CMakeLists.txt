@@ -120,7 +120,7 @@ example_test(pad_and_pool "pooled: 5 7 13 15\ngradient: 0 0 0 0 0 1 0 1 0 0 0 0 
 example_on_device(gpt2)
 foreach(device cpu gpu)
   foreach(check agrees resumes)
-    if(device STREQUAL cpu OR gnomon_has_cuda)
+    if(device STREQUAL cpu OR (gnomon_has_cuda AND NOT GNOMON_QUICK_TESTS))
       add_test(NAME example.gpt2_${check}.${device} COMMAND ${PROJECT_SOURCE_DIR}/test/gpt2/check
         $<TARGET_FILE:${program}> ${device} ${PROJECT_SOURCE_DIR}/test/gpt2/tiny ${check})
     endif()

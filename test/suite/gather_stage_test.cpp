@@ -1,6 +1,8 @@
 // Gathers of formulas on the CPU, and formulas of gathers, on random layouts against plain loops.
 #include <complex>
 
+#include <gnomon/array.hpp>
+
 #include "support/operands.hpp"
 #include "support/threads.hpp"
 
@@ -212,6 +214,69 @@ BOOST_AUTO_TEST_CASE(gathered_formulas_have_the_same_bits_for_any_number_of_thre
   });
 }
 #endif
+
+using Widths = std::tuple<double, std::int16_t>;
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_result_may_repeat_or_interleave_formulas, T, Widths) {
+  for_seeds(200, [](Dice& dice) {
+    const int axis = dice.axis(3);
+    const Shape shape = with(filled_shape(dice), axis, 1);
+    const Operand<T> x(dice, dice.indices(shape, 7));
+    const Operand<T> b(dice, dice.indices(thinned(dice, shape), 7));
+    const Shape wide = with(shape, axis, dice.one_in(2) ? 2 : 3 + dice.below(9));
+    check_assignment<T>(dice, x.view, tabulate(wide, [&](auto at) { return x[at]; }));
+    check_assignment<T>(dice, x.view - b.view,
+                        tabulate(wide, [&](auto at) { return x[at] - b[at]; }));
+    const auto pairs = tabulate(with(shape, axis, 2),
+                                [&](auto at) { return x[at] - (at[axis] == 0 ? 0 : b[at]); });
+    check_assignment<T>(dice, concat(x.view, x.view - b.view, axis), pairs);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_users_function_sees_each_element_of_a_result_that_repeats_its_input) {
+  int calls = 0;
+  const auto count = [&calls](float x) {
+    ++calls;
+    return x;
+  };
+  const TensorContainer<cpu, 2> column(Shape{500, 1}, 1);
+  TensorContainer<cpu, 2> y(Shape{500, 2});
+  y = elementwise(count, column);
+  BOOST_TEST(calls == 1000);
+}
+
+BOOST_AUTO_TEST_CASE_TEMPLATE(triangles_of_formulas_are_read_along_any_axes, T, Widths) {
+  for_seeds(200, [](Dice& dice) {
+    const Shape shape =
+        dice.one_in(4) ? Shape{2, 70 + dice.below(90), 70 + dice.below(90)} : filled_shape(dice);
+    const Operand<T> x(dice, dice.indices(shape, 7));
+    const Operand<T> b(dice, dice.indices(thinned(dice, shape), 7));
+    const index_t diagonal = dice.below(shape[1] + shape[2] + 3) - shape[1] - 1;
+    const auto lower = [&](Shape<3> at) { return at[2] <= at[1] + diagonal ? x[at] - b[at] : 0; };
+    const auto upper = [&](Shape<3> at) { return at[2] >= at[1] + diagonal ? x[at] - b[at] : 0; };
+    check_assignment<T>(dice, tril(x.view - b.view, diagonal), tabulate(shape, lower));
+    check_assignment<T>(dice, triu(x.view - b.view, diagonal), tabulate(shape, upper));
+    const int axis = dice.axis(3);
+    const index_t step = 2 + dice.below(2);
+    check_assignment<T>(
+        dice, flip(tril(x.view - b.view, diagonal).slice(axis, 0, shape[axis], step), axis),
+        tabulate(with(shape, axis, (shape[axis] + step - 1) / step), [&](auto at) {
+          return lower(with(at, axis, ((shape[axis] - 1) / step - at[axis]) * step));
+        }));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(take_picks_from_a_reshape_whether_or_not_it_is_a_view) {
+  for_seeds(100, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const Operand<float> x(dice, dice.indices(shape, 100));
+    const Operand<std::int64_t, 1> i(dice, dice.indices(Shape{1 + dice.below(700)}, shape.size()));
+    check_assignment<float>(dice, take(reshape(x.view, Shape{-1}), i.view),
+                            tabulate(i.plain.shape, [&](auto at) {
+                              return x[position_of(static_cast<index_t>(i[at]), shape)];
+                            }));
+  });
+}
 
 using Indices = std::tuple<std::uint8_t, std::int32_t, std::int64_t>;
 
