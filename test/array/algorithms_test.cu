@@ -143,6 +143,9 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(of_products, xpu, Devices) {
   EINSUM("Bai", a);
 #undef EINSUM
   expect.check_all_were_used();
+  // 300 * 300 + 200 * 200 + 100 * 100 is 140,000, which wraps twice.
+  const auto shorts = tensor<xpu, std::int16_t>({300, -200, 100});
+  CHECK_VALUES(einsum<"i,i">(shorts, shorts), {140000 - 2 * 65536});
   BOOST_CHECK_EXCEPTION((void)einsum<"ij,jk">(a[0], a[0]), ShapeError, mentions("labelled j"));
   BOOST_CHECK_EXCEPTION((void)einsum<"ii">(a[0]), ShapeError, names_this_line());
 }

@@ -39,14 +39,19 @@ auto arranged(const Term& term) {
   return changed(term.formula, change);
 }
 
-template <int kAxes, class E>
+/// With `kWraps`, integers are summed in their own lanes, and so only their low bits are right.
+template <int kAxes, bool kWraps = false, class E>
 auto sum_of_last(const E& formula, [[maybe_unused]] const Call& call) {
   if constexpr (kAxes == 0) {
     return formula;
   } else {
     int axes[kAxes];
     for (int k = 0; k < kAxes; ++k) axes[k] = k - kAxes;
-    return sum(formula, axes, call.caller);
+    if constexpr (kWraps && kCategory<ValueOf<E>> == 1) {
+      return reducing_axes<false>(formula, axes, call).template fold<Lane<ValueOf<E>>, Plus>();
+    } else {
+      return sum(formula, axes, call.caller);
+    }
   }
 }
 
@@ -125,12 +130,13 @@ auto contracted(const First& first, const Second& second, const Call& call) {
   } else {
     constexpr Labels kResult = kBatch.then(kOfA).then(kOfB);
     constexpr Labels kAll = kResult.then(kSummed);
+    // The product's type is at least as wide as the whole result's.
     return labelled<kResult>(
-        sum_of_last<kSummed.count>(arranged<kAll>(a) * arranged<kAll>(b), call));
+        sum_of_last<kSummed.count, true>(arranged<kAll>(a) * arranged<kAll>(b), call));
   }
 }
 
-/// Integers are summed in 64 bits, and a product of them has its operands' type.
+/// Integers are summed in wider lanes, and a product of them has its operands' type.
 template <class T, class E>
 auto as_product_type(const E& formula) {
   if constexpr (std::is_same_v<ValueOf<E>, T>) {

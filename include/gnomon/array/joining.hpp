@@ -21,9 +21,7 @@ void add_piece(index_t& joined_extent, const Shape<N>& first, const Shape<N>& pi
     if (!(first == piece)) call.fail("shapes ", first, " and ", piece, " must be equal");
     ++joined_extent;
   } else {
-    if (!(without_axis(first, axis) == without_axis(piece, axis))) {
-      call.fail("shapes ", first, " and ", piece, " may differ only along axis ", axis);
-    }
+    check_joinable(first, piece, axis, call);
     joined_extent += piece[axis];
   }
 }

@@ -46,12 +46,6 @@ auto running(const E& input, CumulativeOptions options, const Call& call) {
       input, shape, Writes::contiguous_apart_from_input, StoreRunning<Op>{axis});
 }
 
-/// The sums from each position to the end.
-template <class E>
-auto sums_onward(const E& terms, int axis, const Call& call) {
-  return flip(cumsum(flip(terms, axis), axis, call.caller), axis);
-}
-
 /// It divides by no 0. The first 0 of a line gets the products without it, and what follows gets
 /// nothing.
 template <class Dy, class X>

@@ -59,6 +59,13 @@ struct Concat : NodeOver<typename First::Value, 1, 6, First, Second> {
   }
 };
 
+template <int N>
+void check_joinable(const Shape<N>& first, const Shape<N>& second, int axis, const Call& call) {
+  if (!(without_axis(first, axis) == without_axis(second, axis))) {
+    call.fail("shapes ", first, " and ", second, " may differ only along axis ", axis);
+  }
+}
+
 }  // namespace detail
 
 /// Joins two expressions that agree on every other axis.
@@ -77,10 +84,7 @@ template <Expression A, Expression B>
   auto second = detail::gatherable(
       detail::operand_in<L, kProvisional>(detail::as_expr(std::forward<B>(b))), call);
   axis = detail::checked_axis(axis, first.extents, call);
-  if (!(detail::without_axis(first.extents, axis) == detail::without_axis(second.extents, axis))) {
-    call.fail("shapes ", first.extents, " and ", second.extents, " may differ only along axis ",
-              axis);
-  }
+  detail::check_joinable(first.extents, second.extents, axis, call);
   const index_t seam = first.extents[axis];
   Shape<kRank> shape = first.extents;
   shape[axis] += second.extents[axis];

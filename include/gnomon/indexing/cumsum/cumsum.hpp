@@ -42,13 +42,23 @@ template <Expression E>
                                        call);
 }
 
+namespace detail {
+
+/// The sums from each position to the end.
+template <class E>
+auto sums_onward(const E& terms, int axis, const Call& call) {
+  return flip(cumsum(flip(terms, axis), axis, call.caller), axis);
+}
+
+}  // namespace detail
+
 template <Expression E>
   requires detail::HasVariables<E>
 [[nodiscard]] auto cumsum(E&& source, int axis, SourceLocation caller = SourceLocation::current()) {
   return detail::differentiable(
       {"cumsum", caller}, [=](const auto& input) { return cumsum(input, axis, caller); },
       [=](const auto& dy, auto /*y*/, auto /*x*/) {
-        return flip(cumsum(flip(dy, axis), axis, caller), axis);
+        return detail::sums_onward(dy, axis, {"cumsum", caller});
       })(std::forward<E>(source));
 }
 
