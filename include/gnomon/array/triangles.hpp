@@ -16,7 +16,7 @@ struct Triangle : NodeOver<typename Child::Value, 1, 1, Child> {
   using Results = Tuple<Element>;
   static constexpr bool is_provisional = Child::is_provisional;
   static constexpr bool always_fills = true;
-  /// The child is computed in rectangles, so many rows of which may cross the diagonal.
+  /// The most rows of one rectangle that crosses the diagonal. What it computes beyond is wasted.
   static constexpr index_t kBand = 64;
 
   Child child;

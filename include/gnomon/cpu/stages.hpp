@@ -123,14 +123,16 @@ struct ResultsOf<Node> {
   using type = typename Node::Results;
 };
 
+template <class T>
+inline constexpr bool kIsNarrowElement = kNarrowInteger<T> || std::is_same_v<T, bool>;
+
 /// The type in which a gather that only moves elements leaves those of its child.
 template <class Child>
 constexpr auto moved_element() {
   if constexpr (Child::kind == NodeKind::leaf) {
     return typename Child::Element{};
   } else if constexpr (requires {
-                         requires sizeof(typename decltype(Child::op)::Element) < 4 &&
-                                          !kFloating<typename decltype(Child::op)::Element>;
+                         requires kIsNarrowElement<typename decltype(Child::op)::Element>;
                        }) {
     return typename decltype(Child::op)::Element{};
   } else {
