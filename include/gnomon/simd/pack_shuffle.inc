@@ -13,7 +13,8 @@ class Shuffler {
     // Up to four fields that fill their records take one pass, and anything else one for each
     // vector.
     const int fields = static_cast<int>(job.fields);
-    const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records() || shuffler.doubles_elements());
+    const bool is_whole = job.fields <= 4 && (shuffler.from_planes_ || shuffler.fills_records() ||
+                                              shuffler.doubles_elements());
     const int together = is_whole ? fields : 1;
     // The planes of a destination differ only in where they start, so one table serves them all.
     shuffler.planes_ = is_whole || shuffler.is_packed_ ? 1 : job.fields;
@@ -155,30 +156,32 @@ class Shuffler {
     return (table & kWords) == 0 ? pick(first, table) : pick(second, table);
   }
 
-  template <int... Ix>
-  GNOMON_DETAIL_TARGET static Pair pair_of(Words low, Words high,
-                                           std::integer_sequence<int, Ix...> /*words*/) {
-    return __builtin_shufflevector(low, high, Ix...);
+  /// In units of eight bytes, since nvcc cannot pass a list of indices on to the builtin.
+  template <class V>
+  GNOMON_DETAIL_TARGET static Pair pair_of(V low, V high) {
+    using Half = typename Vector<std::int64_t, sizeof(V) / 8>::type;
+    return reinterpret_cast<Pair>(__builtin_shufflevector(
+        reinterpret_cast<Half>(low), reinterpret_cast<Half>(high), 0, 1, 2, 3));
   }
 
   /// `next` is the distance to the second group of a pair.
   template <class V>
   GNOMON_DETAIL_TARGET static V load_groups(index_t address, [[maybe_unused]] index_t next) {
     if constexpr (sizeof(V) > sizeof(Words)) {
-      return pair_of(load(address), load(address + next), Indices<2 * kWords>{});
+      return pair_of(load(address), load(address + next));
     } else {
       return load(address);
     }
   }
 
-  template <class V, int... Ix>
+  template <class V>
   GNOMON_DETAIL_TARGET static void store_groups(V groups, index_t address,
-                                                [[maybe_unused]] index_t next,
-                                                std::integer_sequence<int, Ix...> /*words*/) {
+                                                [[maybe_unused]] index_t next) {
     if constexpr (sizeof(V) > sizeof(Words)) {
-      store_groups(Words(__builtin_shufflevector(groups, groups, Ix...)), address, 0, Indices<0>{});
-      store_groups(Words(__builtin_shufflevector(groups, groups, (kWords + Ix)...)), address + next,
-                   0, Indices<0>{});
+      const auto both =
+          reinterpret_cast<typename Vector<std::int64_t, sizeof(V) / 8>::type>(groups);
+      store_groups(__builtin_shufflevector(both, both, 0, 1), address, 0);
+      store_groups(__builtin_shufflevector(both, both, 2, 3), address + next, 0);
     } else {
       __builtin_memcpy(pointer_at<char>(address), &groups, sizeof groups);
     }
@@ -227,7 +230,7 @@ class Shuffler {
             load_groups<V>(source + (next + 1 == count ? by.last : next * by.pitch), by.from_step);
         result = table < static_cast<Word>(next * kWords) ? result : pick(more, table);
       }
-      store_groups(result, target + k * by.to_pitch, by.to_step, Indices<kWords>{});
+      store_groups(result, target + k * by.to_pitch, by.to_step);
     }
   }
 
@@ -263,8 +266,7 @@ class Shuffler {
       index_t groups = is_rest ? 1 : whole_groups;
       if constexpr (kPairs) {
         Pair doubled[kVectors];
-        for (int k = 0; k < kVectors; ++k)
-          doubled[k] = pair_of(tables[k], tables[k], Indices<2 * kWords>{});
+        for (int k = 0; k < kVectors; ++k) doubled[k] = pair_of(tables[k], tables[k]);
         for (; groups > 1; groups -= 2, source += 2 * by.from_step, target += 2 * by.to_step) {
           keep_branches();
           move_groups<kCount, kVectors>(source, target, doubled, count, by);
