@@ -100,21 +100,9 @@ struct Distinct : formula::Formula {
   }
 };
 
-struct Contracted : formula::Formula {
+struct Contracted : RowSums {
   static constexpr const char* name = "einsum ij,ij->i";
-  static Shape<2> result_of(index_t rows, index_t /*columns*/) { return {rows, 1}; }
   static void fused(auto y, auto x, auto b) { y.at({}, 0) = einsum<"ij,ij->i">(x, b); }
-  static void steps(auto y, auto x, auto b, auto room) {
-    room.like(x.shape()) = x * b;
-    y = sum(room.like(x.shape()), 1, keepdims);
-  }
-  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
-    for (index_t i = 0; i < rows; ++i) {
-      decltype(x(0, 0)) total = 0;
-      for (index_t j = 0; j < columns; ++j) total += x(i, j) * b(i, j);
-      y.set(i, 0, total);
-    }
-  }
 };
 
 }  // namespace

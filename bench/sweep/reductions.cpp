@@ -5,20 +5,6 @@
 namespace sweep {
 namespace {
 
-struct RowSums : formula::RowSums {
-  static void steps(auto y, auto x, auto b, auto room) {
-    room.like(x.shape()) = x * b;
-    y = sum(room.like(x.shape()), 1, keepdims);
-  }
-  static void loop(auto y, auto x, auto b, index_t rows, index_t columns) {
-    for (index_t i = 0; i < rows; ++i) {
-      decltype(x(0, 0)) total = 0;
-      for (index_t j = 0; j < columns; ++j) total += x(i, j) * b(i, j);
-      y.set(i, 0, total);
-    }
-  }
-};
-
 struct ColumnMaxima : formula::ColumnMaxima {
   static void steps(auto y, auto x, auto b, auto room) {
     room.like(x.shape()) = x + b;
