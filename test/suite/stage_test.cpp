@@ -253,4 +253,26 @@ BOOST_AUTO_TEST_CASE(a_nested_outer_product_is_never_stored) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_nested_reduction_of_two_passes_suits_rows_of_any_length) {
+  Dice dice(1);
+  // Around the widths at which the kernel by columns takes another strip.
+  for (const index_t columns : {1536, 1537, 2561, 4000}) {
+    const auto points = dice.plain(Shape{3, 1, 3});
+    const auto centres = dice.plain(Shape{1, columns, 3});
+    const Shape shape{3, columns, 3};
+    const auto gap = [&](auto at) { return (points[at] - centres[at]) / 8; };
+    const auto means = sums_along(shape, 2, [&](auto at) { return gap(at) / 3; });
+    const auto spreads =
+        sums_along(shape, 2, [&](auto at) { return std::pow(gap(at) - means[at], 2) / 3; });
+    const auto totals =
+        sums_along(spreads.shape, 1, [&](auto at) { return std::exp(spreads[at]); });
+    const auto x = tensor_of<cpu, double>(points.shape, points.values);
+    const auto c = tensor_of<cpu, double>(centres.shape, centres.values);
+    CHECK_VALUES(
+        softmax(var((x - c) / 8, 2)),
+        tabulate(spreads.shape, [&](auto at) { return std::exp(spreads[at]) / totals[at]; }).values,
+        1e-12, 0);
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()

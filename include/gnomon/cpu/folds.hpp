@@ -203,7 +203,7 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
 };
 
 /// One pack of columns, each with its own result. A reducer's first fold depends on nothing, so the
-/// first pack does it for the whole panel, reading along the rows, into `first_folds`.
+/// first pack does it for all lanes up to `end`, reading along the rows, into `first_folds`.
 template <class Unit, class Node>
 struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
   using Base = CpuSweep<ColumnSweep, Node>;
@@ -213,6 +213,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
   index_t task;
   index_t first;
   bool is_first_pack;
+  index_t end;
   index_t first_folds;
 
   GNOMON_DETAIL_INLINE index_t count() const { return this->panel.rows; }
@@ -251,7 +252,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
     using T = typename P::Value;
     const PanelWalk* const given = this->panel.walks + Base::kTerms;
     const P identity = Op::template identity<T>();
-    const index_t lanes = this->panel.lanes;
+    const index_t lanes = end;
     const index_t depth = this->panel.rows;
     const index_t height = depth <= 16 || lanes <= 4 * kLanes ? kRunLength : 8;
     const auto total_at = [&](index_t lane) GNOMON_DETAIL_LAMBDA {
@@ -263,7 +264,7 @@ struct ColumnSweep : CpuSweep<ColumnSweep<Unit, Node>, Node> {
     index_t done = 0;
     do {
       const index_t rows = lesser(depth - done, height);
-      index_t lane = 0;
+      index_t lane = first;
       if constexpr (kPacks > 1) {
         for (; rows > 0 && lane + kPacks * kLanes <= lanes; lane += kPacks * kLanes) {
           auto row = band;
@@ -349,17 +350,26 @@ struct FoldColumns {
       if constexpr (Node::passes == 1) {
         // Its one fold is its state.
         const index_t state = fields->offset + task * fields->task_step;
-        node.reducer.reduce(ColumnSweep<Unit, Node>{{node.child, panel}, task, 0, true, state});
+        node.reducer.reduce(
+            ColumnSweep<Unit, Node>{{node.child, panel}, task, 0, true, panel.lanes, state});
       } else {
         using First = std::remove_cvref_t<decltype(item<0>(typename Node::Fields{}))>;
-        alignas(64) First first_folds[kMostColumns + kMostColumns / 2];
+        // A box that holds whole rows can have any number of lanes. They go in strips.
+        constexpr index_t kWidestStrip = kMostColumns + kMostColumns / 2;
+        alignas(64) First first_folds[kWidestStrip];
         const index_t last = greater<index_t>(panel.lanes - Unit::lanes, 0);
         index_t lane = 0;
         do {
-          const ColumnSweep<Unit, Node> sweep{
-              {node.child, panel}, task, lesser(lane, last), lane == 0, address_of(first_folds)};
-          write_state<Unit>(node.reducer.reduce(sweep), fields, task, sweep.first);
-        } while ((lane += Unit::lanes) < panel.lanes);
+          const index_t begin = lane;
+          const index_t end =
+              panel.lanes - begin <= kWidestStrip ? panel.lanes : begin + kMostColumns;
+          const index_t origin = address_of(first_folds) - begin * kSizeOf<First>;
+          do {
+            const ColumnSweep<Unit, Node> sweep{{node.child, panel}, task, lesser(lane, last),
+                                                lane == begin,       end,  origin};
+            write_state<Unit>(node.reducer.reduce(sweep), fields, task, sweep.first);
+          } while ((lane += Unit::lanes) < end);
+        } while (lane < panel.lanes);
       }
     } while (++task < panel.tasks);
   }

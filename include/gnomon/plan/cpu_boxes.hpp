@@ -115,7 +115,7 @@ class BoxPlanner {
     return bytes;
   }
 
-  /// Kernels keep the first folds of columns on the stack, and add up rows one after the other.
+  /// The states of columns should stay in L1, and kernels add up rows one after the other.
   __attribute__((noinline)) index_t longest_section(int axis) const {
     if ((needs_.columns & bit_of(axis)) != 0) {
       const Axes inner = needs_.columns & needs_.whole & (bit_of(axis) - 1);
