@@ -29,6 +29,18 @@ BOOST_AUTO_TEST_CASE_TEMPLATE(backward_replaces_or_adds_to_the_listed_gradients,
   CHECK_VALUES(a.grad(), {15, 24});
 }
 
+BOOST_AUTO_TEST_CASE_TEMPLATE(a_compound_assignment_is_recorded, xpu, Devices) {
+  const auto a = variable_of<xpu, float>({7, -5});
+  const auto b = variable_of<xpu, float>({2, 3});
+  Tape tape;
+  Variable<xpu, 1> rest = a;
+  rest %= b;
+  CHECK_VALUES(rest.value(), {1, -2});
+  tape.backward(sum(rest), a, b);
+  CHECK_VALUES(a.grad(), {1, 1});
+  CHECK_VALUES(b.grad(), {-3, 1});
+}
+
 BOOST_AUTO_TEST_CASE_TEMPLATE(a_variable_is_a_handle, xpu, Devices) {
   auto a = variable_of<xpu, float>({1, 2});
   const Variable same = a;

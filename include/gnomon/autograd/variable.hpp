@@ -99,6 +99,7 @@ class Variable : public detail::VariableExpr<xpu, N, T> {
   Variable& operator-=(RightSide<detail::Update::subtract> source) & { return store(source); }
   Variable& operator*=(RightSide<detail::Update::multiply> source) & { return store(source); }
   Variable& operator/=(RightSide<detail::Update::divide> source) & { return store(source); }
+  Variable& operator%=(RightSide<detail::Update::remainder> source) & { return store(source); }
 
   /// A plain view, which lasts while some handle has this value.
   Tensor<xpu, N, T> value(SourceLocation caller = SourceLocation::current()) const {
@@ -168,8 +169,10 @@ class Variable : public detail::VariableExpr<xpu, N, T> {
       Base::operator=(Variable(*this - source, caller));
     } else if constexpr (kUpdate == multiply) {
       Base::operator=(Variable(*this * source, caller));
-    } else {
+    } else if constexpr (kUpdate == divide) {
       Base::operator=(Variable(*this / source, caller));
+    } else {
+      Base::operator=(Variable(*this % source, caller));
     }
   }
 
