@@ -275,4 +275,40 @@ BOOST_AUTO_TEST_CASE(a_nested_reduction_of_two_passes_suits_rows_of_any_length) 
   }
 }
 
+BOOST_AUTO_TEST_CASE(reductions_of_rows_may_be_inside_one_of_more_axes) {
+  for_seeds(150, [](Dice& dice) {
+    const Shape shape = filled_shape(dice);
+    const int axis = dice.one_in(2) ? 2 : dice.axis(3);
+    const int kept = dice.axis(3);
+    const auto count = static_cast<double>(shape[axis]);
+    const Operand<double> x(dice, dice.plain(shape));
+    const Operand<double> y(dice, dice.plain(thinned(dice, shape)));
+    const auto means = sums_along(shape, axis, [&](auto at) { return x[at] / count; });
+    const auto spreads =
+        sums_along(shape, axis, [&](auto at) { return std::pow(x[at] - means[at], 2) / count; });
+    const auto weight = [&](auto at) {
+      return std::exp((x[at] - means[at]) / std::sqrt(spreads[at] + 1));
+    };
+    const auto weights = sums_along(shape, axis, weight);
+    Plain<3> wanted{with(Shape{1, 1, 1}, kept, shape[kept])};
+    for_each_position(shape, [&](auto at) { wanted[at] += weight(at) / weights[at] * y[at]; });
+
+    const auto normal =
+        (x.view - mean(x.view, axis, keepdims)) * rsqrt(var(x.view, axis, keepdims) + 1);
+    const auto terms = softmax(normal, {.axis = axis}) * y.view;
+    check_assignment<double>(dice, sum(terms, {(kept + 1) % 3, (kept + 2) % 3}, keepdims), wanted,
+                             1e-10);
+    CHECK_VALUES(sum(terms, {0, 1, 2}, keepdims),
+                 {std::accumulate(wanted.values.begin(), wanted.values.end(), 0.0)}, 1e-10, 1e-10);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_loss_over_normalised_rows_stores_nothing) {
+  const auto x = counting_tensor<cpu, double>(Shape{5, 3});
+  TensorContainer<cpu, 0, double> loss(Shape<0>{});
+  // Each row is -1, 0 and 1 about its mean, and so its squares add up to 3 times its variance.
+  CHECK_ONE_LAUNCH(loss = sum(square(x - mean(x, 1, keepdims)) / var(x, 1, keepdims)));
+  CHECK_VALUES(loss, {15}, 1e-12, 0);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

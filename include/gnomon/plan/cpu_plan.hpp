@@ -144,7 +144,8 @@ struct CpuPlan {
 
   int rank = 0;
   AxisNumbers extent;
-  /// The axes of the fused reductions, and those of nested ones, which a box always holds whole.
+  /// The axes of the fused reductions, and those that only nested ones have. A box holds all the
+  /// axes of a nested reduction whole.
   Axes swept = 0;
   Axes nested = 0;
   Array<Sections, kMaxRank> sections;

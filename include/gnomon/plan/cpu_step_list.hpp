@@ -116,7 +116,8 @@ class StepList {
   /// are the same. A reduction that is split does not keep its merged state, and cannot do this.
   __attribute__((noinline)) void share_totals() {
     for (const CpuStep& keeper : plan_.steps) {
-      if (!keeper.folds() || keeper.type->total.field <= 0) continue;
+      const bool is_split = keeper.kind == CpuStep::fused_fold && plan_.parts > 1;
+      if (!keeper.folds() || is_split || keeper.type->total.field <= 0) continue;
       const TotalType& total = keeper.type->total;
       for (CpuStep& sum : plan_.steps) {
         bool same = sum.kind == keeper.kind && sum.type->total.field == 0 &&

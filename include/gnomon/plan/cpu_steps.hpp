@@ -386,6 +386,7 @@ class StepPlanner {
     for (int axis = 0; is_nested && axis < plan_.rank; ++axis) {
       step.reduces |= ((reduction->nested_axes >> space_axis_[axis]) & 1U) << axis;
     }
+    if (is_nested) needs_.whole |= step.reduces;
     const bool is_empty = product_over(step.reduces, plan_.extent) == 0;
     if (!is_empty) {
       add_inputs(list_.inputs_of(step).first, reduction->input_slot, reduction->slot_end, index + 1,
@@ -416,7 +417,8 @@ class StepPlanner {
     step.reducer = stage.reducer;
     const int input_slots = reduction->slot_end - reduction->input_slot;
     const bool keeps =
-        type.keeps_terms && may_keep && !is_nested && !is_empty &&
+        type.keeps_terms && may_keep && !is_empty &&
+        ((step.varies | step.reduces) & plan_.nested) == 0 &&
         move_alike(stage.slot - input_slots, reduction->input_slot, input_slots, true);
     const int* found = list_.find_twin(step);
     if (found == nullptr) found = add_fold(step, keeps);

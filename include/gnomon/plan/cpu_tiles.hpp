@@ -20,7 +20,7 @@ class TilePlanner {
   }
 
   __attribute__((noinline)) void lay_out(int copied_fold, int sign_input) {
-    if (plan_.parts == 1 && plan_.steps.size > 2) list_.share_totals();
+    if (plan_.steps.size > 2) list_.share_totals();
     for (int index = 0, count = plan_.steps.size; index < count; ++index) {
       CpuStep& step = plan_.steps[index];
       if (step.kind <= CpuStep::move) continue;

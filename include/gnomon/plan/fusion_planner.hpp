@@ -140,8 +140,23 @@ class FusionPlanner {
       }
     }
     for_each_child(reduction.first_inner, index, [&](int inner) {
-      is_outer_product(inner, space) ? nest(inner, space) : settle(inner, space);
+      if (!try_to_nest(inner, space)) settle(inner, space);
     });
+  }
+
+  bool try_to_nest(int index, Space& space) {
+    const bool has_rows = reduces_swept_rows(index, space);
+    if (!has_rows && !is_outer_product(index, space)) return false;
+    nest(index, space, has_rows);
+    return true;
+  }
+
+  /// Whether it reduces the last of several swept axes, as a softmax inside a loss does. The CPU's
+  /// boxes then hold whole rows, which come from memory once.
+  bool reduces_swept_rows(int index, const Space& space) const {
+    const int last = space.rank - 1;
+    return !kGpu && space.reduced > 1 && space.extent[last] <= kLongestNested &&
+           row_axis_of(index, space) == last;
   }
 
   /// Whether a short reduction has a value for each position of the space, though none of its
@@ -170,7 +185,7 @@ class FusionPlanner {
     return true;
   }
 
-  __attribute__((noinline, cold)) void nest(int index, Space& space) {
+  __attribute__((noinline, cold)) void nest(int index, Space& space, bool has_rows) {
     ReductionPlan& reduction = statement_.reductions[index];
     statement_.place(index, Placement::nested);
     if constexpr (kGpu) {
@@ -179,9 +194,11 @@ class FusionPlanner {
       }
     } else {
       reduction.nested_axes = 0;
-      for (int axis = 0; axis < reduction.hidden.rank; ++axis) add_nested_axis(index, axis, space);
+      for (int axis = 0; axis < reduction.hidden.rank; ++axis) {
+        add_nested_axis(index, axis, space, has_rows ? space.rank - 1 : space.rank);
+      }
       for_each_child(reduction.first_inner, index, [&](int inner) {
-        if (is_outer_product(inner, space)) return nest(inner, space);
+        if (try_to_nest(inner, space)) return;
         Space all = space;
         all.rank += std::exchange(all.nested, 0);
         compute_first(inner, all);
@@ -189,11 +206,11 @@ class FusionPlanner {
     }
   }
 
-  /// Nested reductions share an axis where they can, so that equal ones are seen to be equal.
-  void add_nested_axis(int index, int hidden_axis, Space& space) {
+  /// Takes the first axis from `axis` on that suits it, or a new one. Equal reductions then have
+  /// the same axis, and are seen to be equal.
+  void add_nested_axis(int index, int hidden_axis, Space& space, int axis) {
     ReductionPlan& reduction = statement_.reductions[index];
     const index_t extent = reduction.hidden.extent[hidden_axis];
-    int axis = space.rank;
     while (axis < space.rank + space.nested &&
            (space.extent[axis] != extent || ((reduction.nested_axes >> axis) & 1U) != 0 ||
             input_of(index, space).varies_along(axis))) {
