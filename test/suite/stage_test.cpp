@@ -303,6 +303,20 @@ BOOST_AUTO_TEST_CASE(reductions_of_rows_may_be_inside_one_of_more_axes) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_sum_of_long_rows_reads_reductions_of_either_axis) {
+  for_seeds(60, [](Dice& dice) {
+    const Shape shape{2 + dice.below(20), 64 + dice.below(300)};
+    const int axis = dice.axis(2);
+    const Operand<float, 2> x(dice, dice.plain(shape));
+    const Operand<float, 2> y(dice, dice.plain(thinned(dice, shape)));
+    const auto totals = sums_along(shape, axis, [&](auto at) { return x[at]; });
+    check_assignment<float>(
+        dice, sum(abs((x.view - sum(x.view, axis, keepdims)) * y.view), 1, keepdims),
+        sums_along(shape, 1, [&](auto at) { return std::abs((x[at] - totals[at]) * y[at]); }),
+        1e-5);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_loss_over_normalised_rows_stores_nothing) {
   const auto x = counting_tensor<cpu, double>(Shape{5, 3});
   TensorContainer<cpu, 0, double> loss(Shape<0>{});

@@ -88,7 +88,8 @@ struct CpuSweep {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggreg
                                                                                     known);
   }
 
-  template <class Unit, int kCount, bool kKeeps, class Function, class... Known>
+  template <class Unit, int kCount, bool kKeeps, Steady kSteady = Steady::nothing, class Function,
+            class... Known>
   GNOMON_DETAIL_INLINE auto terms_at(const Walks& row, index_t first, const Function& function,
                                      const Known&... known) const {
     const RowWalk* inputs = row.walks + 1;
@@ -101,7 +102,7 @@ struct CpuSweep {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggreg
     }
     auto terms = on_each_pack<kCount>(
         [&](const auto& value) GNOMON_DETAIL_LAMBDA { return function(value, known...); },
-        Formula::load(input, PackBlock<Unit, kCount>{inputs, first}));
+        Formula::load(input, PackBlock<Unit, kCount, true, kSteady>{inputs, first}));
     if constexpr (kKeeps) {
       using T = typename Node::Value;
       if (row.walks[0].offset != 0) {
@@ -120,6 +121,10 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
   static constexpr index_t kLanes = Unit::lanes;
   /// The packs in flight in a fold that keeps its terms.
   static constexpr int kKeptPacks = Base::kPacks;
+  /// Reductions that are broadcast back along rows of other inputs get a loop of their own.
+  static constexpr bool kMayBeSteady =
+      Unit::dense_loops && Base::Formula::inputs < 64 && Base::Formula::reduced_inputs != 0 &&
+      __builtin_popcountll(Base::Formula::reduced_inputs) < Base::Formula::inputs;
 
   index_t first_task;
   int tasks;
@@ -144,6 +149,8 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
     for (P& total : totals) total = identity;
     typename Base::Walks row(given, first_task);
     const index_t depth = this->panel.rows;
+    bool is_steady = false;
+    if constexpr (kMayBeSteady) is_steady = only_reductions_stand_still(given + 1);
     const auto fold_task = [&](int task, const Known&... own) GNOMON_DETAIL_LAMBDA {
       P total = identity;
       index_t rows = depth;
@@ -152,16 +159,22 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
         for (index_t end = first_end; Unit::dense_loops && first_end != 0;
              end = lesser(end + kRun, in_blocks)) {
           auto run = spread_over<kPacks>(identity);
-          do {
-            keep_branches();
-            if (Base::Formula::inputs > 0 && __builtin_expect(ahead != 0, 0)) {
-              prefetch_lines<(kPacks * kLanes + 15) / 16, (kPacks > 1 && !kKeeps)>(
-                  row.walks[1].at(first) + ahead);
-            }
-            join_each<Op>(
-                run, this->template terms_at<Unit, kPacks, kKeeps>(row, first, function, own...));
-            first += kPacks * kLanes;
-          } while (kPacks > 1 ? GNOMON_DETAIL_GOES_ON(first < end) : first < end);
+          const auto fold_run = [&]<Steady kSteady>() GNOMON_DETAIL_LAMBDA {
+            do {
+              keep_branches();
+              if (Base::Formula::inputs > 0 && __builtin_expect(ahead != 0, 0)) {
+                prefetch_lines<(kPacks * kLanes + 15) / 16, (kPacks > 1 && !kKeeps)>(
+                    row.walks[1].at(first) + ahead);
+              }
+              join_each<Op>(run, this->template terms_at<Unit, kPacks, kKeeps, kSteady>(
+                                     row, first, function, own...));
+              first += kPacks * kLanes;
+            } while (kPacks > 1 ? GNOMON_DETAIL_GOES_ON(first < end) : first < end);
+          };
+          if constexpr (kMayBeSteady) {
+            if (is_steady) fold_run.template operator()<Steady::reductions>();
+          }
+          if (!is_steady) fold_run.template operator()<Steady::nothing>();
           if constexpr (kPacks == 4) run[0] = Op{}(Op{}(run[0], run[1]), Op{}(run[2], run[3]));
           total = Op{}(total, run[0]);
           if (__builtin_expect(first == in_blocks, 1)) break;
@@ -192,6 +205,16 @@ struct RowSweep : CpuSweep<RowSweep<Unit, Node>, Node> {
       fold_task(task, permute(known, typename Unit::Integers(task))...);
     } while (++task < tasks);
     return Unit::template apart<JoinAcross<Unit, Op>>(&totals[0]);
+  }
+
+  GNOMON_DETAIL_INLINE static bool only_reductions_stand_still(const PanelWalk* inputs) {
+    bool holds = true;
+    for_each_slot<Base::Formula::inputs>([&](int k) GNOMON_DETAIL_LAMBDA {
+      const bool is_reduced = ((Base::Formula::reduced_inputs >> k) & 1U) != 0;
+      const bool is_unused = inputs[k].offset == 0;
+      holds &= is_unused || is_reduced == (inputs[k].lane_step == 0);
+    });
+    return holds;
   }
 
   /// The hardware stops at the end of each page. A slow pass has time to fetch the next tasks.

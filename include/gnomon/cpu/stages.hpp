@@ -15,13 +15,20 @@
 //     stage.
 namespace gnomon::detail {
 
-/// What stays the same from one pair of a map's loop to the next, so that the compiler can hoist
+template <int kPacks, class P>
+GNOMON_DETAIL_INLINE Array<P, kPacks> spread_over(const P& pack) {
+  if constexpr (kPacks == 1) return {{pack}};
+  if constexpr (kPacks == 2) return {{pack, pack}};
+  if constexpr (kPacks == 4) return {{pack, pack, pack, pack}};
+}
+
+/// What stays the same from one block of a loop to the next, so that the compiler can hoist
 /// whatever is computed of it. See `signs.hpp` for the last.
 enum class Steady { nothing, reductions, signs };
 
 /// Neighbouring packs. A pair is a map's, and may overlap; see `still_inputs.hpp` for what it
-/// reads. Any other block asks each tensor once whether it stands still. Unless it is dense, only
-/// lanes [begin, end) may reach a user's function.
+/// reads. Any other block asks each tensor once whether it stands still, unless `kSteady` says
+/// which do. In a block that is not dense, only lanes [begin, end) may reach a user's function.
 template <class PackUnit, int kPacks, bool kDense = true, Steady kSteady = Steady::nothing>
 struct PackBlock {
   using Unit = PackUnit;
@@ -49,6 +56,10 @@ struct PackBlock {
       using P = decltype(Unit::template load_dense<T>(walks[input], first));
       return Array<P, 2>{{Unit::template load_dense<T>(walks[input], first),
                           Unit::template load_dense<T>(walks[input], second)}};
+    } else if constexpr (kSteady == Steady::reductions) {
+      // This removes the test for a tensor that stands still.
+      if (walks[input].offset < 0) __builtin_unreachable();
+      return Unit::template load_packs<T, kPacks>(walks[input].offset, first);
     } else {
       return Unit::template load_packs<T, kPacks>(walks[input].address, first);
     }
@@ -59,8 +70,7 @@ struct PackBlock {
   GNOMON_DETAIL_INLINE auto read_reduced(int input) const {
     if constexpr (kSteady == Steady::reductions) {
       using P = typename Unit::template Pack<T>;
-      const P value = *pointer_at<const T>(walks[input].offset);
-      return Array<P, 2>{{value, value}};
+      return spread_over<kPacks>(P(*pointer_at<const T>(walks[input].offset)));
     } else {
       return read<T>(input);
     }
@@ -87,13 +97,6 @@ GNOMON_DETAIL_INLINE auto on_each_pack(const Function& function, const Blocks&..
     return Result{{function(blocks.items[0]...), function(blocks.items[1]...),
                    function(blocks.items[2]...), function(blocks.items[3]...)}};
   }
-}
-
-template <int kPacks, class P>
-GNOMON_DETAIL_INLINE Array<P, kPacks> spread_over(const P& pack) {
-  if constexpr (kPacks == 1) return {{pack}};
-  if constexpr (kPacks == 2) return {{pack, pack}};
-  if constexpr (kPacks == 4) return {{pack, pack, pack, pack}};
 }
 
 template <class L>
