@@ -77,7 +77,7 @@ class Training {
     graphs_.try_emplace(count, find_gradients).first->second.replay();
     world_.all_reduce(network_.parameters);
     adam_.set_rate(kRate * (kEpochs - epoch) / kEpochs);
-    adam_.step();
+    update_.replay();
     ++steps_;
   }
 
@@ -119,6 +119,7 @@ class Training {
   TensorContainer<xpu, 2> images_{Shape{kTrainingImages, kPixels}};
   TensorContainer<xpu, 0> loss_{Shape<0>{}};
   std::map<index_t, Graph<xpu>> graphs_;
+  Graph<xpu> update_{[&] { adam_.step(); }};
   std::int32_t steps_ = 0;
 };
 

@@ -85,14 +85,18 @@ class Training {
     adam_.step();
   }
 
-  /// Returns the batch's losses. A step this small is mostly overhead, so each is captured as a
-  /// graph in the first epoch, and replayed in all.
+  /// Returns the batch's losses. A step this small is mostly overhead, so it is a graph for each
+  /// size of batch. A graph always reads and writes the same tensors.
   Tensor<xpu, 1> step(const Digits<xpu>& digits) {
     const index_t begin = steps_ % kStepsOfEpoch * kBatch;
-    const index_t end = std::min(begin + kBatch, kTrainingImages);
-    const auto losses = losses_.slice(0, begin, end);
-    const auto block = [&] { learn(digits, order_.slice(0, begin, end), losses); };
-    graphs_.try_emplace(begin, block).first->second.replay();
+    const index_t count = std::min(kBatch, kTrainingImages - begin);
+    const auto picks = batch_picks_.slice(0, 0, count);
+    const auto losses = batch_losses_.slice(0, 0, count);
+    copy(picks, order_.slice(0, begin, begin + count));
+    // A checkpoint must have the losses of every step that it counts.
+    const NoInterruptScope whole_step;
+    graphs_.try_emplace(count, [&] { learn(digits, picks, losses); }).first->second.replay();
+    copy(losses_.slice(0, begin, begin + count), losses);
     ++steps_;
     return losses;
   }
@@ -104,6 +108,8 @@ class Training {
   Adam<xpu> adam_{network_.parameters};
   TensorContainer<xpu, 1, std::int32_t> order_;
   TensorContainer<xpu, 1> losses_{Shape{kTrainingImages}, 0};
+  TensorContainer<xpu, 1, std::int32_t> batch_picks_{Shape{kBatch}};
+  TensorContainer<xpu, 1> batch_losses_{Shape{kBatch}};
   std::map<index_t, Graph<xpu>> graphs_;
 };
 
