@@ -109,5 +109,9 @@ void misuse([[maybe_unused]] Tensor<cpu, 2> matrix, [[maybe_unused]] Tensor<cpu,
   (void)einsum<"ij->k">(matrix);
 #elif CASE == 43  // one list of labels for each operand
   (void)einsum<"ij,jk">(matrix);
+#elif CASE == 44  // conv needs x of
+  (void)conv(Tensor<cpu, 3>(), matrix);
+#elif CASE == 45  // one extent for each spatial axis
+  (void)im2col(matrix, {2, 2});
 #endif
 }

@@ -23,7 +23,7 @@ ConvGeometry checked_conv(const Shape<N>& x, const Shape<N>& w, const ConvOption
   if (w[1] != x[1] / groups) {
     call.fail("w ", w, " must have ", x[1] / groups, " channels, as each group of x ", x, " has");
   }
-  index_t kernel[greater(N - 2, 1)];  // So that a wrong rank is one error.
+  index_t kernel[N - 2];
   for (int k = 0; k < N - 2; ++k) kernel[k] = w[2 + k];
   const auto axes =
       checked_windows(x, kernel, {options.stride, options.pad, options.dilation, false}, call);
@@ -77,7 +77,8 @@ template <Expression X, Expression W>
 [[nodiscard]] auto conv(X&& x, W&& w, ConvOptions options = {},
                         SourceLocation caller = SourceLocation::current()) {
   constexpr int N = detail::kRankOf<X>;
-  static_assert(N >= 3 && N <= 5 && detail::kRankOf<W> == N,
+  constexpr bool kRanksFit = N >= 3 && N <= 5 && detail::kRankOf<W> == N;
+  static_assert(kRanksFit,
                 "gnomon: wrong rank: conv needs x of (N, C) and w of (O, C), each with the same 1 "
                 "to 3 spatial axes");
   static_assert(detail::kFloating<detail::ResultOf<X, W>>,
@@ -86,8 +87,10 @@ template <Expression X, Expression W>
   const detail::Call call{"conv", caller};
   const auto input = detail::checked_expr<true>(std::forward<X>(x), call);
   const auto weights = detail::checked_expr<true>(std::forward<W>(w), call);
-  const detail::ConvGeometry geometry =
-      detail::checked_conv(input.extents, weights.extents, options, call);
+  detail::ConvGeometry geometry{};
+  if constexpr (kRanksFit) {  // So that a wrong rank is one error.
+    geometry = detail::checked_conv(input.extents, weights.extents, options, call);
+  }
   Shape<N> shape = input.extents;
   shape[1] = weights.extents[0];
   for (int axis = 2; axis < N; ++axis) shape[axis] = geometry.axes[3 - N + axis].windows;

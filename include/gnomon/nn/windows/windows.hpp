@@ -91,7 +91,7 @@ Array<WindowAxis, K> checked_windows(const Shape<N>& shape, const index_t (&kern
                                      const WindowSettings& settings, const Call& call) {
   static_assert(K == N - 2,
                 "gnomon: wrong rank: the kernel needs one extent for each spatial axis");
-  check_images(shape, call);
+  if constexpr (K == N - 2) check_images(shape, call);  // So that a wrong rank is one error.
   for (const PerAxis& list : {settings.stride, settings.pad, settings.dilation}) {
     const bool is_for_all = list.count <= 1;
     if (!is_for_all && list.count != K) {
